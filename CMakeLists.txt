@@ -1,0 +1,29 @@
+cmake_minimum_required(VERSION 3.22)
+project(puna VERSION 0.1.0 LANGUAGES CXX)
+
+option(PUNA_TESTS "Build the tests" OFF)
+option(PUNA_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
+option(PUNA_WERROR "Treat warnings as errors" OFF)
+set(PUNA_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+include(cmake/toolchain.cmake)
+include(cmake/targets.cmake)
+
+# A folder may include only the folders before it; a test reads this list and checks that.
+set(PUNA_FOLDERS
+    base options quant formats hub text jinja program backends layers models
+    sampling engine chat runtime tools cli)
+
+foreach(folder IN LISTS PUNA_FOLDERS)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
+    add_subdirectory(src/${folder})
+  endif()
+endforeach()
+
+if(PUNA_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(PUNA_FUZZ)
+  add_subdirectory(tests/fuzz)
+endif()

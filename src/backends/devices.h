@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "program/device.h"
+
+namespace puna {
+
+struct CpuOptions {
+  size_t threads = 0;           // 0 for one on each physical core that the process may use
+  size_t batch_threads = 0;     // for steps with a prompt in them; 0 for the same as `threads`
+  std::string instruction_set;  // empty for PUNA_ISA, or else the best that the machine has
+};
+
+std::unique_ptr<Device> make_cpu_device(const CpuOptions& options = {});
+/// The instruction sets that this machine can run, best first.
+std::vector<std::string> cpu_instruction_sets();
+
+/// Slow and plain: the meaning that every other device is tested against.
+std::unique_ptr<Device> make_reference_device();
+
+}  // namespace puna

@@ -1,0 +1,6 @@
+find_package(fmt REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc)
+
+puna_library(base LINKS PkgConfig::hwloc)
+target_link_libraries(puna_base PUBLIC fmt::fmt Threads::Threads)

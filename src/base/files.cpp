@@ -1,0 +1,68 @@
+#include "base/files.h"
+
+#include <unistd.h>
+
+#include <array>
+#include <memory>
+#include <utility>
+
+#include "base/error.h"
+#include "base/units.h"
+
+namespace puna {
+namespace {
+
+struct FileCloser {
+  void operator()(std::FILE* file) const { std::fclose(file); }
+};
+
+std::string read_text(std::FILE* file, std::string_view name, size_t limit) {
+  std::string text;
+  std::array<char, 65536> buffer{};
+  while (std::feof(file) == 0) {
+    const size_t count = std::fread(buffer.data(), 1, buffer.size(), file);
+    if (std::ferror(file) != 0) fail_with_errno("cannot read {}", name);
+    if (text.size() + count > limit) fail("{} is larger than the limit of {}", name, format_bytes(limit));
+    text.append(buffer.data(), count);
+  }
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) fail("{} is UTF-16; save it as UTF-8", name);
+  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
+  return text;
+}
+
+}  // namespace
+
+std::string read_text_file(const std::filesystem::path& path, size_t limit) {
+  const std::unique_ptr<std::FILE, FileCloser> file(std::fopen(path.c_str(), "rbe"));
+  if (!file) fail_with_errno("cannot open {}", path.string());
+  return read_text(file.get(), path.string(), limit);
+}
+
+std::string read_standard_input(size_t limit) { return read_text(stdin, "standard input", limit); }
+
+AtomicFile::AtomicFile(std::filesystem::path path)
+    : path_(std::move(path)),
+      temporary_path_(fmt::format("{}.{}.partial", path_.string(), getpid())),
+      file_(std::fopen(temporary_path_.c_str(), "wbe")) {
+  if (file_ == nullptr) fail_with_errno("cannot write {}", path_.string());
+}
+
+AtomicFile::~AtomicFile() {
+  if (file_ != nullptr) std::fclose(file_);
+  unlink(temporary_path_.c_str());
+}
+
+void AtomicFile::write(std::span<const std::byte> bytes) {
+  if (!bytes.empty() && std::fwrite(bytes.data(), bytes.size(), 1, file_) != 1) {
+    fail_with_errno("cannot write {}", path_.string());
+  }
+}
+
+void AtomicFile::commit() {
+  if (std::fflush(file_) != 0 || fsync(fileno(file_)) != 0 || std::fclose(std::exchange(file_, nullptr)) != 0 ||
+      std::rename(temporary_path_.c_str(), path_.c_str()) != 0) {
+    fail_with_errno("cannot write {}", path_.string());
+  }
+}
+
+}  // namespace puna

@@ -1,0 +1,46 @@
+#include "base/log.h"
+
+#include <atomic>
+#include <cstdio>
+#include <fstream>
+#include <mutex>
+
+#include "base/error.h"
+
+namespace puna::log {
+namespace {
+
+/// Standard error belongs to the process, so its settings do too.
+struct Sink {
+  std::atomic<Level> level = Level::info;
+  std::mutex mutex;
+  std::ofstream file;
+};
+
+Sink& sink() {
+  static Sink instance;
+  return instance;
+}
+
+}  // namespace
+
+void set_level(Level level) { sink().level = level; }
+
+bool enabled(Level level) { return level <= sink().level; }
+
+void copy_to_file(const std::filesystem::path& path) {
+  const std::lock_guard lock(sink().mutex);
+  sink().file = std::ofstream(path, std::ios::app);
+  if (!sink().file) fail_with_errno("cannot write the log to {}", path.string());
+}
+
+void write(Level level, std::string_view message) {
+  if (!enabled(level)) return;
+  const std::string_view label = level == Level::error ? "error: " : level == Level::warning ? "warning: " : "";
+  const std::string line = fmt::format("{}{}\n", label, message);
+  const std::lock_guard lock(sink().mutex);
+  std::fwrite(line.data(), 1, line.size(), stderr);
+  if (sink().file.is_open()) sink().file << line << std::flush;
+}
+
+}  // namespace puna::log

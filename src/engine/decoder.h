@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "base/token.h"
+#include "engine/sequence.h"
+#include "program/executor.h"
+
+namespace puna {
+
+struct DecoderLimits {
+  size_t context = 0;         // tokens in a sequence; the program was recorded for as many
+  size_t batch_tokens = 512;  // tokens in a step
+  size_t sequences = 1;       // alive at once, forks and snapshots included
+};
+
+enum class Logits : uint8_t { none, last, all };
+
+/// Tokens that continue one sequence in a step.
+struct Chunk {
+  Sequence* sequence = nullptr;
+  std::span<const Token> tokens;
+  Logits logits = Logits::last;
+};
+
+/// Runs a language model's program, whose output is named "logits", over ragged batches of sequences.
+/// It outlives its sequences.
+class Decoder {
+ public:
+  /// Loads the weights. Fails first if they, or the state of one full context, cannot fit in memory.
+  Decoder(Program program, std::span<Device* const> devices, const DecoderLimits& limits);
+
+  Sequence new_sequence() { return Sequence(pool_); }
+
+  /// One step. Each chunk is of another sequence, and together they hold at most `batch_tokens` tokens.
+  /// Returns [wanted rows, vocabulary] in the order of the chunks, valid until the next step.
+  std::span<const float> step(std::span<const Chunk> chunks);
+  /// Any number of tokens, in as many steps as they need. Returns the logits after the last.
+  std::span<const float> extend(Sequence& sequence, std::span<const Token> tokens);
+
+  size_t vocabulary_size() const { return logits_.width; }
+  const DecoderLimits& limits() const { return limits_; }
+
+ private:
+  void check(std::span<const Chunk> chunks) const;
+  void write_input(std::string_view name, std::span<const std::byte> bytes);
+
+  DecoderLimits limits_;
+  Executor executor_;
+  BlockPool pool_;
+  Value logits_;
+  // The step's inputs, kept so that a step allocates nothing.
+  std::vector<Token> tokens_;
+  std::vector<int32_t> positions_;
+  std::vector<Place> places_;
+  std::vector<int32_t> output_rows_;
+};
+
+}  // namespace puna

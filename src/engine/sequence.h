@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "engine/block_pool.h"
+
+namespace puna {
+
+/// What a model remembers of one run of tokens: a table of blocks for each group of streams.
+///
+/// A copy is a fork. The two share their blocks until one of them writes, so it also serves as a snapshot, and
+/// assigning a snapshot back rolls a sequence back exactly.
+class Sequence {
+ public:
+  explicit Sequence(BlockPool& pool);
+  Sequence(const Sequence& other);
+  Sequence(Sequence&& other) noexcept;
+  Sequence& operator=(Sequence other) noexcept;
+  ~Sequence();
+
+  size_t length() const { return length_; }
+
+  /// False when the state at that length is gone: a window has moved on, or a recurrence has overwritten it.
+  bool can_truncate(size_t length) const;
+  void truncate(size_t length);
+
+  /// Makes blocks for `count` more tokens, and makes them this sequence's alone.
+  void reserve(size_t count);
+  /// Counts tokens that a step has written, and gives back the blocks that their windows have left.
+  void advance(size_t count);
+  std::span<const int32_t> blocks(size_t group) const { return tables_[group]; }
+
+ private:
+  void release(size_t group, size_t first, size_t end);
+
+  BlockPool* pool_;
+  std::vector<std::vector<int32_t>> tables_;  // by group
+  size_t length_ = 0;
+};
+
+}  // namespace puna

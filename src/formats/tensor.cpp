@@ -1,0 +1,46 @@
+#include "formats/tensor.h"
+
+#include <fmt/format.h>
+
+namespace puna {
+namespace {
+
+class OwnedData final : public TensorData {
+ public:
+  explicit OwnedData(std::vector<std::byte> bytes) : bytes_(std::move(bytes)) {}
+
+  std::span<const std::byte> read(size_t offset, size_t size, std::vector<std::byte>& /*scratch*/) const override {
+    return std::span(bytes_).subspan(offset, size);
+  }
+
+ private:
+  std::vector<std::byte> bytes_;
+};
+
+}  // namespace
+
+std::string format_shape(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape, ", ")); }
+
+size_t Tensor::rows() const {
+  size_t count = 1;
+  for (size_t axis = 0; axis + 1 < shape.size(); ++axis) count *= shape[axis];
+  return count;
+}
+
+std::vector<float> Tensor::to_floats() const {
+  std::vector<std::byte> scratch;
+  std::vector<float> values(elements());
+  type->decode(read_rows(0, rows(), scratch).data(), values);
+  return values;
+}
+
+Tensor make_tensor(std::string name, const TensorType& type, Shape shape, std::vector<std::byte> bytes) {
+  return {std::move(name), &type, std::move(shape), std::make_shared<OwnedData>(std::move(bytes))};
+}
+
+Tensor make_tensor(std::string name, Shape shape, std::span<const float> values) {
+  const std::span<const std::byte> bytes = std::as_bytes(values);
+  return make_tensor(std::move(name), types::f32, std::move(shape), {bytes.begin(), bytes.end()});
+}
+
+}  // namespace puna

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+// What flows through a program: values with a row for each part of the batch, and state that outlasts a step.
+namespace puna {
+
+/// Widths are fixed when a program is recorded. Row counts are these symbols, and change with each step.
+enum class Rows : uint8_t { tokens, outputs, sequences };
+
+struct RowCounts {
+  size_t tokens = 0;
+  size_t outputs = 0;  // the tokens whose logits are wanted
+  size_t sequences = 0;
+
+  size_t operator[](Rows rows) const {
+    return rows == Rows::tokens ? tokens : rows == Rows::outputs ? outputs : sequences;
+  }
+};
+
+/// A dense matrix of floats or of 32-bit integers, written by one op or given as an input.
+struct Value {
+  int id = -1;
+  Rows rows = Rows::tokens;
+  size_t width = 0;
+
+  explicit operator bool() const { return id >= 0; }
+  size_t bytes(const RowCounts& counts) const { return counts[rows] * width * 4; }
+};
+
+/// A row of the input "places": where a token stands. The rows of a sequence are consecutive and in order.
+struct Place {
+  int32_t sequence;   // a row of the block tables
+  int32_t index;      // in the sequence's state; at 0, a fixed stream starts from zeros
+  int32_t key_begin;  // the range of indexes that the token attends to
+  int32_t key_end;
+};
+
+/// Tokens in a block of a paged stream.
+inline constexpr size_t page_tokens = 32;
+
+/// A paged stream has a block for every `page_tokens` tokens; a fixed one has one block for each sequence.
+struct StreamShape {
+  size_t key_heads = 0;
+  size_t key_size = 0;
+  size_t value_size = 0;
+  size_t window = 0;  // how many of the latest keys are ever read; 0 for all
+
+  size_t fixed_floats = 0;  // set alone, for a fixed stream
+
+  bool is_paged() const { return fixed_floats == 0; }
+};
+
+/// State that a layer keeps for each sequence. The layout within a block is its device's own.
+struct Stream {
+  int id = -1;
+  StreamShape shape;
+  Value places;  // [tokens] of Place
+  Value blocks;  // [sequences, blocks]: the table of the stream's group
+};
+
+}  // namespace puna

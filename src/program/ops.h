@@ -1,0 +1,209 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "formats/tensor.h"
+#include "program/batch.h"
+
+// The ops that a model records. Each has one meaning, written out in backends/reference.
+// A null Weight or an empty Value stands for an option that is left out.
+namespace puna {
+
+/// A device keeps one copy of each distinct pointer, so tied weights must share theirs.
+using Weight = std::shared_ptr<const Tensor>;
+
+enum class Activation : uint8_t { none, silu, gelu_tanh };
+enum class NormKind : uint8_t { root_mean_square, layer };
+
+/// output[row] = table[ids[row]] * scale
+struct Embed {
+  static constexpr std::string_view name = "embed";
+  Value ids;
+  Weight table;  // [entries, width]
+  float scale = 1;
+  Value output;
+};
+
+/// output = residual + normalised(input) * weight + bias, with each of `groups` runs of columns normalised alone
+struct Norm {
+  static constexpr std::string_view name = "norm";
+  Value input;
+  NormKind kind = NormKind::root_mean_square;
+  Weight weight;  // [width]
+  Weight bias;    // [width]
+  float epsilon = 0;
+  size_t groups = 1;
+  Value residual;
+  Value output;
+};
+
+/// output = residual + activation(input * transposed(weight) + bias)
+struct Projection {
+  Weight weight;  // [output width, input width]
+  Weight bias;    // [output width]
+  Activation activation = Activation::none;
+  Value residual;
+  Value output;
+};
+
+/// Several projections of one input, which is then quantized only once.
+struct Linear {
+  static constexpr std::string_view name = "linear";
+  Value input;
+  std::vector<Projection> projections;
+};
+
+/// output = activation(input * transposed(gate)) * (input * transposed(up))
+struct GatedLinear {
+  static constexpr std::string_view name = "gated linear";
+  Value input;
+  Weight gate;  // [output width, input width]
+  Weight up;    // the same shape
+  Activation activation = Activation::silu;
+  Value output;
+};
+
+/// Which two columns of a head form pair i of n: (2i, 2i + 1) or (i, n + i).
+enum class RopePairs : uint8_t { adjacent, halves };
+
+/// For each row, the cosines of position * frequencies[i] and then their sines, all times `magnitude`.
+/// Layers with the same frequencies share one of these.
+struct RopeAngles {
+  static constexpr std::string_view name = "rope angles";
+  Value positions;
+  std::vector<float> frequencies;  // one for each rotated pair
+  float magnitude = 1;
+  Value output;  // [tokens, 2 * pairs]
+};
+
+/// Normalises and rotates each head of the queries and keys, and writes keys and values to a paged stream.
+/// Columns past the rotated pairs are left as they are.
+struct StoreKeys {
+  static constexpr std::string_view name = "store keys";
+  Value queries;      // [tokens, heads * key size]
+  Value keys;         // [tokens, key heads * key size]
+  Value values;       // [tokens, key heads * value size]
+  Weight query_norm;  // [key size], root mean square
+  Weight key_norm;    // [key size]
+  float epsilon = 0;
+  Value angles;  // from RopeAngles
+  RopePairs pairs = RopePairs::adjacent;
+  Stream stream;
+  Value output;  // the queries, normalised and rotated
+};
+
+/// softmax(scale * query * keys) * values for each head, over the keys that a row sees. Consecutive heads share a
+/// key head. With a window, a row sees at most the last `window` of them.
+struct Attention {
+  static constexpr std::string_view name = "attention";
+  Value queries;
+  float scale = 1;
+  Stream stream;
+  Value output;  // [tokens, heads * value size]
+};
+
+/// The `count` most likely experts of each row under a softmax, most likely first; a tie goes to the lower index.
+struct Route {
+  static constexpr std::string_view name = "route";
+  Value logits;  // [rows, experts]
+  size_t count = 0;
+  bool normalize = false;  // make the chosen shares sum to 1
+  Value choices;           // integers [rows, count]
+  Value shares;            // [rows, count]
+};
+
+/// output = residual + the sum, in the order of `choices`, of share * down(activation(gate(input)) * up(input))
+struct Experts {
+  static constexpr std::string_view name = "experts";
+  Value input;
+  Value choices;
+  Value shares;
+  Weight gate;  // [experts, hidden width, width]
+  Weight up;    // the same shape
+  Weight down;  // [experts, width, hidden width]
+  Activation activation = Activation::silu;
+  Value residual;
+  Value output;
+};
+
+/// Each column on its own: output[t] = activation(bias + the sum over k of weight[k] * input[t + k - (taps - 1)]).
+/// The stream holds the last taps - 1 rows of each sequence.
+struct CausalConvolution {
+  static constexpr std::string_view name = "causal convolution";
+  Value input;
+  Weight weight;  // [width, taps]
+  Weight bias;    // [width]
+  Activation activation = Activation::none;
+  Stream stream;
+  Value output;
+};
+
+/// Mamba-2's recurrence. For each head, with step = softplus(steps + step_bias), and B and C of the head's group:
+///   state = state * exp(step * decay) + outer(step * x, B);  output = state * C + skip * x
+struct SelectiveScan {
+  static constexpr std::string_view name = "selective scan";
+  Value input;       // x [heads * head size], then B and C [groups * state size] each
+  Value steps;       // [tokens, heads]
+  Weight step_bias;  // one value a head, as are the next two
+  Weight decay;      // negative
+  Weight skip;
+  size_t groups = 1;
+  size_t state_size = 0;
+  Stream stream;
+  Value output;  // [tokens, heads * head size]
+};
+
+/// output[row] = input[rows[row]]
+struct SelectRows {
+  static constexpr std::string_view name = "select rows";
+  Value input;
+  Value rows;
+  Value output;
+};
+
+/// output = activation(input)
+struct Activate {
+  static constexpr std::string_view name = "activate";
+  Value input;
+  Activation activation = Activation::none;
+  Value output;
+};
+
+/// output = cap * tanh(input / cap)
+struct SoftCap {
+  static constexpr std::string_view name = "soft cap";
+  Value input;
+  float cap = 0;
+  Value output;
+};
+
+enum class Arithmetic : uint8_t { add, multiply };
+
+/// output = left + right, or left * right, element by element
+struct Combine {
+  static constexpr std::string_view name = "combine";
+  Value left;
+  Value right;
+  Arithmetic arithmetic = Arithmetic::add;
+  Value output;
+};
+
+using Op = std::variant<Embed, Norm, Linear, GatedLinear, RopeAngles, StoreKeys, Attention, Route, Experts,
+                        CausalConvolution, SelectiveScan, SelectRows, Activate, SoftCap, Combine>;
+
+/// What an op touches, without the options that are left out. This is all that the passes know about it.
+struct Operands {
+  std::vector<Value> reads;
+  std::vector<Value> writes;
+  std::vector<Weight> weights;
+  std::vector<Stream> streams;
+};
+
+Operands operands(const Op& op);
+std::string_view op_name(const Op& op);
+
+}  // namespace puna

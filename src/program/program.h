@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "program/ops.h"
+
+namespace puna {
+
+/// Streams whose blocks are taken and given back together, and so share a block table: all the fixed ones, or all
+/// the paged ones of one window.
+struct StreamGroup {
+  Value blocks;
+  std::vector<Stream> streams;
+
+  bool is_paged() const { return streams.front().shape.is_paged(); }
+  size_t window() const { return streams.front().shape.window; }
+};
+
+/// A flat list of ops, recorded once for a model and replayed at each step.
+struct Program {
+  std::vector<Op> ops;
+  std::map<std::string, Value, std::less<>> inputs;
+  std::map<std::string, Value, std::less<>> outputs;
+  std::vector<StreamGroup> groups;
+  int value_count = 0;
+  int stream_count = 0;
+
+  Value new_value(Rows rows, size_t width) { return {value_count++, rows, width}; }
+};
+
+}  // namespace puna

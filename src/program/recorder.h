@@ -1,0 +1,61 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "program/program.h"
+
+namespace puna {
+
+/// Builds a Program. Each `add` checks the op's shapes, makes its outputs and returns them:
+///
+///   Value normed = recorder.add(Norm{.input = hidden, .weight = weight, .epsilon = 1e-5F});
+///
+/// An op that passes these checks cannot make a kernel read or write out of bounds.
+class Recorder {
+ public:
+  /// `context` is the most tokens that a sequence can hold, which sizes the block tables.
+  explicit Recorder(size_t context) : context_(context) {}
+
+  // The inputs that the engine fills at each step.
+  Value tokens() { return input("tokens", Rows::tokens, 1); }
+  Value positions() { return input("positions", Rows::tokens, 1); }
+  Value output_rows() { return input("output_rows", Rows::outputs, 1); }
+  /// The same name gives the same value.
+  Value input(const std::string& name, Rows rows, size_t width);
+  void output(const std::string& name, Value value);
+
+  Stream stream(const StreamShape& shape);
+
+  Value add(Embed op);
+  Value add(Norm op);
+  std::vector<Value> add(Linear op);
+  Value add(GatedLinear op);
+  Value add(RopeAngles op);
+  Value add(StoreKeys op);
+  Value add(Attention op);
+  /// Returns the op with its `choices` and `shares`.
+  Route add(Route op);
+  Value add(Experts op);
+  /// These two declare their own fixed stream.
+  Value add(CausalConvolution op);
+  Value add(SelectiveScan op);
+  Value add(SelectRows op);
+  Value add(Activate op);
+  Value add(SoftCap op);
+  Value add(Combine op);
+  /// A Linear of one projection.
+  Value project(Value input, Projection projection);
+
+  Program finish() && { return std::move(program_); }
+
+ private:
+  template <typename Kind>
+  Value append(Kind op, Rows rows, size_t width);
+  void append(Op op);
+
+  size_t context_;
+  Program program_;
+};
+
+}  // namespace puna

@@ -1,0 +1,16 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+# Test code is mostly assertion macros, which take long to optimise and gain nothing from it.
+add_compile_options(-O0)
+
+add_library(test_support STATIC support/support.cpp)
+target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(test_support PRIVATE PUNA_SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
+target_link_libraries(test_support PUBLIC puna_base GTest::gtest GTest::gtest_main)
+
+foreach(folder IN LISTS PUNA_FOLDERS ITEMS drivers)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()
