@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace puna {
+
+enum class Role : uint8_t { system, developer, user, assistant, tool };
+
+struct ToolCall {
+  std::string id;
+  std::string name;
+  std::string arguments;  // JSON text, as the APIs carry it
+};
+
+struct Message {
+  Role role = Role::user;
+  std::string content;
+  std::string reasoning;             // of an assistant
+  std::vector<ToolCall> tool_calls;  // of an assistant
+  std::string tool_call_id;          // of a tool: the call that this message answers
+};
+
+struct ToolDefinition {
+  std::string name;
+  std::string description;
+  std::string parameters;  // a JSON Schema as text; empty when the tool takes none
+};
+
+/// What a model is to continue, whichever API or command it came from.
+struct Conversation {
+  std::vector<Message> messages;
+  std::vector<ToolDefinition> tools;
+  std::string template_arguments;       // more variables for the template: a JSON object as text, or empty
+  std::optional<bool> enable_thinking;  // when unset, `template_arguments` or the template decides
+  bool add_generation_prompt = true;    // end with the opening of an assistant's turn
+};
+
+}  // namespace puna
