@@ -1,0 +1,52 @@
+#include "base/signals.h"
+
+#include <unistd.h>
+
+#include <csignal>
+#include <string_view>
+
+namespace puna {
+namespace {
+
+using Handler = void (*)(int);
+
+/// A signal handler can reach nothing but static storage.
+std::atomic<bool>& interrupt_flag() {
+  static constinit std::atomic<bool> flag = false;
+  return flag;
+}
+
+/// Unlike std::signal, this does not restart a system call that the signal interrupts.
+Handler install(int signal, Handler handler) {
+  struct sigaction action{};
+  struct sigaction previous{};
+  action.sa_handler = handler;
+  sigaction(signal, &action, &previous);
+  return previous.sa_handler;
+}
+
+void report_lost_mapping(int /*signal*/) {
+  static constinit std::atomic_flag reported;
+  // Every compute thread may fault at once. One speaks and ends the process; the others wait for that.
+  while (reported.test_and_set()) pause();
+  constexpr std::string_view line = "error: a model file was cut short or became unreadable while it was in use\n";
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line.data(), line.size());
+  _exit(1);
+}
+
+}  // namespace
+
+void turn_signals_into_errors() {
+  install(SIGPIPE, SIG_IGN);
+  install(SIGXFSZ, SIG_IGN);
+  install(SIGBUS, report_lost_mapping);
+}
+
+InterruptScope::InterruptScope() : interrupted_(interrupt_flag()) {
+  interrupt_flag() = false;
+  previous_handler_ = install(SIGINT, [](int) { interrupt_flag() = true; });
+}
+
+InterruptScope::~InterruptScope() { install(SIGINT, previous_handler_); }
+
+}  // namespace puna

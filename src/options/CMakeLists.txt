@@ -1,0 +1,1 @@
+puna_library(options USES base)

@@ -1,0 +1,98 @@
+#include "options/option.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include <fmt/format.h>
+
+#include "base/strings.h"
+
+namespace puna {
+namespace {
+
+constexpr size_t help_column = 34;
+constexpr size_t help_width = 100;
+
+std::optional<double> find_number(std::string_view text) {
+  const std::string digits(text);
+  char* end = nullptr;
+  const double number = std::strtod(digits.c_str(), &end);
+  return digits.empty() || *end != '\0' ? std::nullopt : std::optional(number);
+}
+
+/// `start`, then the words from `column` on, over as many lines as they need.
+std::string wrap(std::string start, std::string_view words, size_t column) {
+  std::string text;
+  std::string line = std::move(start);
+  if (!line.empty() && line.size() + 2 > column) text = std::exchange(line, "") + '\n';
+  for (const std::string_view word : split(words, ' ')) {
+    if (line.size() > column && line.size() + 1 + word.size() > help_width) text += std::exchange(line, "") + '\n';
+    line.resize(std::max(column, line.size() + 1), ' ');
+    line += word;
+  }
+  return text + line + '\n';
+}
+
+std::string spellings(const Option& option) {
+  std::vector<std::string_view> all = option.flags;
+  all.insert(all.end(), option.negations.begin(), option.negations.end());
+  return std::string(trim(fmt::format("{} {}", fmt::join(all, ", "), option.value_name)));
+}
+
+std::string describe_option(const Option& option) {
+  std::string notes(option.treatment == Option::Treatment::honoured ? option.help : "");
+  if (!option.neutral_values.empty()) notes = fmt::format("except {}", fmt::join(option.neutral_values, " or "));
+  if (!option.variable.empty()) notes += fmt::format(" (${})", option.variable);
+  const std::string start = "  " + spellings(option);
+  return notes.empty() ? start + '\n' : wrap(start, trim(notes), help_column);
+}
+
+std::string title(const Option& option) {
+  if (option.treatment == Option::Treatment::honoured) return fmt::format("{}:", option.section);
+  return fmt::format("{} ({}):", option.treatment == Option::Treatment::accepted ? "Ignored" : "Refused", option.help);
+}
+
+}  // namespace
+
+Option::Option(std::string_view signature) {
+  for (const std::string_view word : split(signature, ' ')) {
+    if (word.starts_with('-')) {
+      flags.push_back(word);
+    } else if (word.starts_with('!')) {
+      negations.push_back(word.substr(1));
+    } else if (word.starts_with('$')) {
+      variable = word.substr(1);
+    } else if (word.starts_with('=')) {
+      neutral_values.push_back(word.substr(1));
+    } else {
+      value_name = word;
+    }
+  }
+}
+
+bool Option::is_negation(std::string_view flag) const { return std::ranges::count(negations, flag) > 0; }
+
+bool Option::has_flag(std::string_view flag) const { return std::ranges::count(flags, flag) > 0 || is_negation(flag); }
+
+bool Option::is_neutral(std::string_view value) const {
+  return value.empty() || std::ranges::any_of(neutral_values, [&](std::string_view neutral) {
+           return lower_case(value) == neutral || (find_number(value) && find_number(value) == find_number(neutral)) ||
+                  (find_boolean(value) && find_boolean(value) == find_boolean(neutral));
+         });
+}
+
+std::string describe_options(std::span<const Option> options, bool with_unused) {
+  std::string text;
+  std::string last_title;
+  for (const auto treatment : {Option::Treatment::honoured, Option::Treatment::accepted, Option::Treatment::refused}) {
+    for (const Option& option : options) {
+      if (option.treatment != treatment) continue;
+      if (title(option) != last_title) text += fmt::format("\n{}\n", last_title = title(option));
+      text += describe_option(option);
+    }
+    if (!with_unused) break;
+  }
+  return text;
+}
+
+}  // namespace puna

@@ -1,0 +1,37 @@
+"""Fixtures for the tests that drive the built programs."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+SOURCE_FOLDER = Path(__file__).resolve().parents[2]
+
+
+@pytest.fixture(scope="session")
+def build_folder() -> Path:
+    return Path(os.environ.get("PUNA_BUILD", SOURCE_FOLDER / "build")).resolve()
+
+
+@pytest.fixture(scope="session")
+def puna(build_folder: Path) -> Path:
+    binary = build_folder / "puna"
+    assert binary.is_file(), f"{binary} is not built; run ./dev build, or set PUNA_BUILD to the build folder"
+    return binary
+
+
+@pytest.fixture(scope="session")
+def outside_data() -> Path:
+    folder = SOURCE_FOLDER.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip(f"the outside test data is not at {folder}")
+    return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_llama_variables():
+    """The developer's own settings must not reach the programs under test."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("LLAMA_")]:
+            patch.delenv(name)
+        yield
