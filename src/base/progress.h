@@ -1,0 +1,38 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+
+namespace puna {
+
+/// How far a long transfer of bytes has come, on standard error: a bar on a terminal, and otherwise a plain line
+/// now and then. Quick work shows nothing, and neither does a log level below info. For one thread at a time.
+class Progress {
+ public:
+  /// `total` is 0 when unknown. `done` counts bytes from an earlier run, which the speed leaves out.
+  Progress(std::string label, uint64_t total, uint64_t done = 0);
+  /// Clears the bar.
+  ~Progress();
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+
+  void advance(uint64_t bytes);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  double share() const;
+  std::string figures(Clock::time_point now) const;
+
+  std::string label_;
+  uint64_t total_;
+  uint64_t done_at_start_;
+  uint64_t done_;
+  bool on_terminal_;
+  bool bar_is_shown_ = false;
+  Clock::time_point start_ = Clock::now();
+  Clock::time_point last_shown_ = start_;
+};
+
+}  // namespace puna

@@ -1,0 +1,257 @@
+#include "formats/transforms.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <utility>
+
+#include "base/error.h"
+
+namespace puna {
+namespace {
+
+/// The rows that a range of bytes touches.
+std::pair<size_t, size_t> covering_rows(const Tensor& tensor, size_t offset, size_t size) {
+  const size_t row_bytes = tensor.row_bytes();
+  const size_t first = offset / row_bytes;
+  return {first, (offset + size + row_bytes - 1) / row_bytes - first};
+}
+
+/// Equally long pieces of other tensors, end to end. A range within one piece is read in place.
+class Pieces final : public TensorData {
+ public:
+  struct Piece {
+    size_t source;  // an index
+    size_t offset;
+  };
+
+  Pieces(std::vector<Tensor> sources, std::vector<Piece> pieces, size_t piece_bytes)
+      : sources_(std::move(sources)), pieces_(std::move(pieces)), piece_bytes_(piece_bytes) {}
+
+  std::span<const std::byte> read(size_t offset, size_t size, std::vector<std::byte>& scratch) const override {
+    if (size == 0) return {};
+    if (const Range range = locate(offset, size); range.size == size) return read_range(range, scratch);
+    scratch.resize(size);
+    std::vector<std::byte> source_scratch;
+    for (size_t done = 0; done < size;) {
+      const Range range = locate(offset + done, size - done);
+      std::memcpy(&scratch[done], read_range(range, source_scratch).data(), range.size);
+      done += range.size;
+    }
+    return scratch;
+  }
+
+  /// One call per source, over all that lies between its pieces: releasing too much costs only a page fault.
+  void release(size_t offset, size_t size) const override {
+    for (size_t done = 0; done < size;) {
+      const Tensor* source = locate(offset + done, size - done).source;
+      size_t start = source->bytes();
+      size_t end = 0;
+      while (done < size) {
+        const Range range = locate(offset + done, size - done);
+        if (range.source != source) break;
+        start = std::min(start, range.offset);
+        end = std::max(end, range.offset + range.size);
+        done += range.size;
+      }
+      const auto [first, count] = covering_rows(*source, start, end - start);
+      source->release_rows(first, count);
+    }
+  }
+
+ private:
+  struct Range {
+    const Tensor* source;
+    size_t offset;
+    size_t size;
+  };
+
+  /// Where the bytes at `offset` come from, up to the end of their piece.
+  Range locate(size_t offset, size_t size) const {
+    const Piece& piece = pieces_[offset / piece_bytes_];
+    const size_t into_piece = offset % piece_bytes_;
+    return {&sources_[piece.source], piece.offset + into_piece, std::min(size, piece_bytes_ - into_piece)};
+  }
+
+  static std::span<const std::byte> read_range(const Range& range, std::vector<std::byte>& scratch) {
+    const auto [first, count] = covering_rows(*range.source, range.offset, range.size);
+    return range.source->read_rows(first, count, scratch).subspan(range.offset % range.source->row_bytes(), range.size);
+  }
+
+  std::vector<Tensor> sources_;
+  std::vector<Piece> pieces_;
+  size_t piece_bytes_;
+};
+
+class Transposed final : public TensorData {
+ public:
+  explicit Transposed(Tensor source) : source_(std::move(source)) {}
+
+  std::span<const std::byte> read(size_t offset, size_t size, std::vector<std::byte>& scratch) const override {
+    const size_t row_bytes = source_.type->bytes(source_.rows());
+    scratch.resize(size);
+    if (source_.type->block_bytes == 2) {
+      copy_columns<2>(offset / row_bytes, size / row_bytes, scratch.data());
+    } else {
+      copy_columns<4>(offset / row_bytes, size / row_bytes, scratch.data());
+    }
+    return scratch;
+  }
+
+  /// Every row draws on every page of the source, which therefore goes only with the last of them.
+  void release(size_t /*offset*/, size_t size) const override {
+    const size_t before = released_bytes_.fetch_add(size);
+    if ((before + size) / source_.bytes() > before / source_.bytes()) source_.release_rows(0, source_.rows());
+  }
+
+ private:
+  /// In bands of source rows, so that both the reads and the writes stay within a few cache lines.
+  template <size_t width>
+  void copy_columns(size_t first, size_t count, std::byte* result) const {
+    constexpr size_t band = 32;
+    const size_t rows = source_.rows();
+    const size_t columns = source_.columns();
+    std::vector<std::byte> scratch;
+    for (size_t top = 0; top < rows; top += band) {
+      const size_t height = std::min(band, rows - top);
+      const std::byte* stored = source_.read_rows(top, height, scratch).data();
+      for (size_t column = 0; column < count; ++column) {
+        for (size_t row = 0; row < height; ++row) {
+          std::memcpy(result + (column * rows + top + row) * width, stored + (row * columns + first + column) * width,
+                      width);
+        }
+      }
+    }
+  }
+
+  Tensor source_;
+  mutable std::atomic<size_t> released_bytes_ = 0;
+};
+
+class Converted final : public TensorData {
+ public:
+  Converted(Tensor source, const TensorType& type, std::function<float(float)> function)
+      : source_(std::move(source)),
+        type_(&type),
+        row_bytes_(type.bytes(source_.columns())),
+        function_(std::move(function)) {}
+
+  std::span<const std::byte> read(size_t offset, size_t size, std::vector<std::byte>& scratch) const override {
+    const size_t count = size / row_bytes_;
+    std::vector<std::byte> source_scratch;
+    const std::byte* stored = source_.read_rows(offset / row_bytes_, count, source_scratch).data();
+    std::vector<float> values(source_.columns());
+    scratch.resize(size);
+    for (size_t row = 0; row < count; ++row) {
+      source_.type->decode(stored + row * source_.row_bytes(), values);
+      if (function_) std::ranges::transform(values, values.begin(), std::cref(function_));
+      type_->from_floats(values.data(), &scratch[row * row_bytes_], values.size());
+    }
+    return scratch;
+  }
+
+  void release(size_t offset, size_t size) const override {
+    source_.release_rows(offset / row_bytes_, size / row_bytes_);
+  }
+
+ private:
+  Tensor source_;
+  const TensorType* type_;
+  size_t row_bytes_;
+  std::function<float(float)> function_;  // may be empty
+};
+
+std::string describe(const Tensor& tensor) {
+  return fmt::format("tensor {} ({} {})", quote(tensor.name), tensor.type->name, format_shape(tensor.shape));
+}
+
+Tensor join(std::vector<Tensor> sources, std::vector<Pieces::Piece> pieces, Shape shape) {
+  Tensor result{sources[0].name, sources[0].type, std::move(shape)};
+  const size_t piece_bytes = result.bytes() / pieces.size();
+  result.data = std::make_shared<Pieces>(std::move(sources), std::move(pieces), piece_bytes);
+  return result;
+}
+
+/// The size of one entry of the outermost dimension.
+size_t entry_bytes(const Tensor& tensor) {
+  if (tensor.shape.empty() || (tensor.shape.size() == 1 && tensor.type->block_size > 1)) {
+    fail("{} has no rows to take apart", describe(tensor));
+  }
+  return tensor.bytes() / tensor.shape[0];
+}
+
+Tensor convert(const Tensor& source, const TensorType& type, std::function<float(float)> function) {
+  if (!source.type->is_supported() || !type.is_float()) fail("{} cannot become {}", describe(source), type.name);
+  return {source.name, &type, source.shape, std::make_shared<Converted>(source, type, std::move(function))};
+}
+
+}  // namespace
+
+Tensor reshape(const Tensor& source, Shape shape) {
+  // Dividing, where a product of settings from a file could overflow.
+  size_t left = source.elements();
+  for (const size_t extent : shape) left = extent != 0 && left % extent == 0 ? left / extent : 0;
+  if (left != 1 || (shape.empty() ? 1 : shape.back()) % source.type->block_size != 0) {
+    fail("{} cannot take the shape {}", describe(source), format_shape(shape));
+  }
+  return join({source}, {{0, 0}}, std::move(shape));
+}
+
+Tensor slice_rows(const Tensor& source, size_t first, size_t count) {
+  const size_t offset = first * entry_bytes(source);
+  if (count == 0 || first > source.shape[0] || count > source.shape[0] - first) {
+    fail("{} does not have {} rows from row {}", describe(source), count, first);
+  }
+  Shape shape = source.shape;
+  shape[0] = count;
+  return join({source}, {{0, offset}}, std::move(shape));
+}
+
+Tensor stack(std::vector<Tensor> parts) {
+  if (parts.empty()) fail("there are no tensors to stack");
+  std::vector<Pieces::Piece> pieces;
+  for (const Tensor& part : parts) {
+    if (part.type != parts[0].type || part.shape != parts[0].shape) {
+      fail("{} should have the type and shape of {}", describe(part), describe(parts[0]));
+    }
+    pieces.push_back({pieces.size(), 0});
+  }
+  Shape shape = parts[0].shape;
+  shape.insert(shape.begin(), parts.size());
+  return join(std::move(parts), std::move(pieces), std::move(shape));
+}
+
+Tensor transpose(const Tensor& source) {
+  if (source.shape.size() != 2 || !source.type->is_float()) {
+    fail("{} cannot be transposed: it should be a matrix of floats", describe(source));
+  }
+  return {source.name, source.type, {source.shape[1], source.shape[0]}, std::make_shared<Transposed>(source)};
+}
+
+Tensor permute_rows(const Tensor& source, const std::function<size_t(size_t)>& source_row) {
+  const size_t bytes = entry_bytes(source);
+  std::vector<Pieces::Piece> pieces(source.shape[0]);
+  for (size_t row = 0; row < pieces.size(); ++row) {
+    const size_t from = source_row(row);
+    if (from >= pieces.size()) fail("{} has no row {}", describe(source), from);
+    pieces[row] = {0, from * bytes};
+  }
+  return join({source}, std::move(pieces), source.shape);
+}
+
+Tensor permute_rows(const Tensor& source, const std::vector<size_t>& order) {
+  if (source.shape.empty() || order.size() != source.shape[0]) {
+    fail("{} should have {} rows", describe(source), order.size());
+  }
+  return permute_rows(source, [&](size_t row) { return order[row]; });
+}
+
+Tensor map_values(const Tensor& source, std::function<float(float)> function) {
+  return convert(source, types::f32, std::move(function));
+}
+
+Tensor cast(const Tensor& source, const TensorType& type) {
+  return source.type == &type ? source : convert(source, type, nullptr);
+}
+
+}  // namespace puna

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <vector>
+
+#include "formats/tensor.h"
+
+/// Lazy transforms. Each returns at once, keeps its source's name, and does its work as rows are read. Releasing
+/// rows of a result releases the source behind them. A source that does not fit fails, naming the tensor.
+namespace puna {
+
+/// The same elements under another shape. The new rows must be whole blocks.
+Tensor reshape(const Tensor& source, Shape shape);
+
+/// `count` entries of the outermost dimension, from `first`: rows of a matrix, matrices of a stack, or elements
+/// of a vector. Any type, and no copy.
+Tensor slice_rows(const Tensor& source, size_t first, size_t count);
+
+/// Parts of one type and shape, under a new outermost dimension and the first part's name.
+Tensor stack(std::vector<Tensor> parts);
+
+/// A matrix of a float type with its two dimensions exchanged. Quick when read 32 rows or more at a time.
+/// Every read visits the whole source, so transpose a stored tensor first and convert its values afterwards.
+Tensor transpose(const Tensor& source);
+
+/// Entry i of the outermost dimension is the source's entry `order[i]`, so a matrix has its rows reordered and
+/// a vector its elements. Any type.
+Tensor permute_rows(const Tensor& source, const std::vector<size_t>& order);
+Tensor permute_rows(const Tensor& source, const std::function<size_t(size_t)>& source_row);
+
+/// F32 values, each the function of the source's. Several threads may call the function at once.
+Tensor map_values(const Tensor& source, std::function<float(float)> function);
+
+/// The values of any supported type, rounded to a float type.
+Tensor cast(const Tensor& source, const TensorType& type);
+
+}  // namespace puna
