@@ -6,16 +6,11 @@
 #include <vector>
 
 #include "base/token.h"
+#include "engine/limits.h"
 #include "engine/sequence.h"
 #include "program/executor.h"
 
 namespace puna {
-
-struct DecoderLimits {
-  size_t context = 0;         // tokens in a sequence; the program was recorded for as many
-  size_t batch_tokens = 512;  // tokens in a step
-  size_t sequences = 1;       // alive at once, forks and snapshots included
-};
 
 enum class Logits : uint8_t { none, last, all };
 
@@ -45,10 +40,12 @@ class Decoder {
   const DecoderLimits& limits() const { return limits_; }
 
  private:
+  Decoder(Plan plan, const DecoderLimits& limits);
   void check(std::span<const Chunk> chunks) const;
   void write_input(std::string_view name, std::span<const std::byte> bytes);
 
   DecoderLimits limits_;
+  std::vector<size_t> group_blocks_;
   Executor executor_;
   BlockPool pool_;
   Value logits_;

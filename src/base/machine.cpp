@@ -1,0 +1,111 @@
+#include "base/machine.h"
+
+#include <hwloc.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <fstream>
+#include <memory>
+#include <vector>
+
+#include "base/error.h"
+#include "base/strings.h"
+
+namespace puna {
+namespace {
+
+namespace fs = std::filesystem;
+
+class Topology {
+ public:
+  Topology() {
+    if (hwloc_topology_init(&topology_) != 0 || hwloc_topology_load(topology_) != 0) {
+      fail_with_errno("cannot read the machine's processors");
+    }
+  }
+  ~Topology() { hwloc_topology_destroy(topology_); }
+  Topology(const Topology&) = delete;
+  Topology& operator=(const Topology&) = delete;
+
+  hwloc_topology_t get() const { return topology_; }
+
+ private:
+  hwloc_topology_t topology_ = nullptr;
+};
+
+/// The number at the start of a file, or after the word `key`. Nothing for "max", -1 or a missing file.
+std::optional<size_t> read_number(const fs::path& path, std::string_view key = {}) {
+  std::ifstream file(path);
+  for (std::string word; !key.empty() && word != key && file >> word;) {
+  }
+  int64_t number = -1;
+  return file >> number && number >= 0 ? std::optional(static_cast<size_t>(number)) : std::nullopt;
+}
+
+void lower(std::optional<size_t>& limit, size_t value) { limit = std::min(limit.value_or(value), value); }
+
+void read_quota(const fs::path& group, GroupLimits& limits) {
+  int64_t quota = 0;
+  int64_t period = 0;
+  std::ifstream(group / "cpu.max") >> quota >> period;
+  std::ifstream(group / "cpu.cfs_quota_us") >> quota;
+  std::ifstream(group / "cpu.cfs_period_us") >> period;
+  if (quota > 0 && period > 0) lower(limits.processors, static_cast<size_t>(std::max<int64_t>(quota / period, 1)));
+}
+
+void read_memory_limit(const fs::path& group, GroupLimits& limits) {
+  for (const auto& [limit_file, used_key] : {std::pair{"memory.max", "anon"}, {"memory.limit_in_bytes", "total_rss"}}) {
+    if (const std::optional<size_t> limit = read_number(group / limit_file)) {
+      lower(limits.free_bytes, *limit - std::min(*limit, read_number(group / "memory.stat", used_key).value_or(0)));
+    }
+  }
+}
+
+}  // namespace
+
+GroupLimits read_group_limits(const fs::path& root) {
+  GroupLimits limits;
+  std::ifstream memberships(root / "proc/self/cgroup");
+  for (std::string line; std::getline(memberships, line);) {
+    // "0::/path" under v2, and "4:cpu,cpuacct:/path" under v1, where the controllers name the mount.
+    const std::vector<std::string_view> fields = split(line, ':');
+    if (fields.size() < 3) continue;
+    const fs::path path = line.substr(fields[0].size() + fields[1].size() + 2);
+    for (fs::path level = path.relative_path();; level = level.parent_path()) {
+      const fs::path group = root / "sys/fs/cgroup" / fields[1] / level;
+      read_quota(group, limits);
+      read_memory_limit(group, limits);
+      if (level.empty()) break;
+    }
+  }
+  return limits;
+}
+
+size_t usable_cores() {
+  const Topology topology;
+  const std::unique_ptr<hwloc_bitmap_s, void (*)(hwloc_bitmap_t)> mask(hwloc_bitmap_alloc_full(), hwloc_bitmap_free);
+  // Where there are no affinity masks this fails and leaves every processor in.
+  hwloc_get_cpubind(topology.get(), mask.get(), HWLOC_CPUBIND_PROCESS);
+  const int depth = hwloc_get_type_or_below_depth(topology.get(), HWLOC_OBJ_CORE);
+  size_t cores = 0;
+  for (hwloc_obj_t core = hwloc_get_obj_by_depth(topology.get(), depth, 0); core != nullptr; core = core->next_cousin) {
+    if (hwloc_bitmap_intersects(core->cpuset, mask.get()) != 0) ++cores;
+  }
+  return std::clamp<size_t>(read_group_limits().processors.value_or(cores), 1, std::max<size_t>(cores, 1));
+}
+
+size_t free_memory() {
+  const auto installed = static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  const size_t available = read_number("/proc/meminfo", "MemAvailable:").value_or(installed / 1024) * 1024;
+  return std::min(available, read_group_limits().free_bytes.value_or(available));
+}
+
+std::string processor_name() {
+  const Topology topology;
+  hwloc_obj_t package = hwloc_get_obj_by_type(topology.get(), HWLOC_OBJ_PACKAGE, 0);
+  const char* name = package == nullptr ? nullptr : hwloc_obj_get_info_by_name(package, "CPUModel");
+  return name == nullptr ? "CPU" : std::string(trim(name));
+}
+
+}  // namespace puna

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+namespace puna {
+
+/// What the process's control group and its ancestors allow, under cgroup v1 or v2.
+struct GroupLimits {
+  std::optional<size_t> processors;  // the quota, rounded down, at least 1
+  std::optional<size_t> free_bytes;  // the limit, less what cannot be reclaimed
+};
+
+/// `root` stands for "/", so that tests can lay out their own /proc and /sys.
+GroupLimits read_group_limits(const std::filesystem::path& root = "/");
+
+/// The physical cores in the affinity mask, or the control group's quota if that is less.
+size_t usable_cores();
+/// What the process can still take without swapping or passing its control group's limit.
+size_t free_memory();
+std::string processor_name();
+
+}  // namespace puna

@@ -1,0 +1,1 @@
+puna_library(engine USES base program)

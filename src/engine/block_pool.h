@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "program/executor.h"
+
+namespace puna {
+
+/// Counts who holds each block of each stream group.
+class BlockPool {
+ public:
+  /// In a block table, a block that has been given back.
+  static constexpr int32_t none = -1;
+
+  BlockPool(Executor& executor, std::span<const size_t> group_blocks);
+
+  const std::vector<StreamGroup>& groups() const { return executor_.program().groups; }
+
+  int32_t take(size_t group);
+  void share(size_t group, int32_t block);
+  void release(size_t group, int32_t block);
+  /// The block itself if it has one holder. Otherwise the caller's share is exchanged for a copy.
+  int32_t make_private(size_t group, int32_t block);
+
+  size_t blocks_in_use(size_t group) const { return counts_[group].holders.size() - counts_[group].released.size(); }
+
+ private:
+  struct Counts {
+    size_t capacity = 0;
+    std::vector<uint32_t> holders;  // of each block that has ever been used
+    std::vector<int32_t> released;  // taken again before new ones, whose memory is not committed yet
+  };
+
+  Executor& executor_;
+  std::vector<Counts> counts_;  // by group
+};
+
+}  // namespace puna

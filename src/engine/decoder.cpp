@@ -1,0 +1,86 @@
+#include "engine/decoder.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "engine/memory_plan.h"
+
+namespace puna {
+
+Decoder::Decoder(Program program, std::span<Device* const> devices, const DecoderLimits& limits)
+    : Decoder(plan_within_memory(std::move(program), devices, limits), limits) {}
+
+Decoder::Decoder(Plan plan, const DecoderLimits& limits)
+    : limits_(limits),
+      group_blocks_(count_blocks(plan.program, limits)),
+      executor_(std::move(plan), group_blocks_),
+      pool_(executor_, group_blocks_),
+      logits_(executor_.program().outputs.at("logits")) {
+  for (auto* rows : {&tokens_, &positions_, &output_rows_}) rows->reserve(limits.batch_tokens);
+  places_.reserve(limits.batch_tokens);
+}
+
+void Decoder::check(std::span<const Chunk> chunks) const {
+  if (chunks.size() > limits_.sequences) fail("a step takes {} sequences, not {}", limits_.sequences, chunks.size());
+  size_t total = 0;
+  for (const Chunk& chunk : chunks) {
+    if (chunk.tokens.empty()) fail("there are no tokens to process");
+    if (std::ranges::count(chunks, chunk.sequence, &Chunk::sequence) > 1) fail("a sequence is twice in one step");
+    if (const size_t length = chunk.sequence->length() + chunk.tokens.size(); length > limits_.context) {
+      fail("{} tokens do not fit in the context of {}", length, limits_.context);
+    }
+    for (const Token token : chunk.tokens) {
+      if (token < 0 || static_cast<size_t>(token) >= vocabulary_size()) {
+        fail("token {} is outside the vocabulary of {}", token, vocabulary_size());
+      }
+    }
+    total += chunk.tokens.size();
+  }
+  if (total > limits_.batch_tokens) fail("a step takes {} tokens, not {}", limits_.batch_tokens, total);
+}
+
+void Decoder::write_input(std::string_view name, std::span<const std::byte> bytes) {
+  // A model records only the inputs that it reads: a recurrent one has no positions.
+  const auto input = executor_.program().inputs.find(name);
+  if (input != executor_.program().inputs.end()) executor_.write(input->second, bytes);
+}
+
+std::span<const float> Decoder::step(std::span<const Chunk> chunks) {
+  check(chunks);
+  for (auto* rows : {&tokens_, &positions_, &output_rows_}) rows->clear();
+  places_.clear();
+  for (size_t slot = 0; slot < chunks.size(); ++slot) {
+    const auto& [sequence, tokens, logits] = chunks[slot];
+    sequence->reserve(tokens.size());
+    for (size_t group = 0; group < pool_.groups().size(); ++group) {
+      executor_.write(pool_.groups()[group].blocks, std::as_bytes(sequence->blocks(group)), slot);
+    }
+    for (size_t offset = 0; offset < tokens.size(); ++offset) {
+      const auto index = static_cast<int32_t>(sequence->length() + offset);
+      if (logits == Logits::all || (logits == Logits::last && offset + 1 == tokens.size())) {
+        output_rows_.push_back(static_cast<int32_t>(tokens_.size()));
+      }
+      tokens_.push_back(tokens[offset]);
+      positions_.push_back(index);
+      places_.push_back({.sequence = static_cast<int32_t>(slot), .index = index, .key_begin = 0, .key_end = index + 1});
+    }
+  }
+  write_input("tokens", std::as_bytes(std::span(tokens_)));
+  write_input("positions", std::as_bytes(std::span(positions_)));
+  write_input("places", std::as_bytes(std::span(places_)));
+  write_input("output_rows", std::as_bytes(std::span(output_rows_)));
+  executor_.run({.tokens = tokens_.size(), .outputs = output_rows_.size(), .sequences = chunks.size()});
+  for (const Chunk& chunk : chunks) chunk.sequence->advance(chunk.tokens.size());
+  return executor_.read(logits_);
+}
+
+std::span<const float> Decoder::extend(Sequence& sequence, std::span<const Token> tokens) {
+  for (; tokens.size() > limits_.batch_tokens; tokens = tokens.subspan(limits_.batch_tokens)) {
+    const Chunk chunk{&sequence, tokens.first(limits_.batch_tokens), Logits::none};
+    step({&chunk, 1});
+  }
+  const Chunk chunk{&sequence, tokens, Logits::last};
+  return step({&chunk, 1});
+}
+
+}  // namespace puna

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstddef>
+
+namespace puna {
+
+struct DecoderLimits {
+  size_t context = 0;         // tokens in a sequence; the program was recorded for as many
+  size_t batch_tokens = 512;  // tokens in a step
+  size_t sequences = 1;       // alive at once, forks and snapshots included
+};
+
+}  // namespace puna

@@ -1,0 +1,113 @@
+#include "engine/memory_plan.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/error.h"
+#include "base/pages.h"
+#include "base/units.h"
+
+namespace puna {
+namespace {
+
+constexpr size_t most_context = size_t{1} << 30;
+constexpr size_t most_batch_tokens = 65536;
+constexpr size_t most_sequences = 65536;
+
+void require_within(std::string_view what, size_t value, size_t most) {
+  if (value == 0 || value > most) fail("{} should be from 1 to {}, but is {}", what, most, value);
+}
+
+Plan make_plan(Program program, std::span<Device* const> devices, const DecoderLimits& limits) {
+  require_within("the context", limits.context, most_context);
+  require_within("the batch size", limits.batch_tokens, most_batch_tokens);
+  require_within("the number of sequences", limits.sequences, most_sequences);
+  return {std::move(program), devices, {limits.batch_tokens, limits.batch_tokens, limits.sequences}};
+}
+
+size_t sequence_blocks(const StreamGroup& group, const DecoderLimits& limits) {
+  if (!group.is_paged()) return 1;
+  const size_t all = divide_up(limits.context, page_tokens);
+  if (group.window() == 0 || group.window() >= limits.context) return all;
+  // A step holds its own tokens and the window before them, and both ends may fall within a page.
+  return std::min(all, divide_up(group.window() + limits.batch_tokens, page_tokens) + 1);
+}
+
+/// What one device must hold. Sizes are doubles, since an absurd request may not fit in 64 bits.
+class Demand {
+ public:
+  Demand(const Plan& plan, size_t device) : plan_(plan), device_(device), free_(plan.devices[device]->free_bytes()) {
+    // A step seldom asks for the logits of more than one token, so their rows stay untouched.
+    const RowCounts used{plan.capacity.tokens, 1, 1};
+    fixed_ = plan.weight_bytes(device) + plan_arena(plan.program, used).bytes;
+    if (fixed_ > free_) {
+      fail("the model needs {} of memory for its weights and one step, but {} has {} free", format_bytes(fixed_),
+           name(), format_bytes(free_));
+    }
+  }
+
+  double state_bytes(const DecoderLimits& limits) const {
+    double bytes = 0;
+    for (size_t group = 0; group < plan_.program.groups.size(); ++group) {
+      bytes += static_cast<double>(sequence_blocks(plan_.program.groups[group], limits)) *
+               static_cast<double>(plan_.block_bytes(device_, group));
+    }
+    return bytes;
+  }
+
+  size_t room() const { return free_ - fixed_; }
+  std::string name() const { return plan_.devices[device_]->name(); }
+
+  /// The longest context, up to the limit, whose state takes at most this share of the room.
+  size_t context_within(double share, DecoderLimits limits) const {
+    const auto contexts = std::views::iota(size_t{1}, limits.context + 1);
+    const auto first_too_long = std::ranges::partition_point(contexts, [&](size_t context) {
+      limits.context = context;
+      return state_bytes(limits) <= share * static_cast<double>(room());
+    });
+    return static_cast<size_t>(first_too_long - contexts.begin());
+  }
+
+ private:
+  const Plan& plan_;
+  size_t device_;
+  size_t free_;
+  size_t fixed_ = 0;
+};
+
+}  // namespace
+
+Plan plan_within_memory(Program program, std::span<Device* const> devices, const DecoderLimits& limits) {
+  Plan plan = make_plan(std::move(program), devices, limits);
+  for (size_t device = 0; device < devices.size(); ++device) {
+    const Demand demand(plan, device);
+    if (const size_t fitting = demand.context_within(1, limits); fitting < limits.context) {
+      fail(
+          "a context of {} tokens needs {:.1f} GiB of memory, but {} has {} free beside the weights, enough for {} "
+          "tokens",
+          limits.context, demand.state_bytes(limits) / (1 << 30), demand.name(), format_bytes(demand.room()), fitting);
+    }
+  }
+  return plan;
+}
+
+size_t largest_context(const Program& program, std::span<Device* const> devices, const DecoderLimits& limits) {
+  const Plan plan = make_plan(program, devices, limits);
+  size_t context = limits.context;
+  for (size_t device = 0; device < devices.size(); ++device) {
+    context = std::min(context, Demand(plan, device).context_within(0.9, limits));
+  }
+  return std::max<size_t>(context, 1);
+}
+
+std::vector<size_t> count_blocks(const Program& program, const DecoderLimits& limits) {
+  std::vector<size_t> counts;
+  for (const StreamGroup& group : program.groups) {
+    const size_t count = sequence_blocks(group, limits) * limits.sequences;
+    require_within("the number of state blocks", count, INT32_MAX);
+    counts.push_back(count);
+  }
+  return counts;
+}
+
+}  // namespace puna

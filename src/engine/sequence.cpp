@@ -1,0 +1,88 @@
+#include "engine/sequence.h"
+
+#include <utility>
+
+#include "base/error.h"
+#include "base/pages.h"
+
+namespace puna {
+namespace {
+
+size_t blocks_for(const StreamGroup& group, size_t length) {
+  return group.is_paged() ? divide_up(length, page_tokens) : std::min<size_t>(length, 1);
+}
+
+/// The first block that the token after `length` others will read or write.
+size_t first_needed(const StreamGroup& group, size_t length) {
+  return group.window() == 0 || length < group.window() ? 0 : (length + 1 - group.window()) / page_tokens;
+}
+
+}  // namespace
+
+Sequence::Sequence(BlockPool& pool) : pool_(&pool), tables_(pool.groups().size()) {}
+
+Sequence::Sequence(const Sequence& other) : pool_(other.pool_), tables_(other.tables_), length_(other.length_) {
+  for (size_t group = 0; group < tables_.size(); ++group) {
+    for (const int32_t block : tables_[group]) pool_->share(group, block);
+  }
+}
+
+Sequence::Sequence(Sequence&& other) noexcept
+    : pool_(other.pool_), tables_(std::exchange(other.tables_, {})), length_(std::exchange(other.length_, 0)) {}
+
+Sequence& Sequence::operator=(Sequence other) noexcept {
+  std::swap(pool_, other.pool_);
+  std::swap(tables_, other.tables_);
+  std::swap(length_, other.length_);
+  return *this;
+}
+
+Sequence::~Sequence() {
+  for (size_t group = 0; group < tables_.size(); ++group) release(group, 0, tables_[group].size());
+}
+
+void Sequence::release(size_t group, size_t first, size_t end) {
+  for (size_t index = first; index < end; ++index) {
+    pool_->release(group, std::exchange(tables_[group][index], BlockPool::none));
+  }
+}
+
+bool Sequence::can_truncate(size_t length) const {
+  if (length == 0 || length >= length_) return length <= length_;
+  for (size_t group = 0; group < tables_.size(); ++group) {
+    const StreamGroup& streams = pool_->groups()[group];
+    if (!streams.is_paged() || tables_[group][first_needed(streams, length)] == BlockPool::none) return false;
+  }
+  return true;
+}
+
+void Sequence::truncate(size_t length) {
+  if (!can_truncate(length)) fail("a sequence of {} tokens cannot go back to {}", length_, length);
+  for (size_t group = 0; group < tables_.size(); ++group) {
+    const size_t kept = blocks_for(pool_->groups()[group], length);
+    release(group, kept, tables_[group].size());
+    tables_[group].resize(kept);
+  }
+  length_ = length;
+}
+
+void Sequence::reserve(size_t count) {
+  for (size_t group = 0; group < tables_.size(); ++group) {
+    const StreamGroup& streams = pool_->groups()[group];
+    std::vector<int32_t>& table = tables_[group];
+    for (size_t index = streams.is_paged() ? length_ / page_tokens : 0; index < table.size(); ++index) {
+      table[index] = pool_->make_private(group, table[index]);
+    }
+    while (table.size() < blocks_for(streams, length_ + count)) table.push_back(pool_->take(group));
+  }
+}
+
+void Sequence::advance(size_t count) {
+  for (size_t group = 0; group < tables_.size(); ++group) {
+    const StreamGroup& streams = pool_->groups()[group];
+    release(group, first_needed(streams, length_), first_needed(streams, length_ + count));
+  }
+  length_ += count;
+}
+
+}  // namespace puna

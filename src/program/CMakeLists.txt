@@ -1,0 +1,1 @@
+puna_library(program USES base quant formats)

@@ -1,0 +1,58 @@
+#include "program/ops.h"
+
+namespace puna {
+namespace {
+
+Operands list(const Embed& op) { return {{op.ids}, {op.output}, {op.table}}; }
+Operands list(const Norm& op) { return {{op.input, op.residual}, {op.output}, {op.weight, op.bias}}; }
+Operands list(const GatedLinear& op) { return {{op.input}, {op.output}, {op.gate, op.up}}; }
+Operands list(const RopeAngles& op) { return {{op.positions}, {op.output}}; }
+Operands list(const Attention& op) { return {{op.queries}, {op.output}, {}, {op.stream}}; }
+Operands list(const Route& op) { return {{op.logits}, {op.choices, op.shares}}; }
+Operands list(const CausalConvolution& op) { return {{op.input}, {op.output}, {op.weight, op.bias}, {op.stream}}; }
+Operands list(const SelectRows& op) { return {{op.input, op.rows}, {op.output}}; }
+Operands list(const Activate& op) { return {{op.input}, {op.output}}; }
+Operands list(const SoftCap& op) { return {{op.input}, {op.output}}; }
+Operands list(const Combine& op) { return {{op.left, op.right}, {op.output}}; }
+
+Operands list(const Linear& op) {
+  Operands all{{op.input}};
+  for (const Projection& projection : op.projections) {
+    all.reads.push_back(projection.residual);
+    all.writes.push_back(projection.output);
+    all.weights.push_back(projection.weight);
+    all.weights.push_back(projection.bias);
+  }
+  return all;
+}
+
+Operands list(const StoreKeys& op) {
+  return {{op.queries, op.keys, op.values, op.angles}, {op.output}, {op.query_norm, op.key_norm}, {op.stream}};
+}
+
+Operands list(const Experts& op) {
+  return {{op.input, op.choices, op.shares, op.residual}, {op.output}, {op.gate, op.up, op.down}};
+}
+
+Operands list(const SelectiveScan& op) {
+  return {{op.input, op.steps}, {op.output}, {op.step_bias, op.decay, op.skip}, {op.stream}};
+}
+
+}  // namespace
+
+Operands operands(const Op& op) {
+  Operands all = std::visit([](const auto& kind) { return list(kind); }, op);
+  for (const Stream& stream : all.streams) {
+    all.reads.push_back(stream.places);
+    all.reads.push_back(stream.blocks);
+  }
+  std::erase_if(all.reads, [](const Value& value) { return !value; });
+  std::erase(all.weights, nullptr);
+  return all;
+}
+
+std::string_view op_name(const Op& op) {
+  return std::visit([](const auto& kind) { return kind.name; }, op);
+}
+
+}  // namespace puna

@@ -1,0 +1,227 @@
+#include "program/recorder.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/pages.h"
+
+namespace puna {
+namespace {
+
+/// Keeps every product of sizes that a device or the engine forms far below 2^64.
+constexpr size_t most_block_floats = size_t{1} << 28;
+
+void require_shape(const Weight& weight, const Shape& shape) {
+  if (weight && weight->shape != shape) {
+    fail("tensor {} should have the shape {}, but has {}", weight->name, format_shape(shape),
+         format_shape(weight->shape));
+  }
+}
+
+/// The size of a dimension that the op takes from the weight itself.
+size_t dimension(std::string_view op, const Weight& weight, size_t rank, size_t axis) {
+  if (!weight) fail("{}: a weight is missing", op);
+  if (weight->shape.size() != rank) {
+    fail("tensor {} should have {} dimensions, but has the shape {}", weight->name, rank, format_shape(weight->shape));
+  }
+  return weight->shape[axis];
+}
+
+void require_size(std::string_view op, const Weight& weight, size_t size) {
+  if (!weight) fail("{}: a weight is missing", op);
+  if (weight->elements() != size) {
+    fail("tensor {} should have {} values, but has the shape {}", weight->name, size, format_shape(weight->shape));
+  }
+}
+
+void require_value(std::string_view op, const Value& value, Rows rows, size_t width) {
+  if (!value) return;
+  if (value.rows != rows) fail("{}: its inputs have different kinds of rows", op);
+  if (value.width != width) fail("{}: an input should be {} wide, but is {}", op, width, value.width);
+}
+
+/// `total / part`, which must be whole and not zero.
+size_t divide(std::string_view op, size_t total, size_t part, std::string_view what) {
+  if (part == 0 || total == 0 || total % part != 0) fail("{}: {} does not divide into {} of {}", op, total, what, part);
+  return total / part;
+}
+
+size_t count_heads(std::string_view op, const Value& queries, const Stream& stream) {
+  const size_t heads = divide(op, queries.width, stream.shape.key_size, "heads");
+  divide(op, heads, stream.shape.key_heads, "key head groups");
+  require_value(op, queries, Rows::tokens, queries.width);
+  return heads;
+}
+
+}  // namespace
+
+Value Recorder::input(const std::string& name, Rows rows, size_t width) {
+  if (!program_.inputs.contains(name)) program_.inputs[name] = program_.new_value(rows, width);
+  return program_.inputs[name];
+}
+
+void Recorder::output(const std::string& name, Value value) { program_.outputs[name] = value; }
+
+Stream Recorder::stream(const StreamShape& shape) {
+  const double token_floats =
+      static_cast<double>(shape.key_heads) * static_cast<double>(shape.key_size + shape.value_size);
+  const double floats = shape.is_paged() ? token_floats * page_tokens : static_cast<double>(shape.fixed_floats);
+  if (floats == 0 || floats > most_block_floats) {
+    fail("a layer's state should hold 1 to {} values in a block, but holds {}", most_block_floats, floats);
+  }
+  auto group = std::ranges::find_if(program_.groups, [&](const StreamGroup& other) {
+    return other.is_paged() == shape.is_paged() && other.window() == shape.window;
+  });
+  if (group == program_.groups.end()) {
+    const size_t blocks = shape.is_paged() ? divide_up(context_, page_tokens) : 1;
+    const Value table = input(fmt::format("blocks.{}", program_.groups.size()), Rows::sequences, blocks);
+    group = program_.groups.insert(group, {.blocks = table});
+  }
+  const Value places = input("places", Rows::tokens, sizeof(Place) / sizeof(int32_t));
+  return group->streams.emplace_back(Stream{program_.stream_count++, shape, places, group->blocks});
+}
+
+void Recorder::append(Op op) {
+  for (const Weight& weight : operands(op).weights) {
+    if (!weight->type->is_supported()) {
+      fail("tensor {} has the type {}, which is not supported", weight->name, weight->type->name);
+    }
+    if (weight->elements() == 0) fail("tensor {} is empty", weight->name);
+  }
+  program_.ops.push_back(std::move(op));
+}
+
+template <typename Kind>
+Value Recorder::append(Kind op, Rows rows, size_t width) {
+  const Value output = op.output = program_.new_value(rows, width);
+  append(Op(std::move(op)));
+  return output;
+}
+
+Value Recorder::add(Embed op) {
+  require_value(op.name, op.ids, op.ids.rows, 1);
+  return append(op, op.ids.rows, dimension(op.name, op.table, 2, 1));
+}
+
+Value Recorder::add(Norm op) {
+  divide(op.name, op.input.width, op.groups, "a group count");
+  require_size(op.name, op.weight, op.input.width);
+  if (op.bias) require_size(op.name, op.bias, op.input.width);
+  require_value(op.name, op.residual, op.input.rows, op.input.width);
+  return append(op, op.input.rows, op.input.width);
+}
+
+std::vector<Value> Recorder::add(Linear op) {
+  std::vector<Value> outputs;
+  for (Projection& projection : op.projections) {
+    const size_t width = dimension(op.name, projection.weight, 2, 0);
+    require_shape(projection.weight, {width, op.input.width});
+    require_shape(projection.bias, {width});
+    require_value(op.name, projection.residual, op.input.rows, width);
+    projection.output = outputs.emplace_back(program_.new_value(op.input.rows, width));
+  }
+  append(std::move(op));
+  return outputs;
+}
+
+Value Recorder::project(Value input, Projection projection) {
+  return add(Linear{.input = input, .projections = {std::move(projection)}}).front();
+}
+
+Value Recorder::add(GatedLinear op) {
+  const size_t width = dimension(op.name, op.up, 2, 0);
+  dimension(op.name, op.gate, 2, 0);
+  for (const Weight& weight : {op.gate, op.up}) require_shape(weight, {width, op.input.width});
+  return append(op, op.input.rows, width);
+}
+
+Value Recorder::add(RopeAngles op) {
+  require_value(op.name, op.positions, Rows::tokens, 1);
+  return append(op, Rows::tokens, 2 * op.frequencies.size());
+}
+
+Value Recorder::add(StoreKeys op) {
+  const StreamShape& shape = op.stream.shape;
+  count_heads(op.name, op.queries, op.stream);
+  require_value(op.name, op.keys, Rows::tokens, shape.key_heads * shape.key_size);
+  require_value(op.name, op.values, Rows::tokens, shape.key_heads * shape.value_size);
+  for (const Weight& weight : {op.query_norm, op.key_norm}) require_shape(weight, {shape.key_size});
+  if (op.angles.width > shape.key_size) {
+    fail("{}: {} columns are rotated, but a head has only {}", op.name, op.angles.width, shape.key_size);
+  }
+  return append(op, Rows::tokens, op.queries.width);
+}
+
+Value Recorder::add(Attention op) {
+  return append(op, Rows::tokens, count_heads(op.name, op.queries, op.stream) * op.stream.shape.value_size);
+}
+
+Route Recorder::add(Route op) {
+  if (op.count == 0 || op.count > op.logits.width) {
+    fail("{}: cannot choose {} of {} experts", op.name, op.count, op.logits.width);
+  }
+  op.choices = program_.new_value(op.logits.rows, op.count);
+  op.shares = program_.new_value(op.logits.rows, op.count);
+  append(op);
+  return op;
+}
+
+Value Recorder::add(Experts op) {
+  const auto route = std::ranges::find_if(program_.ops, [&](const Op& other) {
+    return std::holds_alternative<Route>(other) && std::get<Route>(other).choices.id == op.choices.id;
+  });
+  if (route == program_.ops.end()) fail("{}: the choices do not come from a route", op.name);
+  const size_t experts = std::get<Route>(*route).logits.width;
+  const size_t hidden = dimension(op.name, op.gate, 3, 1);
+  for (const Weight& weight : {op.up, op.down}) dimension(op.name, weight, 3, 0);
+  for (const Weight& weight : {op.gate, op.up}) require_shape(weight, {experts, hidden, op.input.width});
+  require_shape(op.down, {experts, op.input.width, hidden});
+  for (const Value& value : {op.choices, op.shares}) require_value(op.name, value, op.input.rows, op.choices.width);
+  require_value(op.name, op.residual, op.input.rows, op.input.width);
+  return append(op, op.input.rows, op.input.width);
+}
+
+Value Recorder::add(CausalConvolution op) {
+  const size_t taps = dimension(op.name, op.weight, 2, 1);
+  require_value(op.name, op.input, Rows::tokens, op.input.width);
+  require_shape(op.weight, {op.input.width, taps});
+  require_shape(op.bias, {op.input.width});
+  if (taps < 2) fail("tensor {} should have at least 2 taps, but has {}", op.weight->name, taps);
+  op.stream = stream({.fixed_floats = (taps - 1) * op.input.width});
+  return append(op, Rows::tokens, op.input.width);
+}
+
+Value Recorder::add(SelectiveScan op) {
+  const size_t heads = op.steps.width;
+  divide(op.name, heads, op.groups, "a group count");
+  if (op.state_size == 0 || op.state_size > op.input.width / (2 * op.groups)) {
+    fail("{}: a state of {} in {} groups does not fit an input {} wide", op.name, op.state_size, op.groups,
+         op.input.width);
+  }
+  const size_t width = op.input.width - 2 * op.groups * op.state_size;
+  divide(op.name, width, heads, "a head count");
+  for (const Value& value : {op.input, op.steps}) require_value(op.name, value, Rows::tokens, value.width);
+  for (const Weight& weight : {op.step_bias, op.decay, op.skip}) require_size(op.name, weight, heads);
+  op.stream = stream({.fixed_floats = width * op.state_size});
+  return append(op, Rows::tokens, width);
+}
+
+Value Recorder::add(SelectRows op) {
+  require_value(op.name, op.rows, op.rows.rows, 1);
+  require_value(op.name, op.input, Rows::tokens, op.input.width);
+  return append(op, op.rows.rows, op.input.width);
+}
+
+Value Recorder::add(Activate op) { return append(op, op.input.rows, op.input.width); }
+
+Value Recorder::add(SoftCap op) {
+  if (!(op.cap > 0)) fail("{}: the cap should be positive, but is {}", op.name, op.cap);
+  return append(op, op.input.rows, op.input.width);
+}
+
+Value Recorder::add(Combine op) {
+  require_value(op.name, op.right, op.left.rows, op.left.width);
+  return append(op, op.left.rows, op.left.width);
+}
+
+}  // namespace puna
