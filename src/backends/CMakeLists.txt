@@ -1,0 +1,1 @@
+puna_library(backends USES base quant formats program)
