@@ -1,0 +1,1 @@
+puna_library(layers USES base formats program)

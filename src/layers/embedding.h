@@ -1,0 +1,16 @@
+#pragma once
+
+#include "layers/network.h"
+
+// The two ends of a language model: from tokens to vectors, and back.
+namespace puna {
+
+Value embed_tokens(const Scope& model, float scale = 1);
+
+/// Adds a learnt vector for each position. Fails when the context is longer than their table.
+Value add_position_embeddings(const Scope& model, Value hidden);
+
+/// Records the output "logits", through the token embeddings where the model has no head of its own.
+void output_logits(const Scope& model, Value hidden);
+
+}  // namespace puna

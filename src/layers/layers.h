@@ -1,0 +1,10 @@
+#pragma once
+
+// All that a model file builds with.
+#include "layers/attention.h"
+#include "layers/embedding.h"
+#include "layers/feed_forward.h"
+#include "layers/heads.h"
+#include "layers/norm.h"
+#include "layers/rope.h"
+#include "layers/state_space.h"

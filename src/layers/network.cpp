@@ -1,0 +1,89 @@
+#include "layers/network.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "formats/transforms.h"
+
+namespace puna {
+namespace {
+
+/// GGUF's keys that change the arithmetic, each with the values at which it does not.
+void refuse_unread_settings(const Settings& settings) {
+  const auto neutral = [&](std::string_view key, std::initializer_list<std::string_view> values) {
+    if (!settings.was_asked(key)) settings.allow_only(key, values);
+  };
+  for (const std::string_view key :
+       {"attention.clamp_kqv", "attention.max_alibi_bias", "attention.scale", "attention.shared_kv_layers",
+        "attention.sliding_window", "attention.temperature_scale", "attn_logit_softcapping", "expert_count",
+        "expert_shared_count", "final_logit_softcapping", "rope.scaling.alpha", "rope.scaling.yarn_log_multiplier"}) {
+    neutral(key, {"0"});
+  }
+  for (const std::string_view key : {"embedding_scale", "expert_gating_func", "expert_group_count",
+                                     "expert_weights_scale", "logit_scale", "residual_scale"}) {
+    neutral(key, {"0", "1"});
+  }
+  neutral("attention.causal", {"true"});
+  neutral("rope.dimension_sections", {});
+  neutral("ssm.dt_b_c_rms", {"false"});
+  neutral("use_parallel_residual", {"false"});
+}
+
+/// llama.cpp's tools drop outer dimensions of 1 when they rewrite a file.
+bool same_apart_from_outer_ones(const Shape& left, const Shape& right) {
+  const auto start = [](const Shape& shape) { return std::ranges::find_if(shape, [](size_t n) { return n != 1; }); };
+  return std::equal(start(left), left.end(), start(right), right.end());
+}
+
+}  // namespace
+
+Network::Network(const Checkpoint& checkpoint, std::string_view architecture, size_t context)
+    : checkpoint_(checkpoint),
+      context_(context),
+      settings_(checkpoint.metadata, fmt::format("{}.", architecture)),
+      recorder_(context) {}
+
+Program Network::finish() && {
+  refuse_unread_settings(settings_);
+  for (const auto& [name, tensor] : checkpoint_.tensors) {
+    if (!taken_.contains(name)) fail("tensor {} has no place in a model of these settings", quote(name));
+  }
+  return std::move(recorder_).finish();
+}
+
+std::vector<Scope> Scope::blocks() const {
+  std::vector<Scope> blocks(settings().count("block_count", {.most = most_blocks}), *this);
+  for (size_t index = 0; index < blocks.size(); ++index) {
+    blocks[index].prefix_ = fmt::format("{}blk.{}.", prefix_, index);
+    blocks[index].index_ = index;
+  }
+  blocks.back().is_last_ = true;
+  return blocks;
+}
+
+const Tensor& Scope::peek(std::string_view name) const {
+  if (!has(name)) fail("tensor {} is missing", full_name(name));
+  return network_->checkpoint_.tensors.at(full_name(name));
+}
+
+Weight Scope::weight(std::string_view name, const Shape& shape) const {
+  const Tensor& tensor = peek(name);
+  if (!same_apart_from_outer_ones(tensor.shape, shape)) {
+    fail("tensor {} should have the shape {}, but has {}", tensor.name, format_shape(shape),
+         format_shape(tensor.shape));
+  }
+  Weight& taken = network_->taken_[tensor.name];
+  if (!taken) taken = std::make_shared<const Tensor>(tensor.shape == shape ? tensor : reshape(tensor, shape));
+  return taken;
+}
+
+Weight Scope::optional_weight(std::string_view name, const Shape& shape) const {
+  return has(name) ? weight(name, shape) : nullptr;
+}
+
+Value Scope::wanted_rows(Value value) const {
+  if (!is_last_ || !value) return value;
+  return recorder().add(SelectRows{.input = value, .rows = recorder().output_rows()});
+}
+
+}  // namespace puna

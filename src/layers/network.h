@@ -1,0 +1,68 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/checkpoint.h"
+#include "layers/settings.h"
+#include "program/recorder.h"
+
+namespace puna {
+
+/// A model while it is recorded. Layers reach it through a Scope.
+class Network {
+ public:
+  /// The checkpoint outlives this. Settings are read under the architecture's name.
+  Network(const Checkpoint& checkpoint, std::string_view architecture, size_t context);
+
+  /// Fails if the checkpoint has a tensor that no layer took, or a setting that changes the answer and that none read.
+  Program finish() &&;
+
+ private:
+  friend class Scope;
+
+  const Checkpoint& checkpoint_;
+  size_t context_;
+  Settings settings_;
+  Recorder recorder_;
+  std::map<std::string, Weight, std::less<>> taken_;
+};
+
+/// The whole model or one of its blocks: where a layer finds its settings and weights, and records its ops.
+/// In block 3, the name "attn_q.weight" means the tensor blk.3.attn_q.weight.
+class Scope {
+ public:
+  explicit Scope(Network& network) : network_(&network) {}
+
+  std::vector<Scope> blocks() const;
+  size_t index() const { return index_; }
+
+  const Settings& settings() const { return network_->settings_; }
+  const Metadata& metadata() const { return network_->checkpoint_.metadata; }
+  size_t context() const { return network_->context_; }
+  Recorder& recorder() const { return network_->recorder_; }
+
+  bool has(std::string_view name) const { return network_->checkpoint_.tensors.contains(full_name(name)); }
+  /// A tensor whose shape is yet to be learnt. Fails when it is missing.
+  const Tensor& peek(std::string_view name) const;
+  /// Fails when the tensor is missing or has another shape. The same name gives the same pointer.
+  Weight weight(std::string_view name, const Shape& shape) const;
+  /// Null when the tensor is missing.
+  Weight optional_weight(std::string_view name, const Shape& shape) const;
+
+  /// In the last block, only the rows whose outputs are wanted; elsewhere the value itself. A layer that mixes tokens
+  /// calls this as soon as it has done so, since what follows is of no use to other rows.
+  Value wanted_rows(Value value) const;
+
+ private:
+  std::string full_name(std::string_view name) const { return prefix_ + std::string(name); }
+
+  Network* network_;
+  std::string prefix_;
+  size_t index_ = 0;
+  bool is_last_ = false;
+};
+
+}  // namespace puna

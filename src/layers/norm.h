@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "layers/network.h"
+
+namespace puna {
+
+float rms_epsilon(const Scope& scope);
+
+/// Scaled by the tensor `name`.weight, and then added to `residual` if there is one.
+Value rms_norm(const Scope& scope, const std::string& name, Value input, Value residual = {});
+
+/// Scaled by `name`.weight and shifted by `name`.bias.
+Value layer_norm(const Scope& scope, const std::string& name, Value input);
+
+}  // namespace puna

@@ -1,0 +1,1 @@
+puna_library(models USES base formats layers program text)

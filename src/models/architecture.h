@@ -1,0 +1,24 @@
+#pragma once
+
+#include <initializer_list>
+#include <string_view>
+
+#include "layers/network.h"
+#include "models/import.h"
+
+namespace puna {
+
+/// What a file in architectures/ defines. architecture.cpp lists them.
+struct Architecture {
+  std::string_view name;                                // GGUF's general.architecture
+  std::initializer_list<std::string_view> model_types;  // config.json's model_type
+  /// Presents a Hugging Face folder under GGUF's names and keys.
+  void (*import_folder)(Import& folder);
+  void (*record)(const Scope& model);
+};
+
+/// Both fail with the list of those that there are.
+const Architecture& find_architecture(std::string_view name);
+const Architecture& find_model_type(std::string_view model_type);
+
+}  // namespace puna

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "models/import.h"
+
+// The names and settings that transformers gives to the same parts in many architectures.
+namespace puna {
+
+/// The sizes, heads, norms and projections of a decoder that is laid out like Llama.
+void import_decoder(Import& folder);
+
+/// The settings of one kind of RoPE, in either spelling. `layer_type` picks the kind where a model has several.
+Settings rope_config(const Import& folder, std::string_view layer_type = "");
+/// Follows import_decoder.
+void import_rope(Import& folder, std::string_view layer_type = "");
+
+/// The window, for the blocks that layer_types marks, or without that list for those that `slides` picks.
+void import_window(Import& folder, const std::function<bool(size_t block)>& slides);
+/// The same for Qwen, whose window has a switch and starts at a block.
+void import_switched_window(Import& folder, size_t first_block);
+
+/// Routers, and experts that are saved one by one or already stacked. Follows import_decoder.
+void import_experts(Import& folder, size_t experts);
+
+}  // namespace puna
