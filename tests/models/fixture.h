@@ -1,0 +1,20 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+#include "formats/safetensors.h"
+#include "models/import.h"
+#include "support/support.h"
+
+namespace puna::testing {
+
+/// One of the tiny random models that make_fixtures.py writes.
+inline std::filesystem::path fixture_folder(std::string_view name) { return test_file("models/fixtures") / name; }
+
+/// Under GGUF's names, and without the tokenizer.
+inline Checkpoint open_fixture(std::string_view name) {
+  return import_model(open_safetensors_folder(fixture_folder(name)));
+}
+
+}  // namespace puna::testing
