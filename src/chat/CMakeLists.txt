@@ -1,0 +1,1 @@
+puna_library(chat USES base jinja)

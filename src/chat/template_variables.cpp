@@ -1,0 +1,169 @@
+#include "chat/template_variables.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.h"
+#include "base/strings.h"
+#include "jinja/json.h"
+#include "jinja/text.h"
+
+namespace puna {
+namespace {
+
+using jinja::Sandbox;
+using jinja::Value;
+
+constexpr std::array role_names = {"system", "developer", "user", "assistant", "tool"};
+
+/// A message, in the role and with the content that the template gets.
+struct Turn {
+  const Message* message = nullptr;
+  Role role = Role::user;
+  MarkedText content;
+};
+
+bool is_instruction(const Turn& turn) { return turn.role == Role::system || turn.role == Role::developer; }
+
+void append_paragraph(MarkedText& target, const MarkedText& paragraph) {
+  if (!target.text.empty() && !paragraph.text.empty()) target.text += "\n\n";
+  jinja::append(target, paragraph, {0, paragraph.text.size()});
+}
+
+/// Joins all instructions and puts them where the template shows them.
+void move_instructions(std::vector<Turn>& turns, SystemPlaces places) {
+  const auto first = std::ranges::find_if(turns, is_instruction);
+  if (places == SystemPlaces::anywhere || first == turns.end()) return;
+  Turn joined{.message = first->message, .role = places == SystemPlaces::first ? first->role : Role::user};
+  for (const Turn& turn : turns) {
+    if (is_instruction(turn)) append_paragraph(joined.content, turn.content);
+  }
+  std::erase_if(turns, is_instruction);
+  if (places == SystemPlaces::nowhere && !turns.empty() && turns.front().role == Role::user) {
+    append_paragraph(joined.content, turns.front().content);
+    turns.erase(turns.begin());
+  }
+  turns.insert(turns.begin(), std::move(joined));
+}
+
+std::vector<Turn> arrange(const Conversation& conversation, const TemplateNeeds& needs) {
+  std::vector<Turn> turns;
+  for (const Message& message : conversation.messages) {
+    const bool is_literal = message.role == Role::user || message.role == Role::tool;
+    turns.push_back(
+        {.message = &message,
+         .role = message.role == Role::developer && !needs.knows_developer ? Role::system : message.role,
+         .content = is_literal ? jinja::all_literal(message.content) : MarkedText{.text = message.content}});
+  }
+  move_instructions(turns, needs.system);
+  if (conversation.continue_final_message) {
+    if (turns.empty()) fail("there is no message to continue");
+    turns.back().content.text += continuation_tag;
+  }
+  return turns;
+}
+
+/// `what` names the text in an error. Blank text is an empty object.
+Value read_object(Sandbox& sandbox, std::string_view text, bool is_literal, std::string_view what) {
+  try {
+    Value object = trim(text).empty() ? sandbox.dict() : jinja::read_json(sandbox, text, is_literal);
+    if (!object.is(jinja::Kind::dict)) object.fail_expecting("a JSON object");
+    return object;
+  } catch (const Error& error) {
+    fail("{}: {}", what, error.what());
+  }
+}
+
+Value literal(Sandbox& sandbox, std::string_view text) { return sandbox.string(jinja::all_literal(std::string(text))); }
+
+class MessageWriter {
+ public:
+  MessageWriter(Sandbox& sandbox, const TemplateNeeds& needs) : sandbox_(sandbox), needs_(needs) {}
+
+  Value write(Turn turn) {
+    const Message& message = *turn.message;
+    Value result = sandbox_.dict({{"role", sandbox_.string(role_names.at(static_cast<size_t>(turn.role)))},
+                                  {"content", sandbox_.string(std::move(turn.content))}});
+    if (!message.reasoning.empty()) {
+      const Value reasoning = sandbox_.string(message.reasoning);
+      for (const std::string_view key : {"reasoning_content", "thinking"}) sandbox_.set(result, key, reasoning);
+    }
+    if (!message.tool_calls.empty()) {
+      const Value calls = sandbox_.list();
+      for (const ToolCall& call : message.tool_calls) sandbox_.push(calls, write_call(call));
+      sandbox_.set(result, "tool_calls", calls);
+    }
+    if (turn.role == Role::tool) {
+      sandbox_.set(result, "tool_call_id", literal(sandbox_, message.tool_call_id));
+      const auto name = called_names_.find(message.tool_call_id);
+      if (name != called_names_.end()) sandbox_.set(result, "name", literal(sandbox_, name->second));
+    }
+    return result;
+  }
+
+ private:
+  Value write_call(const ToolCall& call) {
+    called_names_[call.id] = call.name;
+    const Value arguments =
+        needs_.needs_text_arguments
+            ? sandbox_.string(call.arguments)
+            : read_object(sandbox_, call.arguments, false, "the arguments of the call to " + quote(call.name));
+    return sandbox_.dict(
+        {{"id", sandbox_.string(call.id)},
+         {"type", sandbox_.string("function")},
+         {"function", sandbox_.dict({{"name", sandbox_.string(call.name)}, {"arguments", arguments}})}});
+  }
+
+  Sandbox& sandbox_;
+  const TemplateNeeds& needs_;
+  std::map<std::string_view, std::string_view> called_names_;  // by id
+};
+
+Value write_tool(Sandbox& sandbox, const ToolDefinition& tool) {
+  const std::string_view schema =
+      tool.parameters.empty() ? R"({"type": "object", "properties": {}})" : std::string_view(tool.parameters);
+  const Value function = sandbox.dict(
+      {{"name", literal(sandbox, tool.name)},
+       {"description", literal(sandbox, tool.description)},
+       {"parameters", read_object(sandbox, schema, true, "the parameters of the tool " + quote(tool.name))}});
+  return sandbox.dict({{"type", sandbox.string("function")}, {"function", function}});
+}
+
+Value read_template_arguments(Sandbox& sandbox, std::string_view text) {
+  constexpr std::string_view what = "the template's arguments";
+  Value arguments = read_object(sandbox, text, false, what);
+  // Retrieved documents are no more the operator's own words than a tool's result is.
+  const Value key = sandbox.string("documents");
+  const bool has_documents = sandbox.find(arguments, key) != nullptr;
+  sandbox.set(arguments, key,
+              has_documents ? *sandbox.find(read_object(sandbox, text, true, what), key) : Value::none());
+  return arguments;
+}
+
+}  // namespace
+
+Value template_variables(Sandbox& sandbox, const Conversation& conversation, const TemplateTokens& tokens,
+                         const TemplateNeeds& needs) {
+  Value variables = read_template_arguments(sandbox, conversation.template_arguments);
+  for (const auto& [name, token] : {std::pair{"bos_token", &tokens.bos}, std::pair{"eos_token", &tokens.eos}}) {
+    if (sandbox.find(variables, sandbox.string(name)) == nullptr) sandbox.set(variables, name, sandbox.string(*token));
+  }
+
+  const Value messages = sandbox.list();
+  MessageWriter writer(sandbox, needs);
+  for (Turn& turn : arrange(conversation, needs)) sandbox.push(messages, writer.write(std::move(turn)));
+  sandbox.set(variables, "messages", messages);
+
+  const Value tools = sandbox.list();
+  for (const ToolDefinition& tool : conversation.tools) sandbox.push(tools, write_tool(sandbox, tool));
+  sandbox.set(variables, "tools", tools.is_true() || needs.needs_tool_list ? tools : Value::none());
+
+  sandbox.set(variables, "add_generation_prompt",
+              Value::boolean(conversation.add_generation_prompt && !conversation.continue_final_message));
+  if (conversation.enable_thinking) {
+    sandbox.set(variables, "enable_thinking", Value::boolean(*conversation.enable_thinking));
+  }
+  return variables;
+}
+
+}  // namespace puna
