@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/files.h"
 #include "base/strings.h"
 
 namespace puna {
@@ -21,6 +22,19 @@ std::vector<fs::path> list_folder(const fs::path& folder) {
   }
   std::ranges::sort(entries);
   return entries;
+}
+
+void make_folder(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) fail("cannot create the folder {}: {}", folder.string(), error.message());
+}
+
+void write_text_file(const fs::path& path, std::string_view text) {
+  make_folder(path.parent_path());
+  AtomicFile file(path);
+  file.write(text);
+  file.commit();
 }
 
 std::optional<fs::path> find_in_folder(const fs::path& folder, std::string_view name) {

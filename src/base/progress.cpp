@@ -1,24 +1,16 @@
 #include "base/progress.h"
 
-#include <sys/ioctl.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstdio>
-#include <utility>
 
 #include "base/log.h"
+#include "base/terminal.h"
 #include "base/units.h"
 
 namespace puna {
 namespace {
 
 constexpr std::string_view clear_line = "\r\x1b[K";
-
-size_t error_terminal_width() {
-  winsize size{};
-  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
-}
 
 std::string format_duration(double seconds) {
   if (seconds < 100) return fmt::format("{:.0f} s", seconds);
@@ -41,12 +33,12 @@ std::string fit_line(std::string_view label, double share, const std::string& fi
 
 }  // namespace
 
-Progress::Progress(std::string label, uint64_t total, uint64_t done)
-    : label_(std::move(label)),
+Progress::Progress(std::string_view label, uint64_t total, uint64_t done)
+    : label_(without_controls(label)),
       total_(total),
       done_at_start_(done),
       done_(done),
-      on_terminal_(isatty(STDERR_FILENO) != 0) {}
+      on_terminal_(is_terminal(StandardStream::error)) {}
 
 Progress::~Progress() {
   if (bar_is_shown_) std::fwrite(clear_line.data(), 1, clear_line.size(), stderr);
@@ -59,7 +51,7 @@ void Progress::advance(uint64_t bytes) {
   if (now - last_shown_ < (on_terminal_ ? 200ms : 10s) || !log::enabled(log::Level::info)) return;
   last_shown_ = now;
   if (on_terminal_) {
-    const std::string line = fit_line(label_, share(), figures(now), error_terminal_width());
+    const std::string line = fit_line(label_, share(), figures(now), terminal_width(StandardStream::error));
     std::fputs(fmt::format("{}{}", clear_line, line).c_str(), stderr);
     bar_is_shown_ = true;
   } else {

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 namespace puna {
 
@@ -11,7 +12,7 @@ namespace puna {
 class Progress {
  public:
   /// `total` is 0 when unknown. `done` counts bytes from an earlier run, which the speed leaves out.
-  Progress(std::string label, uint64_t total, uint64_t done = 0);
+  Progress(std::string_view label, uint64_t total, uint64_t done = 0);
   /// Clears the bar.
   ~Progress();
   Progress(const Progress&) = delete;

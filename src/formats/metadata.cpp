@@ -49,14 +49,13 @@ std::optional<Wanted> convert(const Stored& stored) {
 }
 
 template <typename T>
-std::string describe_stored(const T& stored) {
+std::string describe_stored(const T& stored, [[maybe_unused]] size_t most_items) {
   if constexpr (is_array<T>) {
-    constexpr size_t most_shown = 6;
     std::string text = "[";
-    for (size_t index = 0; index < std::min(stored.size(), most_shown); ++index) {
-      text += (index == 0 ? "" : ", ") + describe_stored<typename T::value_type>(stored[index]);
+    for (size_t index = 0; index < std::min(stored.size(), most_items); ++index) {
+      text += (index == 0 ? "" : ", ") + describe_stored<typename T::value_type>(stored[index], most_items);
     }
-    return text + (stored.size() > most_shown ? fmt::format(", ... {} items]", stored.size()) : "]");
+    return text + (stored.size() > most_items ? fmt::format(", ... {} items]", stored.size()) : "]");
   } else if constexpr (std::is_same_v<T, std::string>) {
     return quote(stored);
   } else {
@@ -107,8 +106,8 @@ void Metadata::set(std::string key, MetadataValue value) {
 
 void Metadata::erase(std::string_view key) { entries_.erase(std::string(key)); }
 
-std::string describe(const MetadataValue& value) {
-  return std::visit([](const auto& stored) { return describe_stored(stored); }, value);
+std::string describe(const MetadataValue& value, size_t most_items) {
+  return std::visit([&](const auto& stored) { return describe_stored(stored, most_items); }, value);
 }
 
 }  // namespace puna

@@ -44,6 +44,6 @@ class Metadata {
 };
 
 /// The value on one line, with long strings and arrays shortened.
-std::string describe(const MetadataValue& value);
+std::string describe(const MetadataValue& value, size_t most_items = 6);
 
 }  // namespace puna

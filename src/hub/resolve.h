@@ -10,10 +10,10 @@ struct HubOptions {
   bool offline = false;  // HF_HUB_OFFLINE also turns this on
   std::string token;     // when empty: HF_TOKEN, then the token that `hf auth login` saved
   std::string file;      // a file of the repository, instead of a choice by type
-  bool refresh = false;  // ask the server even when the cache has the model
+  bool refresh = false;  // ask the server even when the cache has the model, and check the cached files
 };
 
-/// A local GGUF file or folder for a path or for `org/repo[:TYPE]`. A path that exists wins.
+/// A local GGUF file or folder for a path, a URL or `org/repo[:TYPE]`. A path that exists wins.
 std::filesystem::path resolve_model(std::string_view reference, const HubOptions& options);
 
 /// The same for `org/repo[:TYPE]` alone. It downloads what the Hugging Face cache lacks.

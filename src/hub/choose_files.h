@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "hub/listing.h"
+#include "hub/reference.h"
+
+namespace puna::hub {
+
+/// The files that make up one model.
+struct Choice {
+  /// Weights come last, so that a model whose weights are there is whole. Shards are named even if they are not listed.
+  std::vector<std::string> files;
+  std::string gguf;   // the file to open; empty for a folder
+  std::string index;  // one of `files` that names the folder's shards, or empty
+};
+
+/// Goes by names and sizes alone. A GGUF model is preferred to safetensors. Fails, saying what there is instead.
+Choice choose_files(const FileList& files, const Reference& reference);
+
+/// The GGUF files that are whole or a first shard.
+std::vector<std::string> gguf_models(const FileList& files);
+
+/// The type that a file's name gives, in capitals: "Q4_K_M", "UD-Q2_K_XL". Empty when there is none.
+std::string type_in_name(std::string_view name);
+
+}  // namespace puna::hub
