@@ -19,9 +19,8 @@ size_t terminal_width(StandardStream stream) {
   return ioctl(static_cast<int>(stream), TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
-bool supports_color(StandardStream stream) {
-  return is_terminal(stream) && !environment_variable("NO_COLOR") &&
-         environment_variable("TERM").value_or("dumb") != "dumb";
+bool understands_escapes(StandardStream stream) {
+  return is_terminal(stream) && environment_variable("TERM").value_or("dumb") != "dumb";
 }
 
 void open_standard_streams() {
@@ -31,9 +30,9 @@ void open_standard_streams() {
   }
 }
 
-bool wait_for_input(std::chrono::milliseconds time) {
-  pollfd request{.fd = STDIN_FILENO, .events = POLLIN};
-  return poll(&request, 1, static_cast<int>(time.count())) > 0;
+bool has_unread_input() {
+  int count = 0;
+  return ioctl(STDIN_FILENO, FIONREAD, &count) == 0 && count > 0;
 }
 
 void write_output(std::string_view text) {

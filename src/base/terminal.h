@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -13,13 +12,13 @@ enum class StandardStream : uint8_t { input = 0, output = 1, error = 2 };
 bool is_terminal(StandardStream stream);
 /// In characters; 80 where the stream is not a terminal.
 size_t terminal_width(StandardStream stream);
-/// A terminal that understands escape sequences, and whose user has not set NO_COLOR.
-bool supports_color(StandardStream stream);
+/// A terminal that is more than a printer.
+bool understands_escapes(StandardStream stream);
 
 /// Opens the null device for any standard stream that the caller closed, so that no file takes its number.
 void open_standard_streams();
-/// Whether standard input has bytes, or has ended, within this time.
-bool wait_for_input(std::chrono::milliseconds time);
+/// Whether bytes are waiting on standard input now.
+bool has_unread_input();
 
 /// Writes a result to standard output at once. Fails when it cannot be written.
 void write_output(std::string_view text);

@@ -1,6 +1,9 @@
+pkg_check_modules(libedit REQUIRED IMPORTED_TARGET libedit)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(puna ${sources})
 target_compile_definitions(puna PRIVATE PUNA_VERSION="${PROJECT_VERSION}")
+target_link_libraries(puna PRIVATE PkgConfig::libedit)
 foreach(folder IN LISTS PUNA_FOLDERS)
   if(TARGET puna_${folder})
     target_link_libraries(puna PRIVATE puna_${folder})

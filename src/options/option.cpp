@@ -33,17 +33,12 @@ std::string wrap(std::string start, std::string_view words, size_t column) {
   return text + line + '\n';
 }
 
-std::string spellings(const Option& option) {
-  std::vector<std::string_view> all = option.flags;
-  all.insert(all.end(), option.negations.begin(), option.negations.end());
-  return std::string(trim(fmt::format("{} {}", fmt::join(all, ", "), option.value_name)));
-}
-
 std::string describe_option(const Option& option) {
   std::string notes(option.treatment == Option::Treatment::honoured ? option.help : "");
   if (!option.neutral_values.empty()) notes = fmt::format("except {}", fmt::join(option.neutral_values, " or "));
   if (!option.variable.empty()) notes += fmt::format(" (${})", option.variable);
-  const std::string start = "  " + spellings(option);
+  const std::string usage = fmt::format("{} {}", fmt::join(option.spellings(), ", "), option.value_name);
+  const std::string start = fmt::format("  {}", trim(usage));
   return notes.empty() ? start + '\n' : wrap(start, trim(notes), help_column);
 }
 
@@ -68,6 +63,12 @@ Option::Option(std::string_view signature) {
       value_name = word;
     }
   }
+}
+
+std::vector<std::string_view> Option::spellings() const {
+  std::vector<std::string_view> all = flags;
+  all.insert(all.end(), negations.begin(), negations.end());
+  return all;
 }
 
 bool Option::is_negation(std::string_view flag) const { return std::ranges::count(negations, flag) > 0; }

@@ -24,6 +24,8 @@ struct Option {
   explicit Option(std::string_view signature);
 
   bool is_switch() const { return value_name.empty(); }
+  /// The flags, then the negations.
+  std::vector<std::string_view> spellings() const;
   bool is_negation(std::string_view flag) const;
   bool has_flag(std::string_view flag) const;
   /// Numbers and booleans are compared by value: 1.00 is 1, and off is false.

@@ -1,6 +1,7 @@
 #include "options/option_table.h"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <numeric>
 
@@ -67,7 +68,7 @@ OptionTable::OptionTable(std::string command, std::string_view summary, std::spa
 
 Option& OptionTable::declare(std::string_view signature, std::string_view help, Treatment treatment) {
   Option option(signature);
-  for (const std::string_view flag : option.flags) {
+  for (const std::string_view flag : option.spellings()) {
     if (std::ranges::any_of(options_, [&](const Option& other) { return other.has_flag(flag); })) {
       fail("{} declares {} twice", command_, flag);
     }
@@ -103,12 +104,11 @@ void OptionTable::one_of(std::initializer_list<std::string_view> flags) {
 size_t OptionTable::index_of(std::string_view flag) const {
   std::string name(flag);
   if (name.starts_with("--")) std::ranges::replace(name, '_', '-');  // llama.cpp takes --top_k too
-  std::vector<std::string_view> known = {"--help"};
   for (size_t index = 0; index < options_.size(); ++index) {
     if (options_[index].has_flag(name)) return index;
-    known.insert(known.end(), options_[index].flags.begin(), options_[index].flags.end());
-    known.insert(known.end(), options_[index].negations.begin(), options_[index].negations.end());
   }
+  std::vector<std::string_view> known = {"--help"};
+  for (const Option& option : options_) std::ranges::copy(option.spellings(), std::back_inserter(known));
   const std::string suggestion = suggest(name, known);
   fail_usage("unknown option {}{}", quote(flag),
              suggestion.empty() ? fmt::format("; see `{} --help`", command_) : suggestion);
@@ -146,6 +146,19 @@ void OptionTable::read_free_argument(std::string_view argument, std::vector<Use>
     }
   }
   fail_usage("unexpected argument {}; see `{} --help`", quote(argument), command_);
+}
+
+void OptionTable::read_variable(size_t index) {
+  constexpr std::string_view prefix = "LLAMA_ARG_";
+  const Option& option = options_[index];
+  if (option.variable.empty()) return;
+  // llama.cpp turns a switch off when LLAMA_ARG_NO_NAME is set at all.
+  if (!option.negations.empty() && option.variable.starts_with(prefix) &&
+      environment_variable(fmt::format("{}NO_{}", prefix, option.variable.substr(prefix.size())))) {
+    apply({index, option.variable, "false"});
+  } else if (const auto value = environment_variable(std::string(option.variable))) {
+    apply({index, option.variable, *value});
+  }
 }
 
 void OptionTable::apply(const Use& use) {
@@ -205,9 +218,7 @@ bool OptionTable::parse() {
   for (const std::string_view argument : free_arguments) read_free_argument(argument, uses);
 
   for (size_t index = 0; index < options_.size(); ++index) {
-    const std::string_view variable = options_[index].variable;
-    if (variable.empty() || is_taken(index, uses)) continue;
-    if (const auto value = environment_variable(std::string(variable))) apply({index, variable, *value});
+    if (!is_taken(index, uses)) read_variable(index);
   }
   for (const Use& use : uses) apply(use);
   report_accepted();

@@ -55,6 +55,7 @@ class OptionTable {
   bool is_taken(size_t option, std::span<const Use> uses) const;
   Use read_flag(std::span<const std::string_view>& rest) const;
   void read_free_argument(std::string_view argument, std::vector<Use>& uses) const;
+  void read_variable(size_t index);
   void apply(const Use& use);
   void report_accepted() const;
 

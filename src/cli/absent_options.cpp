@@ -1,0 +1,113 @@
+#include "cli/runtime_options.h"
+
+namespace puna::cli {
+namespace {
+
+void accept_hardware_options(OptionTable& options) {
+  options.accept("the model runs on the CPU",
+                 {"-ngl --gpu-layers --n-gpu-layers N $LLAMA_ARG_N_GPU_LAYERS", "-dev --device LIST $LLAMA_ARG_DEVICE",
+                  "-sm --split-mode MODE $LLAMA_ARG_SPLIT_MODE", "-ts --tensor-split LIST $LLAMA_ARG_TENSOR_SPLIT",
+                  "-mg --main-gpu N $LLAMA_ARG_MAIN_GPU", "-ot --override-tensor LIST $LLAMA_ARG_OVERRIDE_TENSOR",
+                  "-cmoe --cpu-moe $LLAMA_ARG_CPU_MOE", "-ncmoe --n-cpu-moe N $LLAMA_ARG_N_CPU_MOE",
+                  "-kvo --kv-offload !-nkvo !--no-kv-offload $LLAMA_ARG_KV_OFFLOAD", "--op-offload !--no-op-offload",
+                  "--no-host $LLAMA_ARG_NO_HOST", "-bs --backend-sampling $LLAMA_ARG_BACKEND_SAMPLING"});
+  options.accept("the system places the threads; taskset, numactl and nice steer it",
+                 {"-C --cpu-mask MASK", "-Cr --cpu-range RANGE", "--cpu-strict N", "--prio N", "--poll N",
+                  "-Cb --cpu-mask-batch MASK", "-Crb --cpu-range-batch RANGE", "--cpu-strict-batch N", "--prio-batch N",
+                  "--poll-batch N", "--numa TYPE $LLAMA_ARG_NUMA"});
+  options.accept("weights are always mapped and repacked at the start",
+                 {"--mmap !--no-mmap $LLAMA_ARG_MMAP", "--mlock $LLAMA_ARG_MLOCK",
+                  "-dio --direct-io !-ndio !--no-direct-io $LLAMA_ARG_DIO", "--load-mode MODE",
+                  "--repack !-nr !--no-repack $LLAMA_ARG_REPACK", "--warmup !--no-warmup"});
+  options.accept("logits are always checked", {"--check-tensors"});
+  options.accept("attention is always fused", {"-fa --flash-attn [on|off|auto] $LLAMA_ARG_FLASH_ATTN"});
+  options.accept("the cache manages itself",
+                 {"-kvu --kv-unified !-no-kvu !--no-kv-unified $LLAMA_ARG_KV_UNIFIED", "--swa-full $LLAMA_ARG_SWA_FULL",
+                  "-cram --cache-ram N $LLAMA_ARG_CACHE_RAM", "--cache-reuse N $LLAMA_ARG_CACHE_REUSE",
+                  "--cache-prompt !--no-cache-prompt $LLAMA_ARG_CACHE_PROMPT",
+                  "-ctxcp --ctx-checkpoints --swa-checkpoints N $LLAMA_ARG_CTX_CHECKPOINTS",
+                  "-cpent --checkpoint-every-n-tokens N $LLAMA_ARG_CHECKPOINT_EVERY_NT",
+                  "-dt --defrag-thold N $LLAMA_ARG_DEFRAG_THOLD", "-fitt --fit-target MiB $LLAMA_ARG_FIT_TARGET"});
+}
+
+void accept_draft_options(OptionTable& options) {
+  options.accept(
+      "tokens are not drafted, which changes only the speed",
+      {"-md --model-draft --spec-draft-model FILE $LLAMA_ARG_SPEC_DRAFT_MODEL",
+       "-hfd -hfrd --hf-repo-draft --spec-draft-hf REPO $LLAMA_ARG_SPEC_DRAFT_HF_REPO",
+       "-ngld --gpu-layers-draft --n-gpu-layers-draft --spec-draft-ngl N $LLAMA_ARG_N_GPU_LAYERS_DRAFT",
+       "--spec-type TYPE $LLAMA_ARG_SPEC_TYPE",
+       "--spec-default",
+       "--spec-draft-n-max --draft --draft-n --draft-max N $LLAMA_ARG_SPEC_DRAFT_N_MAX",
+       "--spec-draft-n-min --draft-min --draft-n-min N $LLAMA_ARG_SPEC_DRAFT_N_MIN",
+       "--spec-draft-p-min --draft-p-min P $LLAMA_ARG_SPEC_DRAFT_P_MIN",
+       "--spec-draft-p-split --draft-p-split P $LLAMA_ARG_SPEC_DRAFT_P_SPLIT",
+       "-cd --ctx-size-draft N",
+       "-ctkd --cache-type-k-draft --spec-draft-type-k TYPE $LLAMA_ARG_SPEC_DRAFT_CACHE_TYPE_K",
+       "-ctvd --cache-type-v-draft --spec-draft-type-v TYPE $LLAMA_ARG_SPEC_DRAFT_CACHE_TYPE_V",
+       "-devd --device-draft --spec-draft-device LIST",
+       "-otd --override-tensor-draft --spec-draft-override-tensor LIST",
+       "-cmoed --cpu-moe-draft --spec-draft-cpu-moe $LLAMA_ARG_SPEC_DRAFT_CPU_MOE",
+       "-ncmoed --n-cpu-moe-draft --spec-draft-n-cpu-moe --spec-draft-ncmoe N $LLAMA_ARG_SPEC_DRAFT_N_CPU_MOE",
+       "-td --threads-draft --spec-draft-threads N",
+       "-tbd --threads-batch-draft --spec-draft-threads-batch N",
+       "-Cd --cpu-mask-draft --spec-draft-cpu-mask MASK",
+       "-Cbd --cpu-mask-batch-draft --spec-draft-cpu-mask-batch MASK",
+       "-Crd --cpu-range-draft --spec-draft-cpu-range RANGE",
+       "--cpu-strict-draft --spec-draft-cpu-strict --cpu-strict-batch-draft --spec-draft-cpu-strict-batch N",
+       "--prio-draft --spec-draft-prio --prio-batch-draft --spec-draft-prio-batch N",
+       "--poll-draft --spec-draft-poll --poll-batch-draft --spec-draft-poll-batch N",
+       "--spec-ngram-mod-n-min --spec-ngram-mod-n-max --spec-ngram-mod-n-match N",
+       "--spec-ngram-simple-size-n --spec-ngram-simple-size-m --spec-ngram-simple-min-hits N",
+       "--spec-ngram-map-k-size-n --spec-ngram-map-k-size-m --spec-ngram-map-k-min-hits N",
+       "--spec-ngram-map-k4v-size-n --spec-ngram-map-k4v-size-m --spec-ngram-map-k4v-min-hits N"});
+}
+
+void add_text_options(OptionTable& options) {
+  options.accept("templates are always Jinja", {"--jinja !--no-jinja $LLAMA_ARG_JINJA"});
+  options.accept(
+      "reasoning is shown as the model writes it",
+      {"--reasoning-format FORMAT $LLAMA_ARG_THINK", "--reasoning-budget-message TEXT $LLAMA_ARG_THINK_BUDGET_MESSAGE",
+       "--skip-chat-parsing !--no-skip-chat-parsing $LLAMA_ARG_SKIP_CHAT_PARSING"});
+  options.accept(
+      "the input is only text",
+      {"-mm --mmproj FILE $LLAMA_ARG_MMPROJ", "-mmu --mmproj-url URL $LLAMA_ARG_MMPROJ_URL",
+       "--mmproj-auto !--no-mmproj !--no-mmproj-auto $LLAMA_ARG_MMPROJ_AUTO",
+       "--mmproj-offload !--no-mmproj-offload $LLAMA_ARG_MMPROJ_OFFLOAD",
+       "--image-min-tokens N $LLAMA_ARG_IMAGE_MIN_TOKENS", "--image-max-tokens N $LLAMA_ARG_IMAGE_MAX_TOKENS"});
+  options.accept("the output is only text",
+                 {"-hfv -hfrv --hf-repo-v REPO $LLAMA_ARG_HF_REPO_V", "-hffv --hf-file-v FILE $LLAMA_ARG_HF_FILE_V"});
+}
+
+void refuse_options(OptionTable& options) {
+  options.refuse("adapters are not supported; use a model that has the adapter merged into it",
+                 {"--lora FILE", "--lora-scaled FILE:SCALE", "--control-vector FILE",
+                  "--control-vector-scaled FILE:SCALE", "--control-vector-layer-range RANGE"});
+  options.refuse(
+      "constrained output is not supported; ask for the format in the prompt",
+      {"--grammar GRAMMAR", "--grammar-file FILE", "-j --json-schema SCHEMA", "-jf --json-schema-file FILE"});
+  options.refuse("adaptive-p is not supported; use --min-p or --mirostat",
+                 {"--adaptive-target P =-1", "--adaptive-decay N =0.9"});
+  options.refuse(
+      "this way to stretch positions is not supported; use --rope-scaling yarn or linear",
+      {"--yarn-ext-factor N $LLAMA_ARG_YARN_EXT_FACTOR =-1", "-gan --grp-attn-n N =1", "-gaw --grp-attn-w N =512"});
+  options.refuse("give it to the template with --chat-template-kwargs",
+                 {"--reasoning-effort LEVEL", "--reasoning-preserve"});
+  options.refuse("name the model with -m or -hf",
+                 {"-dr --docker-repo NAME $LLAMA_ARG_DOCKER_REPO", "--gpt-oss-20b-default", "--gpt-oss-120b-default",
+                  "--vision-gemma-4b-default", "--vision-gemma-12b-default"});
+  options.refuse("use `puna list`", {"-cl --cache-list"});
+  options.refuse("puna is under the MIT licence; see its LICENSE file", {"--license"});
+  options.refuse("there is no completion script; --help lists the options", {"--completion-bash"});
+}
+
+}  // namespace
+
+void add_absent_options(OptionTable& options) {
+  accept_hardware_options(options);
+  accept_draft_options(options);
+  add_text_options(options);
+  refuse_options(options);
+}
+
+}  // namespace puna::cli

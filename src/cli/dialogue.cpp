@@ -1,0 +1,65 @@
+#include "cli/dialogue.h"
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/terminal.h"
+#include "cli/reply_printer.h"
+#include "runtime/prompts.h"
+
+namespace puna::cli {
+
+Dialogue::Dialogue(LoadedModel& model, DialogueOptions options)
+    : model_(&model), options_(std::move(options)), session_(model), conversation_(options_.opening) {}
+
+void Dialogue::clear() {
+  conversation_ = options_.opening;
+  last_text_.reset();
+}
+
+std::string Dialogue::generate(const Prompt& prompt, const std::string& text, const std::atomic<bool>& interrupted) {
+  ReplyOptions reply = options_.reply.for_model(*model_, prompt.tokens.size());
+  // Under one seed, every reply would otherwise lean towards the same tokens.
+  reply.choice = replies_++;
+  if (log::enabled(log::Level::debug)) {
+    log::debug("the prompt is:\n{}",
+               without_controls(model_->tokenizer().decode(prompt.tokens, {.show_special = true})));
+  }
+  ReplyPrinter printer;
+  if (options_.shows_prompt) printer.print(model_->chat_template() ? text + "\n" : text);
+  const ReplySummary summary = session_.generate(prompt, reply, [&](const ReplyEvent& event) {
+    printer.show(event);
+    return !interrupted;
+  });
+  printer.finish(summary);
+  if (options_.shows_speed) log::info("{}", describe_speed(summary));
+  return printer.reply();
+}
+
+void Dialogue::answer(const std::string& text, const std::atomic<bool>& interrupted) {
+  last_text_ = text;
+  before_last_ = conversation_;
+  if (!model_->chat_template()) {
+    generate(text_prompt(*model_, text), text, interrupted);
+    return;
+  }
+  Conversation next = conversation_;
+  next.messages.push_back({.role = Role::user, .content = text});
+  const size_t dropped = drop_old_turns(*model_, next, options_.reply.options.most_tokens);
+  const Prompt prompt = chat_prompt(*model_, next);
+  if (dropped > 0 && prompt.tokens.size() < model_->context()) {
+    log::info("dropping the oldest {} to make room in the context of {} tokens",
+              dropped == 1 ? "turn" : fmt::format("{} turns", dropped), model_->context());
+  }
+  std::string reply = generate(prompt, text, interrupted);
+  if (reply.empty() && interrupted) return;
+  next.messages.push_back({.role = Role::assistant, .content = std::move(reply)});
+  conversation_ = std::move(next);
+}
+
+void Dialogue::answer_again(const std::atomic<bool>& interrupted) {
+  if (!last_text_) fail("there is nothing to answer again yet");
+  conversation_ = before_last_;
+  answer(std::string(*last_text_), interrupted);
+}
+
+}  // namespace puna::cli

@@ -1,0 +1,163 @@
+#include "cli/runtime_options.h"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/strings.h"
+#include "cli/user_text.h"
+
+namespace puna::cli {
+namespace {
+
+constexpr size_t most_threads = 1024;
+constexpr size_t most_context = size_t{1} << 30;
+constexpr size_t most_batch_tokens = 65536;
+
+/// llama.cpp writes "choose for me" as -1 or as 0.
+Setter store_or_automatic(size_t& target, size_t most) {
+  return [&target, most](std::string_view text) { target = std::max(parse_value<int>(text, -1, most), 0); };
+}
+
+/// -1 is no limit, or all.
+std::optional<size_t> parse_limit(std::string_view text, int least) {
+  const int limit = parse_value<int>(text, least);
+  return limit < 0 ? std::nullopt : std::optional<size_t>(limit);
+}
+
+void add_override(Metadata& overrides, std::string_view text) {
+  const size_t equals = text.find('=');
+  const size_t colon = text.find(':', equals);
+  if (equals == 0 || colon == std::string_view::npos) {
+    fail_usage("expected KEY=TYPE:VALUE, such as tokenizer.ggml.add_bos_token=bool:false, found {}", quote(text));
+  }
+  const std::string key(trim(text.substr(0, equals)));
+  const std::string_view value = text.substr(colon + 1);
+  switch (parse_choice(text.substr(equals + 1, colon - equals - 1), {"int", "float", "bool", "str"})) {
+    case 0:
+      return overrides.set(key, parse_integer(value));
+    case 1:
+      return overrides.set(key, parse_value<float>(value));
+    case 2:
+      return overrides.set(key, parse_boolean(value));
+    default:
+      return overrides.set(key, std::string(value));
+  }
+}
+
+void add_rope_options(OptionTable& options, Metadata& changes) {
+  // 0 and -1 are llama.cpp's ways to say "as the model has it".
+  const auto number = [&changes](std::string_view key, bool is_inverse = false) {
+    return [&changes, key, is_inverse](std::string_view text) {
+      const auto value = parse_value<float>(text, -1);
+      if (value > 0) changes.set(std::string(key), is_inverse ? 1 / value : value);
+    };
+  };
+  options.add("--rope-scaling none|linear|yarn $LLAMA_ARG_ROPE_SCALING_TYPE", "how positions are stretched",
+              [&changes](std::string_view text) {
+                parse_choice(text, {"none", "linear", "yarn"});
+                changes.set("rope.scaling.type", lower_case(text));
+              });
+  options.add("--rope-scale N $LLAMA_ARG_ROPE_SCALE", "by what factor; raise -c too", number("rope.scaling.factor"));
+  options.add("--rope-freq-scale N $LLAMA_ARG_ROPE_FREQ_SCALE", "the same as 1/N", number("rope.scaling.factor", true));
+  options.add("--rope-freq-base N $LLAMA_ARG_ROPE_FREQ_BASE", "the base of the frequencies", number("rope.freq_base"));
+  options.add("--yarn-orig-ctx N $LLAMA_ARG_YARN_ORIG_CTX", "the context before stretching",
+              [&changes](std::string_view text) {
+                const int64_t context = parse_integer(text, 0);
+                if (context > 0) changes.set("rope.scaling.original_context_length", context);
+              });
+  options.add("--yarn-attn-factor N $LLAMA_ARG_YARN_ATTN_FACTOR", "scales the rotated queries and keys",
+              number("rope.scaling.attn_factor"));
+  options.add("--yarn-beta-fast N $LLAMA_ARG_YARN_BETA_FAST", "turns above which a frequency is not stretched",
+              number("rope.scaling.yarn_beta_fast"));
+  options.add("--yarn-beta-slow N $LLAMA_ARG_YARN_BETA_SLOW", "turns below which it is stretched in full",
+              number("rope.scaling.yarn_beta_slow"));
+}
+
+void check_cache_type(std::string_view text) {
+  if (parse_choice(text, {"f16", "bf16", "q8_0", "q5_1", "q5_0", "q4_1", "q4_0", "iq4_nl"}) > 0) {
+    log::info("the cache is f16, which is more precise than {}", text);
+  }
+}
+
+std::string template_source(std::string_view text) {
+  if (text.find("{{") != std::string_view::npos || text.find("{%") != std::string_view::npos) return std::string(text);
+  if (const auto source = builtin_template(lower_case(trim(text)))) return std::string(*source);
+  fail_usage("expected a Jinja template or one of {}, found {}", fmt::join(builtin_template_names(), ", "),
+             quote(text));
+}
+
+}  // namespace
+
+ReplyOptions ReplyChoices::for_model(const LoadedModel& model, size_t prompt_tokens) const {
+  ReplyOptions result = options;
+  result.sampling = sampling.over(model.sampler_defaults());
+  if (shift_context) result.shift_keeping = keep.value_or(prompt_tokens);
+  return result;
+}
+
+void add_load_options(OptionTable& options, LoadOptions& load) {
+  options.section("Context and hardware");
+  options.add("-c --ctx-size N $LLAMA_ARG_CTX_SIZE", "tokens in the context (0: the model's own, or what fits)",
+              store_or_automatic(load.context, most_context));
+  options.add("-fit --fit [on|off] $LLAMA_ARG_FIT", "shrink the model's own context to fit in memory (on)",
+              store(load.fit));
+  options.add("-fitc --fit-ctx N $LLAMA_ARG_FIT_CTX", "but not below this (4096)", store(load.least_context));
+  options.add("-t --threads N $LLAMA_ARG_THREADS", "threads (one for each physical core)",
+              store_or_automatic(load.cpu.threads, most_threads));
+  options.add("-tb --threads-batch N", "threads for reading a prompt (the same)",
+              store_or_automatic(load.cpu.batch_threads, most_threads));
+  options.add("-ub --ubatch-size N $LLAMA_ARG_UBATCH", "prompt tokens in one step (512)",
+              store(load.batch_tokens, 1, most_batch_tokens));
+  options.accept("-ub alone sizes a step", {"-b --batch-size N $LLAMA_ARG_BATCH"});
+  options.add("-ctk --cache-type-k TYPE $LLAMA_ARG_CACHE_TYPE_K", "keys are f16, also for a less precise TYPE",
+              check_cache_type);
+  options.add("-ctv --cache-type-v TYPE $LLAMA_ARG_CACHE_TYPE_V", "and so are values", check_cache_type);
+
+  options.section("Changes to the model's settings");
+  options.add("--override-kv KEY=TYPE:VALUE", "TYPE is int, float, bool or str; takes a comma list and may repeat",
+              [&load](std::string_view list) {
+                for (const std::string_view item : split(list, ',')) add_override(load.overrides, item);
+              });
+  add_rope_options(options, load.architecture_overrides);
+}
+
+void add_template_options(OptionTable& options, LoadOptions& load, Conversation& defaults) {
+  options.section("Chat template");
+  options.add("--chat-template TEMPLATE $LLAMA_ARG_CHAT_TEMPLATE", "Jinja source or a name such as chatml",
+              [&load](std::string_view text) { load.chat_template = template_source(text); });
+  options.add("--chat-template-file FILE $LLAMA_ARG_CHAT_TEMPLATE_FILE", "the same from a file",
+              [&load](std::string_view path) { load.chat_template = template_source(read_user_text(path)); });
+  options.one_of({"--chat-template", "--chat-template-file"});
+  options.add("--chat-template-kwargs JSON $LLAMA_CHAT_TEMPLATE_KWARGS", "an object of variables for the template",
+              store(defaults.template_arguments));
+  options.add("-rea --reasoning [on|off|auto] $LLAMA_ARG_REASONING", "sets the template's enable_thinking (auto)",
+              [&defaults](std::string_view text) { defaults.enable_thinking = parse_boolean_or_auto(text); });
+  options.add("--reasoning-budget N $LLAMA_ARG_THINK_BUDGET", "-1 for no limit, or 0 for --reasoning off",
+              [&defaults](std::string_view text) {
+                const std::optional<size_t> budget = parse_limit(text, -1);
+                if (budget > 0) fail_usage("only -1 and 0 are supported; use -n to limit the whole reply");
+                if (budget) defaults.enable_thinking = false;
+              });
+}
+
+void add_reply_options(OptionTable& options, ReplyChoices& reply) {
+  options.section("Reply");
+  options.add("-n --predict --n-predict N $LLAMA_ARG_N_PREDICT", "the most tokens in a reply (-1, no limit)",
+              [&reply](std::string_view text) { reply.options.most_tokens = parse_limit(text, -2); });
+  options.add("-sp --special", "show control tokens", store(reply.options.show_special));
+  options.add("--context-shift !--no-context-shift $LLAMA_ARG_CONTEXT_SHIFT",
+              "when a reply fills the context, drop the older half and go on", store(reply.shift_context));
+  options.add("--keep N", "first tokens that such a shift keeps; -1 for the prompt (0)",
+              [&reply](std::string_view text) { reply.keep = parse_limit(text, -1); });
+
+  options.section("Sampling (a model's own recommendations replace these defaults)");
+  for (const SamplerSetting& setting : sampler_table()) {
+    options.add(setting.signature, setting.help,
+                [&reply, &setting](std::string_view text) { reply.sampling.choose(setting, expand_escapes(text)); });
+  }
+}
+
+}  // namespace puna::cli

@@ -1,0 +1,1 @@
+puna_library(runtime USES base formats text backends models sampling engine chat)

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string_view>
+
+#include "chat/conversation.h"
+#include "runtime/generation.h"
+#include "runtime/loaded_model.h"
+
+namespace puna {
+
+/// Raw text to continue, in which control tokens are parsed. Empty text starts a new document.
+Prompt text_prompt(const LoadedModel& model, std::string_view text);
+
+/// The conversation through the model's template. Fails when there is none.
+Prompt chat_prompt(const LoadedModel& model, const Conversation& conversation);
+
+/// Drops the oldest turns when the context lacks room for a reply of `most_tokens`, or of a quarter of the context if
+/// that is less. The leading instructions and the last turn stay. Returns how many turns went.
+size_t drop_old_turns(const LoadedModel& model, Conversation& conversation, std::optional<size_t> most_tokens);
+
+}  // namespace puna

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "runtime/generation.h"
+#include "runtime/loaded_model.h"
+#include "sampling/sampler.h"
+#include "text/text_stream.h"
+
+namespace puna {
+
+/// Turns rows of logits into the pieces of one reply, and knows when it is over. It never runs the model.
+class Reply {
+ public:
+  /// The model outlives it. Fails when the prompt is empty or leaves no room in the context.
+  Reply(const LoadedModel& model, const Prompt& prompt, const ReplyOptions& options);
+
+  /// The last piece brings all the text that was held back.
+  ReplyPiece next(std::span<const float> logits);
+
+  /// Empty while the reply goes on.
+  std::optional<StopReason> stop_reason() const { return stop_reason_; }
+  std::string stop_string() const { return stops_.found().value_or(""); }
+  size_t length() const { return length_; }
+  uint64_t seed() const { return sampler_.seed(); }
+
+ private:
+  std::optional<StopReason> reached_limit() const;
+
+  const Tokenizer* tokenizer_;
+  size_t vocabulary_size_;
+  Sampler sampler_;
+  TextStream text_;
+  StopMatcher stops_;
+  bool show_special_;
+  std::optional<size_t> top_log_probabilities_;
+  std::optional<size_t> most_tokens_;
+  std::optional<size_t> room_;  // in the context
+  size_t length_ = 0;
+  std::optional<StopReason> stop_reason_;
+};
+
+}  // namespace puna

@@ -1,0 +1,1 @@
+puna_library(sampling USES base options formats)

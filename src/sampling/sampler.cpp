@@ -1,0 +1,84 @@
+#include "sampling/sampler.h"
+
+#include <cmath>
+#include <numbers>
+#include <random>
+
+#include "base/error.h"
+#include "sampling/filters.h"
+#include "sampling/logits.h"
+#include "sampling/repetition.h"
+
+namespace puna {
+
+Sampler::Sampler(SamplerSettings settings, SamplerVocabulary vocabulary, std::span<const Token> prompt, uint64_t choice)
+    : settings_(std::move(settings)),
+      vocabulary_(std::move(vocabulary)),
+      history_(prompt.begin(), prompt.end()),
+      seed_(settings_.seed ? *settings_.seed : std::random_device()() / 2),
+      choice_(choice),
+      most_surprise_(2.0 * settings_.mirostat_tau) {
+  for (const LogitBias& bias : settings_.logit_bias) {
+    if (bias.token < 0 || static_cast<size_t>(bias.token) >= vocabulary_.size) {
+      fail_usage("the logit bias names token {}, but the vocabulary has {}", bias.token, vocabulary_.size);
+    }
+  }
+  if (settings_.ignore_eos) {
+    for (const Token token : vocabulary_.ending) settings_.logit_bias.push_back({token, -INFINITY});
+  }
+}
+
+void Sampler::apply(SamplerStage stage, Candidates& candidates) const {
+  const SamplerSettings& settings = settings_;
+  switch (stage) {
+    case SamplerStage::penalties:
+      return penalize_tokens(candidates, history_, settings);
+    case SamplerStage::dry:
+      return penalize_phrases(candidates, history_, settings, vocabulary_);
+    case SamplerStage::top_n_sigma:
+      return keep_top_n_sigma(candidates, settings.top_n_sigma);
+    case SamplerStage::top_k:
+      return keep_top_k(candidates, settings.top_k);
+    case SamplerStage::typical:
+      return keep_typical(candidates, settings.typical_p, settings.min_keep);
+    case SamplerStage::top_p:
+      return keep_top_p(candidates, settings.top_p, settings.min_keep);
+    case SamplerStage::min_p:
+      return keep_min_p(candidates, settings.min_p, settings.min_keep);
+    case SamplerStage::xtc:
+      if (noise(Noise::Purpose::xtc).uniform() > settings.xtc_probability) return;
+      return exclude_top_choices(candidates, settings.xtc_threshold, settings.min_keep);
+    case SamplerStage::temperature:
+      return apply_temperature(candidates, dynamic_temperature(candidates, settings.temperature, settings.dynamic_range,
+                                                               settings.dynamic_exponent));
+  }
+}
+
+Candidates Sampler::shortlist(std::span<const float> logits) const {
+  Candidates candidates(logits);
+  for (const auto& [token, bias] : settings_.logit_bias) candidates.adjust(token, bias);
+  if (settings_.mirostat == 0) {
+    for (const SamplerStage stage : settings_.stages) apply(stage, candidates);
+    return candidates;
+  }
+  apply_temperature(candidates, settings_.temperature);
+  if (settings_.mirostat == 1) {
+    keep_by_zipf_law(candidates, most_surprise_, vocabulary_.size);
+  } else {
+    keep_within_surprise(candidates, most_surprise_);
+  }
+  return candidates;
+}
+
+Token Sampler::sample(std::span<const float> logits) {
+  const Candidates candidates = shortlist(logits);
+  const size_t drawn = noise(Noise::Purpose::token).draw(candidates);
+  if (settings_.mirostat != 0) {
+    const double surprise = -Softmax(candidates.logits()).log_probability(drawn) / std::numbers::ln2;
+    most_surprise_ -= settings_.mirostat_eta * (surprise - settings_.mirostat_tau);
+  }
+  ++generated_;
+  return history_.emplace_back(candidates.token(drawn));
+}
+
+}  // namespace puna
