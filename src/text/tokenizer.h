@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
@@ -35,9 +36,22 @@ struct SpecialTokens {
   std::optional<Token> separator;
   std::optional<Token> padding;
   std::optional<Token> mask;
+  // For filling in the middle of a file.
+  std::optional<Token> fill_prefix;
+  std::optional<Token> fill_suffix;
+  std::optional<Token> fill_middle;
+  std::optional<Token> fill_padding;
+  std::optional<Token> fill_repository;
+  std::optional<Token> fill_file_separator;
   std::vector<Token> prefix;  // what add_special puts before a text
   std::vector<Token> suffix;  // and after it
   std::vector<Token> ending;  // every token that ends generation, sorted
+};
+
+/// Two texts as one input, as a reranker takes them.
+struct TokenPair {
+  std::vector<Token> tokens;
+  std::vector<int32_t> segments;  // for each token, its row of the model's token-type embedding
 };
 
 /// Text to tokens and back. All methods may be called from several threads at once.
@@ -53,6 +67,8 @@ class Tokenizer {
   std::vector<Token> encode(std::string_view text, EncodeOptions options = {}) const;
   /// No control token matches in, or overlapping, the literal ranges.
   std::vector<Token> encode(const MarkedText& text, EncodeOptions options = {}) const;
+  /// Both texts, whole and with no control token parsed, among the model's start, separator and end tokens.
+  TokenPair encode_pair(std::string_view first, std::string_view second) const;
 
   /// What a token adds to a text, which may be part of a character; for a control token, its spelling.
   /// Fails when the token is out of range.
