@@ -69,6 +69,7 @@ Value format_field(Sandbox& sandbox, const Value& value, const Field& field) {
     const Value stop = field.precision ? Value::integer(*field.precision) : Value::none();
     print(out, slice(sandbox, to_string(sandbox, value), Value::none(), stop, Value::none()));
   } else {
+    sandbox.step(static_cast<uint64_t>(field.precision.value_or(0)));
     out.add(format_number(value, field));
   }
   const char usual = value.is_number() ? '>' : '<';

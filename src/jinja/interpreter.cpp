@@ -50,7 +50,9 @@ void Interpreter::define(Scope& scope, Symbol symbol, Value value) {
 }
 
 Value Interpreter::look_up(const Expression& variable, const Scope& scope) {
+  size_t searched = 0;
   for (const Scope* level = &scope; level != nullptr; level = level->parent.get()) {
+    if (++searched % 4 == 0) sandbox_.step();
     const auto found = find_variable(sandbox_, level->variables, variable.symbol);
     if (found != level->variables.end()) return found->second;
   }

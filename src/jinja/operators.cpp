@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <compare>
-#include <numeric>
+#include <set>
 
 #include "base/error.h"
 #include "jinja/access.h"
@@ -204,19 +204,15 @@ bool equal(Sandbox& sandbox, const Value& left, const Value& right) {
   });
 }
 
-bool less(Sandbox& sandbox, const Value& left, const Value& right) {
-  const std::partial_ordering order = compare(sandbox, left, right);
-  // A sort given an inconsistent order may leave its array.
-  if (order == std::partial_ordering::unordered) fail("cannot order a NaN");
-  return std::is_lt(order);
-}
+bool less(Sandbox& sandbox, const Value& left, const Value& right) { return std::is_lt(compare(sandbox, left, right)); }
 
 Value sort_by(Sandbox& sandbox, const Value& items, const Value& keys, bool descending) {
-  std::vector<size_t> order(items.items().size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, [&](size_t left, size_t right) {
+  const auto precedes = [&](size_t left, size_t right) {
     return less(sandbox, keys.items()[descending ? right : left], keys.items()[descending ? left : right]);
-  });
+  };
+  // Unlike an array sort, a tree stays in bounds when a NaN makes the order inconsistent.
+  std::multiset<size_t, decltype(precedes)> order(precedes);
+  for (size_t index = 0; index < items.items().size(); ++index) order.insert(index);
   Value sorted = sandbox.list();
   for (const size_t index : order) sandbox.push(sorted, items.items()[index]);
   return sorted;
