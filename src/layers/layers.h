@@ -6,5 +6,6 @@
 #include "layers/feed_forward.h"
 #include "layers/heads.h"
 #include "layers/norm.h"
+#include "layers/plain_decoder.h"
 #include "layers/rope.h"
 #include "layers/state_space.h"

@@ -159,9 +159,15 @@ void import_window(Import& folder, const std::function<bool(size_t)>& slides) {
   folder.set("attention.sliding_window_pattern", is_periodic ? MetadataValue(static_cast<uint32_t>(period)) : sliding);
 }
 
-void import_switched_window(Import& folder, size_t first_block) {
-  if (!folder.config().get("use_sliding_window", false)) return;
-  import_window(folder, [&](size_t block) { return block >= first_block; });
+void import_qwen(Import& folder, std::optional<size_t> first_sliding_block) {
+  const Settings& config = folder.config();
+  folder.assume(R"({"max_position_embeddings": 32768, "max_window_layers": 28})");
+  config.allow_only("hidden_act", {"silu", "swish"});
+  import_decoder(folder);
+  import_rope(folder);
+  if (!config.get("use_sliding_window", false)) return;
+  const size_t first = first_sliding_block.value_or(config.count("max_window_layers", {.least = 0}));
+  import_window(folder, [&](size_t block) { return block >= first; });
 }
 
 void import_experts(Import& folder, size_t experts) {

@@ -1,7 +1,8 @@
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string_view>
-#include <vector>
 
 #include "models/import.h"
 
@@ -18,8 +19,10 @@ void import_rope(Import& folder, std::string_view layer_type = "");
 
 /// The window, for the blocks that layer_types marks, or without that list for those that `slides` picks.
 void import_window(Import& folder, const std::function<bool(size_t block)>& slides);
-/// The same for Qwen, whose window has a switch and starts at a block.
-void import_switched_window(Import& folder, size_t first_block);
+
+/// All the above as the Qwen family has them. Its window has a switch, and starts at `first_sliding_block` or else
+/// where the settings say.
+void import_qwen(Import& folder, std::optional<size_t> first_sliding_block = {});
 
 /// Routers, and experts that are saved one by one or already stacked. Follows import_decoder.
 void import_experts(Import& folder, size_t experts);

@@ -9,16 +9,7 @@
 namespace puna::architectures {
 namespace {
 
-void record(const Scope& model) {
-  const Rope rope = scaled_rope(model, RopePairs::adjacent);
-  Value hidden = embed_tokens(model);
-  for (const Scope& block : model.blocks()) {
-    hidden = attention(block, rms_norm(block, "attn_norm", hidden),
-                       {.rope = rope, .window = sliding_window(block), .residual = hidden});
-    hidden = gated_feed_forward(block, rms_norm(block, "ffn_norm", hidden), {.residual = hidden});
-  }
-  output_logits(model, rms_norm(model, "output_norm", hidden));
-}
+void record(const Scope& model) { plain_decoder(model, {.pairs = RopePairs::adjacent}); }
 
 /// transformers rotates column i of a head with column i + size / 2. GGUF puts the two side by side.
 Tensor interleave_halves(const Tensor& tensor, size_t head_size) {

@@ -7,23 +7,11 @@
 namespace puna::architectures {
 namespace {
 
-void record(const Scope& model) {
-  const Rope rope = scaled_rope(model, RopePairs::halves);
-  Value hidden = embed_tokens(model);
-  for (const Scope& block : model.blocks()) {
-    hidden = attention(block, rms_norm(block, "attn_norm", hidden),
-                       {.rope = rope, .head_norms = true, .window = sliding_window(block), .residual = hidden});
-    hidden = gated_feed_forward(block, rms_norm(block, "ffn_norm", hidden), {.residual = hidden});
-  }
-  output_logits(model, rms_norm(model, "output_norm", hidden));
-}
+void record(const Scope& model) { plain_decoder(model, {.head_norms = true}); }
 
 void import_folder(Import& folder) {
-  folder.assume(R"({"max_position_embeddings": 32768, "max_window_layers": 28, "head_dim": 128})");
-  folder.config().allow_only("hidden_act", {"silu", "swish"});
-  import_decoder(folder);
-  import_rope(folder);
-  import_switched_window(folder, folder.config().count("max_window_layers", {.least = 0}));
+  folder.assume(R"({"head_dim": 128})");
+  import_qwen(folder);
 }
 
 }  // namespace

@@ -7,26 +7,13 @@
 namespace puna::architectures {
 namespace {
 
-void record(const Scope& model) {
-  const Rope rope = scaled_rope(model, RopePairs::halves);
-  Value hidden = embed_tokens(model);
-  for (const Scope& block : model.blocks()) {
-    hidden = attention(block, rms_norm(block, "attn_norm", hidden),
-                       {.rope = rope, .head_norms = true, .window = sliding_window(block), .residual = hidden});
-    const auto layer = block.has("ffn_gate.weight") ? gated_feed_forward : mixture_of_experts;
-    hidden = layer(block, rms_norm(block, "ffn_norm", hidden), {.residual = hidden});
-  }
-  output_logits(model, rms_norm(model, "output_norm", hidden));
-}
+void record(const Scope& model) { plain_decoder(model, {.head_norms = true, .experts = true}); }
 
 void import_folder(Import& folder) {
   const Settings& config = folder.config();
-  folder.assume(R"({"max_position_embeddings": 32768, "intermediate_size": 6144, "num_key_value_heads": 4,
-                    "num_experts": 128, "num_experts_per_tok": 8, "moe_intermediate_size": 768})");
-  config.allow_only("hidden_act", {"silu", "swish"});
-  import_decoder(folder);
-  import_rope(folder);
-  import_switched_window(folder, 0);
+  folder.assume(R"({"intermediate_size": 6144, "num_key_value_heads": 4, "num_experts": 128,
+                    "num_experts_per_tok": 8, "moe_intermediate_size": 768})");
+  import_qwen(folder, 0);
   import_experts(folder,
                  config.count("num_local_experts", {.fallback = config.count("num_experts"), .most = most_experts}));
   folder.copy_counts(

@@ -1,0 +1,57 @@
+#include "tools/convert.h"
+
+#include <array>
+
+#include "base/error.h"
+#include "base/strings.h"
+#include "base/terminal.h"
+#include "cli/shared_options.h"
+#include "cli/verbs.h"
+#include "formats/gguf.h"
+#include "models/open_checkpoint.h"
+
+namespace puna::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Null for the model's own type.
+const TensorType* parse_type(std::string_view text) {
+  const std::array<const TensorType*, 4> choices = {nullptr, &types::f32, &types::f16, &types::bf16};
+  return choices.at(parse_choice(text, {"auto", "f32", "f16", "bf16"}));
+}
+
+fs::path choose_output(const fs::path& given, const std::string& usual_name) {
+  if (given.empty() || fs::is_directory(given)) return given / usual_name;
+  // A slip such as `puna convert folder/*` must not replace one of the model's own files.
+  if (fs::exists(given) && lower_case(given.extension().string()) != ".gguf") {
+    fail("{} exists and is not a .gguf file, so it is left as it is", given.string());
+  }
+  return given;
+}
+
+}  // namespace
+
+void convert(OptionTable& options) {
+  ModelReference model;
+  fs::path output;
+  const TensorType* type = nullptr;
+  add_model_options(options, model);
+  options.add_argument("-o --outfile FILE", "the file or folder to write to (NAME-TYPE.gguf); also the second argument",
+                       store(output));
+  options.add("--outtype TYPE", "f32, f16, bf16, or auto for the model's own (the default)",
+              [&](std::string_view text) { type = parse_type(text); });
+  add_log_options(options);
+  if (!options.parse()) return;
+
+  const fs::path folder = model.resolve();
+  if (!fs::is_directory(folder)) fail("{} should be a Hugging Face folder, but is a file", folder.string());
+  Checkpoint checkpoint = open_checkpoint(folder);
+  if (type == nullptr) type = checkpoint.tensors.at("token_embd.weight").type;
+  output = choose_output(output,
+                         fmt::format("{}-{}.gguf", checkpoint.metadata.get<std::string>("general.name"), type->name));
+  write_gguf(convert_checkpoint(std::move(checkpoint), *type), output);
+  write_output(output.string() + "\n");
+}
+
+}  // namespace puna::cli

@@ -1,0 +1,1 @@
+puna_library(tools USES backends base engine formats models)

@@ -1,0 +1,47 @@
+#include "tools/convert.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "base/error.h"
+#include "formats/transforms.h"
+#include "models/model.h"
+
+namespace puna {
+namespace {
+
+/// llama.cpp multiplies by these matrices in any type. It reads all other tensors only as F32.
+bool takes_any_type(const Tensor& tensor) {
+  constexpr std::array exceptions = {"norm.weight", "ffn_gate_inp.weight", "position_embd.weight", "conv1d.weight"};
+  return tensor.shape.size() > 1 && tensor.name.ends_with(".weight") &&
+         std::ranges::none_of(exceptions, [&](const char* ending) { return tensor.name.ends_with(ending); });
+}
+
+Tensor cast_without_overflow(const Tensor& tensor, const TensorType& type) {
+  if (&type != &types::f16 || tensor.type == &type) return cast(tensor, type);
+  const auto checked = [name = tensor.name](float value) {
+    constexpr float rounds_to_infinity = 65520;
+    if (std::abs(value) >= rounds_to_infinity) fail("tensor {} holds {}, too large for F16; use BF16", name, value);
+    return value;
+  };
+  return cast(map_values(tensor, checked), type);
+}
+
+/// The values of general.file_type.
+uint32_t file_type(const TensorType& type) { return &type == &types::f32 ? 0 : &type == &types::f16 ? 1 : 32; }
+
+}  // namespace
+
+Checkpoint convert_checkpoint(Checkpoint checkpoint, const TensorType& type) {
+  record_model(checkpoint, 1);
+  for (auto& [name, tensor] : checkpoint.tensors) {
+    tensor = cast_without_overflow(tensor, takes_any_type(tensor) ? type : types::f32);
+  }
+  checkpoint.metadata.set("general.type", std::string("model"));
+  checkpoint.metadata.set("general.file_type", file_type(type));
+  checkpoint.metadata.set("general.quantization_version", uint32_t{2});
+  return checkpoint;
+}
+
+}  // namespace puna
