@@ -117,7 +117,7 @@ std::optional<CachedFiles> CachedRepository::find(const Listing& listing, const 
     const Choice choice = choose_files(listing.files, reference);
     if (!choice.index.empty() && !link(listing, choice.index)) return std::nullopt;
     const fs::path folder = snapshot(listing.commit);
-    CachedFiles model{.path = choice.gguf.empty() ? folder : folder / choice.gguf};
+    CachedFiles model{.path = choice.path_in(folder)};
     for (const std::string& name : all_files(listing.commit, choice)) {
       if (!link(listing, name)) return std::nullopt;
       model.bytes += fs::file_size(folder / name);

@@ -7,6 +7,7 @@
 #include "base/file_lock.h"
 #include "base/folders.h"
 #include "hub/cached_repository.h"
+#include "hub/download.h"
 #include "hub/environment.h"
 #include "hub/url.h"
 #include "hub/url_cache.h"
@@ -24,6 +25,10 @@ uint64_t bytes_in(const fs::path& path) {
   uint64_t bytes = 0;
   for (const fs::path& entry : list_folder(path)) bytes += bytes_in(entry);
   return bytes;
+}
+
+[[noreturn]] void fail_as_not_cached(std::string_view name) {
+  fail("{} is not in the cache; `puna list` shows what is", name);
 }
 
 uint64_t erase(const fs::path& path) {
@@ -63,7 +68,7 @@ void add_repository(const std::string& name, std::vector<DownloadedModel>& model
   }
   uint64_t unfinished = 0;
   for (const fs::path& blob : list_folder(cache.blobs())) {
-    if (blob.extension() == ".incomplete") unfinished += bytes_in(blob);
+    if (blob.extension() == partial_ending) unfinished += bytes_in(blob);
   }
   if (unfinished > 0) models.push_back({name, unfinished});
 }
@@ -110,7 +115,7 @@ Choice choose_cached(const CachedRepository& cache, const Reference& reference) 
   try {
     return choose_files(files, reference);
   } catch (const Error&) {
-    fail("{} is not in the cache; `puna list` shows what is", reference.describe());
+    fail_as_not_cached(reference.describe());
   }
 }
 
@@ -135,7 +140,7 @@ uint64_t erase_one_model(const CachedRepository& cache, const Reference& referen
 
 uint64_t remove_reference(const Reference& reference) {
   const CachedRepository cache(reference.repository);
-  if (!fs::exists(cache.folder())) fail("{} is not in the cache; `puna list` shows what is", reference.repository);
+  if (!fs::exists(cache.folder())) fail_as_not_cached(reference.repository);
   const std::set<fs::path> shared_blobs = shared_blobs_of(cache.folder());
   const bool is_whole = reference.type.empty() && reference.file.empty();
   uint64_t bytes = is_whole ? erase(cache.folder()) : erase_one_model(cache, reference);
@@ -150,7 +155,7 @@ uint64_t remove_url(const std::string& address) {
     const FileLock lock(url.lock_file(), address);
     bytes += erase(url.folder());
   }
-  if (bytes == 0) fail("{} is not in the cache; `puna list` shows what is", address);
+  if (bytes == 0) fail_as_not_cached(address);
   return bytes;
 }
 
@@ -162,7 +167,10 @@ std::vector<DownloadedModel> downloaded_models() {
   for (const std::string& name : hub::CachedRepository::all_names()) hub::add_repository(name, models);
   for (const hub::CachedUrl& url : hub::CachedUrl::all()) {
     const std::filesystem::path file = url.file(url.address());
-    const uint64_t bytes = hub::bytes_in(file.parent_path());
+    uint64_t bytes = 0;
+    for (const std::filesystem::path& entry : list_folder(file.parent_path())) {
+      if (entry.extension() != hub::version_ending) bytes += hub::bytes_in(entry);
+    }
     if (bytes > 0) models.push_back({url.address(), bytes, std::filesystem::exists(file) ? file : ""});
   }
   return models;

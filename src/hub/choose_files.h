@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,6 +16,10 @@ struct Choice {
   std::vector<std::string> files;
   std::string gguf;   // the file to open; empty for a folder
   std::string index;  // one of `files` that names the folder's shards, or empty
+
+  std::filesystem::path path_in(const std::filesystem::path& folder) const {
+    return gguf.empty() ? folder : folder / gguf;
+  }
 };
 
 /// Goes by names and sizes alone. A GGUF model is preferred to safetensors. Fails, saying what there is instead.

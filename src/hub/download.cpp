@@ -95,7 +95,7 @@ std::string version_of(const HttpResponse& response) {
   return tag.starts_with('"') ? tag : response.header("last-modified");
 }
 
-fs::path version_path(const fs::path& file) { return file.string() + ".version"; }
+fs::path version_path(const fs::path& file) { return file.string() + version_ending; }
 
 std::string read_version(const fs::path& file) {
   constexpr size_t largest_header = size_t{1} << 20;
@@ -165,6 +165,6 @@ void check_free_space(const fs::path& folder, uint64_t bytes, std::string_view l
   }
 }
 
-fs::path partial_path(const fs::path& destination) { return destination.string() + ".incomplete"; }
+fs::path partial_path(const fs::path& destination) { return destination.string() + partial_ending; }
 
 }  // namespace puna::hub

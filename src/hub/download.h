@@ -11,6 +11,9 @@
 /// is whole. The caller holds a lock on the destination.
 namespace puna::hub {
 
+constexpr const char* partial_ending = ".incomplete";
+constexpr const char* version_ending = ".version";  // of the file that keeps another's ETag or date
+
 struct Download {
   HttpRequest request;
   std::filesystem::path destination;

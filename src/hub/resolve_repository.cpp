@@ -33,8 +33,7 @@ struct Pull {
     fetch_all(std::span<const std::string>(cache.all_files(listing.commit, choice)).subspan(choice.files.size()));
     // Last, so that an update that fails leaves the earlier model in use.
     cache.save_listing(listing);
-    const fs::path folder = cache.snapshot(listing.commit);
-    return choice.gguf.empty() ? folder : folder / choice.gguf;
+    return choice.path_in(cache.snapshot(listing.commit));
   }
 
   const ListedFile& listed(const std::string& name) const {

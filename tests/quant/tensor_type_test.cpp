@@ -1,0 +1,53 @@
+// What kernels rely on. The decoded values are compared with the gguf package's in the end-to-end tests.
+#include "quant/tensor_type.h"
+
+#include <algorithm>
+#include <cstring>
+#include <random>
+#include <vector>
+
+#include "support/support.h"
+
+namespace puna {
+namespace {
+
+TEST(TensorType, IsFoundByIdAndByName) {
+  for (const TensorType* type : tensor_types()) {
+    EXPECT_EQ(find_tensor_type(type->id), type);
+    EXPECT_EQ(find_tensor_type(type->name), type);
+  }
+  EXPECT_EQ(find_tensor_type("q4_k"), &types::q4_k);
+  EXPECT_EQ(find_tensor_type("Q4_K_M"), nullptr);
+}
+
+void expect_block_fits_layout(const TensorType& type, const std::byte* stored) {
+  IntegerBlock block{};
+  type.unpack(stored, block);
+  EXPECT_LT(*std::ranges::max_element(block.codes), 1 << type.layout.bits);
+  EXPECT_EQ(std::memcmp(&block.scale, stored + type.scale_offset, sizeof(Half)), 0);
+  if (!type.layout.minimums) return;
+  EXPECT_EQ(std::memcmp(&block.minimum_scale, stored + type.scale_offset + sizeof(Half), sizeof(Half)), 0);
+  EXPECT_TRUE(std::ranges::all_of(block.group_scales, [](int8_t scale) { return scale >= 0 && scale < 64; }));
+  EXPECT_LT(*std::ranges::max_element(block.group_minimums), 64);
+}
+
+TEST(TensorType, AnyBytesAtAnyAddressUnpackWithinTheLayout) {
+  std::mt19937 engine(1);
+  for (const TensorType* type : tensor_types()) {
+    SCOPED_TRACE(type->name);
+    std::vector<std::byte> bytes(type->block_bytes + 1);
+    for (int round = 0; type->is_quantized() && round < 200; ++round) {
+      for (std::byte& byte : bytes) byte = static_cast<std::byte>(engine());
+      expect_block_fits_layout(*type, &bytes[1]);
+    }
+  }
+}
+
+TEST(TensorType, RefusesToDecodeATypeOfWhichOnlyTheSizeIsKnown) {
+  const TensorType unknown{99, "Q9_9", 1, 1};
+  std::vector<float> values(1);
+  EXPECT_TRUE(testing::fails_with([&] { unknown.decode(nullptr, values); }, "Q9_9 is not supported"));
+}
+
+}  // namespace
+}  // namespace puna
