@@ -17,6 +17,10 @@ struct CpuOptions {
 std::unique_ptr<Device> make_cpu_device(const CpuOptions& options = {});
 /// The instruction sets that this machine can run, best first.
 std::vector<std::string> cpu_instruction_sets();
+/// The one that these options choose.
+std::string cpu_instruction_set(const CpuOptions& options = {});
+/// Bytes a second that these threads read from memory: the ceiling for decoding. It takes a moment.
+double measure_read_bandwidth(const CpuOptions& options = {});
 
 /// Slow and plain: the meaning that every other device is tested against.
 std::unique_ptr<Device> make_reference_device();

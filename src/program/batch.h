@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "program/op_kinds.h"
+
 // What flows through a program: values with a row for each part of the batch, and state that outlasts a step.
 namespace puna {
 
@@ -36,9 +38,6 @@ struct Place {
   int32_t key_begin;  // the range of indexes that the token attends to
   int32_t key_end;
 };
-
-/// Tokens in a block of a paged stream.
-inline constexpr size_t page_tokens = 32;
 
 /// A paged stream has a block for every `page_tokens` tokens; a fixed one has one block for each sequence.
 struct StreamShape {

@@ -16,9 +16,6 @@ namespace puna {
 /// A device keeps one copy of each distinct pointer, so tied weights must share theirs.
 using Weight = std::shared_ptr<const Tensor>;
 
-enum class Activation : uint8_t { none, silu, gelu_tanh };
-enum class NormKind : uint8_t { root_mean_square, layer };
-
 /// output[row] = table[ids[row]] * scale
 struct Embed {
   static constexpr std::string_view name = "embed";
@@ -66,9 +63,6 @@ struct GatedLinear {
   Activation activation = Activation::silu;
   Value output;
 };
-
-/// Which two columns of a head form pair i of n: (2i, 2i + 1) or (i, n + i).
-enum class RopePairs : uint8_t { adjacent, halves };
 
 /// For each row, the cosines of position * frequencies[i] and then their sines, all times `magnitude`.
 /// Layers with the same frequencies share one of these.
@@ -180,8 +174,6 @@ struct SoftCap {
   float cap = 0;
   Value output;
 };
-
-enum class Arithmetic : uint8_t { add, multiply };
 
 /// output = left + right, or left * right, element by element
 struct Combine {

@@ -1,0 +1,87 @@
+#include "backends/cpu/head_layout.h"
+#include "backends/cpu/instruction_sets.h"
+#include "backends/cpu/step.h"
+#include "backends/devices.h"
+#include "base/error.h"
+#include "base/machine.h"
+
+namespace puna {
+namespace cpu {
+namespace {
+
+constexpr size_t most_threads = 1024;
+
+CpuOptions with_defaults(CpuOptions options) {
+  if (options.threads == 0) options.threads = usable_cores();
+  if (options.batch_threads == 0) options.batch_threads = options.threads;
+  if (const size_t threads = std::max(options.threads, options.batch_threads); threads > most_threads) {
+    fail("the number of threads should be at most {}, but is {}", most_threads, threads);
+  }
+  return options;
+}
+
+/// One wake-up of the pool.
+class CpuSegment final : public Segment {
+ public:
+  CpuSegment(std::span<const Op> ops, const Bindings& bindings, const Kernels& kernels, const Weights& weights,
+             ThreadPool& pool, const CpuOptions& options)
+      : pool_(pool), options_(options) {
+    const StepContext context{kernels, bindings, weights, scratch_, pool.size()};
+    for (const Op& op : ops) {
+      scratch_.begin_step();
+      steps_.push_back(std::visit([&](const auto& kind) { return make_step(kind, context); }, op));
+    }
+    scratch_.allocate();
+  }
+
+  void run(const RowCounts& rows) override {
+    pool_.run(rows.tokens > rows.sequences ? options_.batch_threads : options_.threads, [&](Worker& worker) {
+      for (const auto& step : steps_) step->run(worker, rows);
+    });
+  }
+
+ private:
+  ThreadPool& pool_;
+  const CpuOptions& options_;
+  Scratch scratch_;
+  std::vector<std::unique_ptr<Step>> steps_;
+};
+
+class CpuDevice final : public Device {
+ public:
+  explicit CpuDevice(const CpuOptions& options)
+      : options_(with_defaults(options)),
+        set_(choose_instruction_set(options.instruction_set)),
+        pool_(std::max(options_.threads, options_.batch_threads)),
+        weights_(set_.kernels) {}
+
+  std::string name() const override { return "CPU"; }
+  bool supports(const Op& /*op*/) const override { return true; }
+
+  size_t block_bytes(const StreamShape& shape) const override {
+    return shape.is_paged() ? shape.key_heads * head_layout(set_.kernels, shape).bytes
+                            : round_up(shape.fixed_floats * sizeof(float), cache_line);
+  }
+
+  size_t weight_bytes(std::span<const Op> ops) const override { return weights_.missing_bytes(ops); }
+  size_t free_bytes() const override { return free_memory(); }
+  std::unique_ptr<Buffer> allocate(size_t bytes) override { return std::make_unique<HostBuffer>(bytes); }
+
+  std::unique_ptr<Segment> prepare(std::span<const Op> ops, const Bindings& bindings) override {
+    weights_.load(ops, pool_);
+    return std::make_unique<CpuSegment>(ops, bindings, set_.kernels, weights_, pool_, options_);
+  }
+
+ private:
+  CpuOptions options_;
+  InstructionSet set_;
+  ThreadPool pool_;
+  Weights weights_;
+};
+
+}  // namespace
+}  // namespace cpu
+
+std::unique_ptr<Device> make_cpu_device(const CpuOptions& options) { return std::make_unique<cpu::CpuDevice>(options); }
+
+}  // namespace puna

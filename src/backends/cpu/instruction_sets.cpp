@@ -1,0 +1,68 @@
+#include "backends/cpu/instruction_sets.h"
+
+#include <fmt/format.h>
+
+#include "backends/devices.h"
+#include "base/error.h"
+#include "base/strings.h"
+
+namespace puna::cpu {
+
+// One for each copy of the kernels that the build makes.
+// clang-format off
+namespace avx512bf16 { void fill_table(Kernels& table); }
+namespace avx512 { void fill_table(Kernels& table); }
+namespace avxvnni { void fill_table(Kernels& table); }
+namespace avx2 { void fill_table(Kernels& table); }
+namespace portable { void fill_table(Kernels& table); }
+// clang-format on
+
+namespace {
+
+struct Candidate {
+  std::string_view name;
+  void (*fill_table)(Kernels& table);
+};
+
+/// Best first.
+std::vector<Candidate> runnable_sets() {
+  std::vector<Candidate> sets;
+#if defined(__x86_64__)
+  const bool has_avx2 =
+      __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("f16c");
+  const bool has_avx512 = has_avx2 && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") &&
+                          __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vnni");
+  if (has_avx512 && __builtin_cpu_supports("avx512bf16")) sets.push_back({"avx512bf16", avx512bf16::fill_table});
+  if (has_avx512) sets.push_back({"avx512", avx512::fill_table});
+  if (has_avx2 && __builtin_cpu_supports("avxvnni")) sets.push_back({"avxvnni", avxvnni::fill_table});
+  if (has_avx2) sets.push_back({"avx2", avx2::fill_table});
+#endif
+  sets.push_back({"portable", portable::fill_table});
+  return sets;
+}
+
+}  // namespace
+
+InstructionSet choose_instruction_set(std::string name) {
+  if (name.empty()) name = environment_variable("PUNA_ISA").value_or("");
+  for (const Candidate& candidate : runnable_sets()) {
+    if (!name.empty() && lower_case(name) != candidate.name) continue;
+    InstructionSet chosen{.name = std::string(candidate.name)};
+    candidate.fill_table(chosen.kernels);
+    return chosen;
+  }
+  fail("the instruction set (PUNA_ISA) is {}, but this processor runs only {}", quote(name),
+       fmt::join(cpu_instruction_sets(), ", "));
+}
+
+}  // namespace puna::cpu
+
+std::vector<std::string> puna::cpu_instruction_sets() {
+  std::vector<std::string> names;
+  for (const cpu::Candidate& candidate : cpu::runnable_sets()) names.emplace_back(candidate.name);
+  return names;
+}
+
+std::string puna::cpu_instruction_set(const CpuOptions& options) {
+  return cpu::choose_instruction_set(options.instruction_set).name;
+}

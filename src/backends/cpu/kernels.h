@@ -1,0 +1,139 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "backends/cpu/panel_layout.h"
+#include "program/op_kinds.h"
+
+// All that is compiled once for each instruction set, as a table of plain functions. A result never depends on
+// which other rows share a call.
+namespace puna::cpu {
+
+inline constexpr size_t most_panel_rows = 32;
+inline constexpr size_t most_tile_rows = 8;
+
+/// The form in which a matrix kernel reads a row of its input.
+struct InputFormat {
+  size_t (*bytes)(size_t columns);
+  void (*prepare)(const float* values, size_t columns, std::byte* prepared);
+};
+
+/// One panel of weights times a few rows of input.
+struct Tile {
+  const std::byte* panel;
+  size_t columns;
+  const std::byte* const* inputs;  // [rows]
+  size_t rows;
+  float* sums;  // [rows][panel rows]
+  /// Memory to fetch meanwhile: a panel's bytes, divided by `sharers`.
+  const std::byte* ahead;
+  size_t sharers;
+};
+
+struct MatrixKernel {
+  const InputFormat* input;
+  size_t tile_rows;  // the most that `multiply` takes
+  void (*multiply)(const Tile& tile);
+};
+
+/// output = residual + activation(sums + bias), or with gates, activation(gates) * sums
+struct Finish {
+  const float* sums;   // [rows][panel rows]
+  const float* gates;  // the same, or null
+  const float* bias;   // or null
+  Activation activation;
+  const float* residual;  // laid out as the output, or null
+  float* output;
+  size_t stride;
+  size_t rows;
+  size_t columns;
+};
+
+struct Normalization {
+  NormKind kind;
+  float epsilon;
+  const float* weight;
+  const float* bias;      // or null
+  const float* residual;  // or null
+};
+
+/// Attention sums over spans of this many keys, aligned to absolute positions, and merges them in order.
+inline constexpr size_t span_tokens = 256;
+
+/// In a page, a head has its keys as panels [tokens / panel rows][key size][panel rows], and then its values as
+/// panels [padded value size / panel rows][tokens][panel rows]. Both products are then the float matrix kernel's.
+struct HeadLayout {
+  size_t key_size;
+  size_t value_size;
+  size_t padded_value_size;
+  size_t values_offset;  // in bytes
+  size_t bytes;
+};
+
+/// Attention over some of the keys, not yet divided by its total.
+struct PartialAttention {
+  float highest;
+  float total;
+  float* values;  // [padded value size]
+};
+
+struct SpanQuery {
+  const float* query;
+  size_t begin;  // the keys that it sees, counted from the start of the span; never none
+  size_t end;
+  PartialAttention* result;
+};
+
+struct Span {
+  HeadLayout layout;
+  float scale;
+  /// The head in each page that a query sees, and last in any page that is likely to be read next.
+  const std::byte* pages[span_tokens / page_tokens + 1];
+};
+
+/// One token of one head of a SelectiveScan. The state is [state size][head size].
+struct ScanStep {
+  const float* x;
+  const float* b;
+  const float* c;
+  float step;
+  float decay;
+  float skip;
+  size_t head_size;
+  size_t state_size;
+};
+
+struct RowKernels {
+  void (*finish)(const Finish& work);
+  void (*normalize)(const Normalization& how, const float* input, float* output, size_t count);
+  /// `angles` is as RopeAngles gives it.
+  void (*rotate)(RopePairs kind, const float* angles, size_t pairs, float* head);
+  void (*activate)(Activation activation, const float* input, float* output, size_t count);
+  void (*soft_cap)(float cap, const float* input, float* output, size_t count);
+  void (*combine)(Arithmetic arithmetic, const float* left, const float* right, float* output, size_t count);
+  void (*add_products)(const float* left, const float* right, float* sums, size_t count);
+  void (*add_scaled)(const float* values, float scale, float* sums, size_t count);
+  void (*scan)(const ScanStep& step, float* state, float* output);
+};
+
+struct AttentionKernels {
+  size_t tile_rows;  // the most queries that `attend` takes
+  void (*store)(const HeadLayout& layout, const float* key, const float* value, std::byte* head, size_t token);
+  void (*attend)(const Span& span, const SpanQuery* queries, size_t count);
+  void (*merge)(const PartialAttention& next, PartialAttention& merged, size_t count);
+};
+
+struct Kernels {
+  size_t panel_rows;
+  MatrixKernel f32;
+  MatrixKernel f16;
+  MatrixKernel bf16;
+  MatrixKernel integers[integer_layout_count];
+  RowKernels rows;
+  AttentionKernels attention;
+  /// The sum of a range of words, read as fast as memory allows.
+  uint32_t (*read_memory)(const std::byte* bytes, size_t size);
+};
+
+}  // namespace puna::cpu

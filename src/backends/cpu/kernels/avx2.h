@@ -1,0 +1,50 @@
+#pragma once
+
+#include <immintrin.h>
+
+#include "backends/cpu/kernels/vector_types.h"
+
+// The primitives of AVX2, with or without AVX-VNNI. portable.h says what each one means.
+namespace puna::cpu::PUNA_ISA {
+
+inline constexpr size_t float_tile_rows = 6;
+
+PUNA_INLINE Floats multiply_add(Floats left, Floats right, Floats sum) { return _mm256_fmadd_ps(left, right, sum); }
+PUNA_INLINE Floats from_halves(Halves halves) { return _mm256_cvtph_ps(as<__m128i>(halves)); }
+PUNA_INLINE Halves to_halves(Floats values) { return as<Halves>(_mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT)); }
+
+#ifdef __AVXVNNI__
+
+inline constexpr size_t integer_tile_rows = 5;
+inline constexpr bool has_byte_dot = true;
+
+// With the intrinsics, g++ copies each accumulator to another register and back.
+PUNA_INLINE Ints add_byte_products(Ints sums, Words codes, Words inputs) {
+  asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(codes), "x"(inputs));
+  return sums;
+}
+
+PUNA_INLINE Ints add_pair_products(Ints sums, Ints left, Ints right) {
+  asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sums) : "x"(left), "x"(right));
+  return sums;
+}
+
+#else
+
+inline constexpr size_t integer_tile_rows = 4;
+inline constexpr bool has_byte_dot = false;
+
+PUNA_INLINE Ints add_byte_products(Ints sums, Words codes, Words inputs) {
+  sums = as<Ints>(_mm256_add_epi16(as<__m256i>(sums), _mm256_maddubs_epi16(as<__m256i>(codes), as<__m256i>(inputs))));
+  // Otherwise g++ regroups the additions into a tree, whose branches do not fit in the registers.
+  asm("" : "+x"(sums));
+  return sums;
+}
+
+PUNA_INLINE Ints add_pair_products(Ints sums, Ints left, Ints right) {
+  return sums + as<Ints>(_mm256_madd_epi16(as<__m256i>(left), as<__m256i>(right)));
+}
+
+#endif
+
+}  // namespace puna::cpu::PUNA_ISA

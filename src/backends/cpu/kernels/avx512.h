@@ -1,0 +1,42 @@
+#pragma once
+
+#include <immintrin.h>
+
+#include "backends/cpu/kernels/vector_types.h"
+
+// The primitives of AVX-512 with VNNI. portable.h says what each one means.
+namespace puna::cpu::PUNA_ISA {
+
+inline constexpr size_t integer_tile_rows = 6;
+inline constexpr size_t float_tile_rows = 8;
+inline constexpr bool has_byte_dot = true;
+
+PUNA_INLINE Floats multiply_add(Floats left, Floats right, Floats sum) { return _mm512_fmadd_ps(left, right, sum); }
+
+// The unmasked conversions pass an undefined vector, which g++ 12 takes for an uninitialised one.
+PUNA_INLINE Floats from_halves(Halves halves) { return _mm512_maskz_cvtph_ps(0xffff, as<__m256i>(halves)); }
+
+PUNA_INLINE Halves to_halves(Floats values) {
+  return as<Halves>(_mm512_maskz_cvtps_ph(0xffff, values, _MM_FROUND_TO_NEAREST_INT));
+}
+
+// With the intrinsics, g++ copies each accumulator to another register and back.
+PUNA_INLINE Ints add_byte_products(Ints sums, Words codes, Words inputs) {
+  asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(codes), "v"(inputs));
+  return sums;
+}
+
+PUNA_INLINE Ints add_pair_products(Ints sums, Ints left, Ints right) {
+  asm("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(left), "v"(right));
+  return sums;
+}
+
+#ifdef __AVX512BF16__
+#define PUNA_HAS_BRAIN_FLOAT_DOT
+PUNA_INLINE Floats add_brain_float_products(Floats sums, Words left, Words right) {
+  asm("vdpbf16ps %2, %1, %0" : "+v"(sums) : "v"(left), "v"(right));
+  return sums;
+}
+#endif
+
+}  // namespace puna::cpu::PUNA_ISA

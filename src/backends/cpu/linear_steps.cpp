@@ -1,0 +1,69 @@
+#include "backends/cpu/product.h"
+
+namespace puna::cpu {
+namespace {
+
+/// Products of one input. A task is one panel times one block of rows.
+class LinearStep final : public Step {
+ public:
+  LinearStep(const Value& input, std::span<const Weight> weights, const StepContext& context)
+      : rows_(input.rows), values_(input, context), input_(weights, context.capacity(input), context) {}
+
+  void add(const ProductOptions& options, const Value& residual, const Value& output, const StepContext& context) {
+    targets_.push_back({Product(options, input_, context), context.bindings.at(residual), context.bindings.at(output)});
+    panels_ += targets_.back().product.panels();
+  }
+
+  void run(Worker& worker, const RowCounts& counts) const override {
+    const size_t rows = counts[rows_];
+    if (rows == 0) return;
+    worker.share(rows, [&](size_t row) { input_.prepare(row, values_[row]); });
+    const size_t blocks = input_.count_blocks(rows);
+    worker.share(blocks * panels_, [&](size_t task) {
+      const size_t block = task / panels_;
+      size_t panel = task % panels_;
+      const Target* target = targets_.data();
+      for (; panel >= target->product.panels(); ++target) panel -= target->product.panels();
+      target->product.multiply({.panel = panel,
+                                .first = rows * block / blocks,
+                                .end = rows * (block + 1) / blocks,
+                                .residual = target->residual,
+                                .output = target->output});
+    });
+  }
+
+ private:
+  struct Target {
+    Product product;
+    const float* residual;
+    float* output;
+  };
+
+  Rows rows_;
+  RowsOf<> values_;
+  PreparedInput input_;
+  std::vector<Target> targets_;
+  size_t panels_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Step> make_step(const Linear& op, const StepContext& context) {
+  std::vector<Weight> weights;
+  weights.reserve(op.projections.size());
+  for (const Projection& projection : op.projections) weights.push_back(projection.weight);
+  auto step = std::make_unique<LinearStep>(op.input, weights, context);
+  for (const Projection& projection : op.projections) {
+    step->add({.weight = projection.weight, .bias = projection.bias, .activation = projection.activation},
+              projection.residual, projection.output, context);
+  }
+  return step;
+}
+
+std::unique_ptr<Step> make_step(const GatedLinear& op, const StepContext& context) {
+  auto step = std::make_unique<LinearStep>(op.input, std::array{op.gate, op.up}, context);
+  step->add({.weight = op.up, .gate = op.gate, .activation = op.activation}, {}, op.output, context);
+  return step;
+}
+
+}  // namespace puna::cpu

@@ -1,0 +1,186 @@
+#include "backends/cpu/packing.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <utility>
+
+#include "base/error.h"
+#include "base/pages.h"
+
+namespace puna::cpu {
+namespace {
+
+constexpr uint32_t in_every_byte(int bits) { return 0x01010101U * ((1U << bits) - 1); }
+
+/// Writes `count` fields as one row's words, which lie `stride` bytes apart.
+template <int bits, size_t count>
+void pack_fields(const uint8_t* fields, std::byte* first_word, size_t stride) {
+  std::array<uint32_t, count * bits / 32> words{};
+#pragma GCC unroll 64
+  for (size_t step = 0; step < count / 4; ++step) {
+    uint32_t four = 0;
+    std::memcpy(&four, fields + 4 * step, 4);
+    const size_t word = step * bits / 8;
+    const int shift = static_cast<int>(step * bits % 8);
+    if (shift + bits <= 8) {
+      words[word] |= four << shift;
+    } else {
+      const uint32_t low = four & in_every_byte(shift + bits - 8);
+      words[word] |= (four ^ low) << (8 - bits);
+      words[word + 1] |= low;
+    }
+  }
+#pragma GCC unroll 64
+  for (size_t word = 0; word < words.size(); ++word) std::memcpy(first_word + word * stride, &words[word], 4);
+}
+
+void unpack_fields(int bits, size_t count, const std::byte* first_word, size_t stride, uint8_t* fields) {
+  for (size_t step = 0; step < count / 4; ++step) {
+    const std::byte* word = first_word + step * bits / 8 * stride;
+    const int shift = static_cast<int>(step * bits % 8);
+    uint32_t four = 0;
+    std::memcpy(&four, word, 4);
+    if (shift + bits <= 8) {
+      four >>= shift;
+    } else {
+      uint32_t next = 0;
+      std::memcpy(&next, word + stride, 4);
+      const uint32_t low_mask = in_every_byte(shift + bits - 8);
+      four = (four >> (8 - bits) & ~low_mask) | (next & low_mask);
+    }
+    four &= in_every_byte(bits);
+    std::memcpy(fields + 4 * step, &four, 4);
+  }
+}
+
+/// Where the factor that a panel stores at this position is in an IntegerBlock.
+uint8_t& factor(IntegerBlock& block, size_t groups, size_t position) {
+  const size_t index = (position & ~size_t{3}) | (position & 1) << 1 | (position >> 1 & 1);
+  return index < groups ? reinterpret_cast<uint8_t&>(block.group_scales[index]) : block.group_minimums[index - groups];
+}
+
+template <IntegerLayout layout>
+struct IntegerPacking {
+  using Parts = BlockParts<layout>;
+
+  static void pack(IntegerBlock& block, std::byte* packed, size_t rows, size_t row) {
+    std::memcpy(packed + sizeof(Half) * row, &block.scale, sizeof(Half));
+    if constexpr (layout.minimums) {
+      std::memcpy(packed + Parts::minimum_scale_offset * rows + sizeof(Half) * row, &block.minimum_scale, sizeof(Half));
+    }
+    if constexpr (Parts::factors > 0) {
+      std::array<uint8_t, Parts::factors> factors{};
+      for (size_t position = 0; position < factors.size(); ++position) {
+        factors[position] = factor(block, Parts::groups, position);
+      }
+      pack_fields<Parts::factor_bits, Parts::factors>(factors.data(), packed + Parts::factors_offset * rows + 4 * row,
+                                                      4 * rows);
+    }
+    pack_fields<layout.bits, layout.block_size>(block.codes, packed + Parts::codes_offset * rows + 4 * row, 4 * rows);
+  }
+
+  static void unpack(const std::byte* packed, size_t rows, size_t row, IntegerBlock& block) {
+    std::memcpy(&block.scale, packed + sizeof(Half) * row, sizeof(Half));
+    if constexpr (layout.minimums) {
+      std::memcpy(&block.minimum_scale, packed + Parts::minimum_scale_offset * rows + sizeof(Half) * row, sizeof(Half));
+    }
+    if constexpr (Parts::factors > 0) {
+      std::array<uint8_t, Parts::factors> factors{};
+      unpack_fields(Parts::factor_bits, factors.size(), packed + Parts::factors_offset * rows + 4 * row, 4 * rows,
+                    factors.data());
+      for (size_t position = 0; position < factors.size(); ++position) {
+        factor(block, Parts::groups, position) = factors[position];
+      }
+    }
+    unpack_fields(layout.bits, layout.block_size, packed + Parts::codes_offset * rows + 4 * row, 4 * rows, block.codes);
+  }
+};
+
+struct Packing {
+  size_t block_bytes;  // for each row
+  void (*pack)(IntegerBlock& block, std::byte* packed, size_t rows, size_t row);
+  void (*unpack)(const std::byte* packed, size_t rows, size_t row, IntegerBlock& block);
+};
+
+template <size_t... indexes>
+constexpr auto list_packings(std::index_sequence<indexes...> /*layouts*/) {
+  return std::array{Packing{BlockParts<integer_layouts[indexes]>::bytes, IntegerPacking<integer_layouts[indexes]>::pack,
+                            IntegerPacking<integer_layouts[indexes]>::unpack}...};
+}
+
+constexpr auto packings = list_packings(std::make_index_sequence<integer_layout_count>());
+
+/// A float panel is a transposed matrix of units: one element, or for BF16 two.
+size_t unit_bytes(const TensorType& type) { return &type == &types::f16 ? 2 : 4; }
+
+template <size_t unit>
+void transpose(std::span<const std::byte> stored, size_t row_bytes, std::byte* panel, size_t panel_rows) {
+  // A few lines of every row at a time, so that both sides stay in the cache.
+  constexpr size_t strip = 256;
+  const size_t whole_bytes = row_bytes / unit * unit;
+  for (size_t first = 0; first < row_bytes; first += strip) {
+    for (size_t row = 0; row < stored.size() / row_bytes; ++row) {
+      const std::byte* source = stored.data() + row * row_bytes;
+      size_t offset = first;
+      for (; offset < std::min(first + strip, whole_bytes); offset += unit) {
+        std::memcpy(panel + offset * panel_rows + row * unit, source + offset, unit);
+      }
+      if (offset == whole_bytes && offset < row_bytes) {
+        std::memcpy(panel + offset * panel_rows + row * unit, source + offset, row_bytes - offset);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+PanelFormat::PanelFormat(const Kernels& kernels, const TensorType& type, size_t columns)
+    : type_(&type), rows_(kernels.panel_rows), columns_(columns) {
+  if (type.is_float()) {
+    kernel_ = &type == &types::f32 ? &kernels.f32 : &type == &types::f16 ? &kernels.f16 : &kernels.bf16;
+    bytes_ = round_up(type.bytes(columns), unit_bytes(type)) * rows_;
+    return;
+  }
+  layout_index_ = static_cast<size_t>(std::ranges::find(integer_layouts, type.layout) - integer_layouts);
+  if (layout_index_ == integer_layout_count) fail("the CPU has no kernel for the tensor type {}", type.name);
+  kernel_ = &kernels.integers[layout_index_];
+  bytes_ = columns / type.block_size * packings[layout_index_].block_bytes * rows_;
+}
+
+void PanelFormat::pack(std::span<const std::byte> stored, std::byte* panel) const {
+  const size_t row_bytes = type_->bytes(columns_);
+  if (type_->is_float()) {
+    (unit_bytes(*type_) == 2 ? transpose<2> : transpose<4>)(stored, row_bytes, panel, rows_);
+    return;
+  }
+  const Packing& packing = packings[layout_index_];
+  IntegerBlock block;
+  for (size_t row = 0; row < stored.size() / row_bytes; ++row) {
+    std::byte* packed = panel;
+    for (size_t offset = 0; offset < row_bytes; offset += type_->block_bytes, packed += packing.block_bytes * rows_) {
+      type_->unpack(&stored[row * row_bytes + offset], block);
+      packing.pack(block, packed, rows_, row);
+    }
+  }
+}
+
+void PanelFormat::read_row(const std::byte* panel, size_t row, float* values) const {
+  if (type_->is_float()) {
+    const size_t unit = unit_bytes(*type_);
+    const size_t unit_columns = unit / type_->block_bytes;
+    for (size_t column = 0; column < columns_; column += unit_columns) {
+      type_->to_floats(panel + (column / unit_columns * rows_ + row) * unit, values + column,
+                       std::min(unit_columns, columns_ - column));
+    }
+    return;
+  }
+  const Packing& packing = packings[layout_index_];
+  IntegerBlock block;
+  for (size_t column = 0; column < columns_; column += type_->block_size, panel += packing.block_bytes * rows_) {
+    packing.unpack(panel, rows_, row, block);
+    decode_block(type_->layout, block, values + column);
+  }
+}
+
+}  // namespace puna::cpu

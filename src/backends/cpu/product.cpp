@@ -1,0 +1,92 @@
+#include "backends/cpu/product.h"
+
+#include <array>
+
+namespace puna::cpu {
+namespace {
+
+/// Under half of a second-level cache.
+constexpr size_t block_bytes = size_t{384} << 10;
+/// With fewer, the weights would be read too often.
+constexpr size_t least_block_rows = 96;
+/// How far a kernel that is waiting on memory fetches ahead of itself.
+constexpr size_t prefetch_distance = 4096;
+
+}  // namespace
+
+PreparedInput::PreparedInput(std::span<const Weight> weights, size_t capacity, const StepContext& context)
+    : columns_(weights.front()->columns()) {
+  for (const Weight& weight : weights) {
+    const InputFormat* format = context.weights.find(weight)->format().kernel().input;
+    if (std::ranges::find(forms_, format, &Form::format) != forms_.end()) continue;
+    forms_.push_back({format, context.scratch.take<std::byte>(format->bytes(columns_), capacity)});
+    row_bytes_ = std::max(row_bytes_, format->bytes(columns_));
+  }
+}
+
+void PreparedInput::prepare(size_t row, const float* values) const {
+  for (const Form& form : forms_) form.format->prepare(values, columns_, form.rows[row]);
+}
+
+const Scratch::Part<std::byte>& PreparedInput::rows_for(const Matrix& matrix) const {
+  return std::ranges::find(forms_, matrix.format().kernel().input, &Form::format)->rows;
+}
+
+size_t PreparedInput::count_blocks(size_t rows) const {
+  return divide_up(rows, std::max(least_block_rows, block_bytes / row_bytes_));
+}
+
+Product::Product(const ProductOptions& options, const PreparedInput& input, const StepContext& context)
+    : bias_(options.bias),
+      activation_(options.activation),
+      tile_rows_(most_tile_rows),
+      finish_(context.kernels.rows.finish) {
+  const auto operand = [&](const Weight& weight) {
+    const Matrix* matrix = context.weights.find(weight);
+    tile_rows_ = std::min(tile_rows_, matrix->format().kernel().tile_rows);
+    return Operand{matrix, input.rows_for(*matrix)};
+  };
+  weight_ = operand(options.weight);
+  if (options.gate) gate_ = operand(options.gate);
+}
+
+void Product::Operand::multiply(const PanelWork& work, size_t first, size_t rows, size_t tile, size_t tiles,
+                                float* sums) const {
+  std::array<const std::byte*, most_tile_rows> rows_of_input{};
+  for (size_t row = 0; row < rows; ++row) {
+    rows_of_input[row] = inputs[work.sources != nullptr ? static_cast<size_t>(work.sources[first + row]) : first + row];
+  }
+  const PanelFormat& format = matrix->format();
+  const std::byte* panel = matrix->panel(work.panel, work.expert);
+  // Several tiles share the fetching of the next panel, which then hides behind their arithmetic.
+  const std::byte* ahead = panel + (tiles == 1 ? prefetch_distance : format.bytes() + format.bytes() * tile / tiles);
+  format.kernel().multiply({panel, format.columns(), rows_of_input.data(), rows, sums, ahead, tiles});
+}
+
+void Product::multiply(const PanelWork& work) const {
+  const size_t width = weight_.matrix->rows();
+  const size_t column = work.panel * weight_.matrix->format().rows();
+  const size_t columns = std::min(weight_.matrix->format().rows(), width - column);
+  alignas(cache_line) std::array<float, most_tile_rows * most_panel_rows> sums;
+  alignas(cache_line) std::array<float, most_tile_rows * most_panel_rows> gates;
+  // Tiles of nearly equal size, since a small last one would leave the multipliers waiting.
+  const size_t tiles = divide_up(work.end - work.first, tile_rows_);
+  for (size_t tile = 0, first = work.first; tile < tiles; ++tile) {
+    const size_t rows = divide_up(work.end - first, tiles - tile);
+    float* output = work.output + first * width + column;
+    const float* residual = work.residual != nullptr ? work.residual + first * width + column : nullptr;
+    for (size_t row = 0; row < rows; ++row) {
+      for (const size_t offset : {row * width, row * width + columns - 1}) {
+        __builtin_prefetch(output + offset);
+        if (residual != nullptr) __builtin_prefetch(residual + offset);
+      }
+    }
+    if (gate_.matrix != nullptr) gate_.multiply(work, first, rows, tile, tiles, gates.data());
+    weight_.multiply(work, first, rows, tile, tiles, sums.data());
+    finish_({sums.data(), gate_.matrix != nullptr ? gates.data() : nullptr, bias_.from(column), activation_, residual,
+             output, width, rows, columns});
+    first += rows;
+  }
+}
+
+}  // namespace puna::cpu

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "backends/cpu/step.h"
+
+namespace puna::cpu {
+
+/// The rows of an input, in each form that some matrices need.
+class PreparedInput {
+ public:
+  PreparedInput(std::span<const Weight> weights, size_t capacity, const StepContext& context);
+
+  void prepare(size_t row, const float* values) const;
+  const Scratch::Part<std::byte>& rows_for(const Matrix& matrix) const;
+  /// Into how many blocks to cut the rows, so that one stays in a core's cache while the panels pass.
+  size_t count_blocks(size_t rows) const;
+
+ private:
+  struct Form {
+    const InputFormat* format;
+    Scratch::Part<std::byte> rows;
+  };
+
+  size_t columns_;
+  size_t row_bytes_ = 0;
+  std::vector<Form> forms_;
+};
+
+struct ProductOptions {
+  Weight weight;
+  Weight gate;  // if set, the activation is applied to its product, which then multiplies the weight's
+  Weight bias;
+  Activation activation = Activation::none;
+};
+
+/// Where one panel's product comes from and goes to.
+struct PanelWork {
+  size_t panel = 0;
+  size_t expert = 0;
+  size_t first = 0;  // the range of output rows
+  size_t end = 0;
+  const int32_t* sources = nullptr;  // the input row for each output row, when they differ
+  const float* residual = nullptr;
+  float* output = nullptr;  // [rows, the matrix's rows]
+};
+
+/// A matrix, or a gated pair of them, times a prepared input.
+class Product {
+ public:
+  Product(const ProductOptions& options, const PreparedInput& input, const StepContext& context);
+
+  size_t panels() const { return weight_.matrix->panels(); }
+  void multiply(const PanelWork& work) const;
+
+ private:
+  struct Operand {
+    const Matrix* matrix = nullptr;
+    Scratch::Part<std::byte> inputs;
+
+    void multiply(const PanelWork& work, size_t first, size_t rows, size_t tile, size_t tiles, float* sums) const;
+  };
+
+  Operand weight_;
+  Operand gate_;
+  Vector bias_;
+  Activation activation_;
+  size_t tile_rows_;
+  void (*finish_)(const Finish& work);
+};
+
+}  // namespace puna::cpu

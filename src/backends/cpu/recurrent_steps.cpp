@@ -1,0 +1,138 @@
+// The ops that carry a fixed state along a sequence. Threads split sequences and columns, never tokens.
+#include <cmath>
+
+#include "backends/cpu/step.h"
+
+namespace puna::cpu {
+namespace {
+
+class ConvolutionStep final : public Step {
+ public:
+  ConvolutionStep(const CausalConvolution& op, const StepContext& context)
+      : kernels_(context.kernels.rows),
+        activation_(op.activation),
+        taps_(op.weight->columns()),
+        view_(op.stream, context.bindings),
+        runs_(context),
+        input_(op.input, context),
+        output_(op.output, context),
+        weights_(op.weight->elements()),
+        bias_(op.bias ? op.bias->to_floats() : std::vector<float>(op.input.width)) {
+    const std::vector<float> by_column = op.weight->to_floats();
+    for (size_t index = 0; index < by_column.size(); ++index) {
+      weights_[index % taps_ * op.input.width + index / taps_] = by_column[index];
+    }
+  }
+
+  void run(Worker& worker, const RowCounts& counts) const override {
+    const std::span<const Run> runs = runs_.find(worker, view_, counts.tokens);
+    const size_t strips = divide_up(input_.width(), strip_columns);
+    worker.share(runs.size() * strips,
+                 [&](size_t task) { convolve(runs[task / strips], task % strips * strip_columns); });
+  }
+
+ private:
+  static constexpr size_t strip_columns = 256;
+
+  void convolve(const Run& run, size_t column) const {
+    const size_t width = input_.width();
+    const size_t count = std::min(strip_columns, width - column);
+    const size_t kept = taps_ - 1;
+    float* state = reinterpret_cast<float*>(view_.block(run.first)) + column;
+    if (view_.place(run.first).index == 0) {
+      for (size_t tap = 0; tap < kept; ++tap) std::fill_n(state + tap * width, count, 0.0F);
+    }
+    // The kept rows, followed by the run's own.
+    const auto history = [&](size_t index) {
+      return index < kept ? state + index * width : input_[run.first + index - kept] + column;
+    };
+    for (size_t row = run.first; row < run.end; ++row) {
+      float* output = output_[row] + column;
+      std::copy_n(&bias_[column], count, output);
+      for (size_t tap = 0; tap < taps_; ++tap) {
+        kernels_.add_products(&weights_[tap * width + column], history(row - run.first + tap), output, count);
+      }
+      kernels_.activate(activation_, output, output, count);
+    }
+    for (size_t tap = 0; tap < kept; ++tap) std::copy_n(history(run.end - run.first + tap), count, state + tap * width);
+  }
+
+  const RowKernels& kernels_;
+  Activation activation_;
+  size_t taps_;
+  StreamView view_;
+  Runs runs_;
+  RowsOf<> input_;
+  RowsOf<> output_;
+  std::vector<float> weights_;  // [taps, width]
+  std::vector<float> bias_;
+};
+
+class SelectiveScanStep final : public Step {
+ public:
+  SelectiveScanStep(const SelectiveScan& op, const StepContext& context)
+      : kernels_(context.kernels.rows),
+        groups_(op.groups),
+        state_size_(op.state_size),
+        view_(op.stream, context.bindings),
+        runs_(context),
+        input_(op.input, context),
+        steps_(op.steps, context),
+        output_(op.output, context),
+        step_bias_(op.step_bias),
+        decay_(op.decay),
+        skip_(op.skip) {}
+
+  void run(Worker& worker, const RowCounts& counts) const override {
+    const std::span<const Run> runs = runs_.find(worker, view_, counts.tokens);
+    const size_t heads = steps_.width();
+    worker.share(runs.size() * heads, [&](size_t task) { scan(runs[task / heads], task % heads); });
+  }
+
+ private:
+  void scan(const Run& run, size_t head) const {
+    const size_t head_size = output_.width() / steps_.width();
+    const size_t group = head / (steps_.width() / groups_);
+    float* state = reinterpret_cast<float*>(view_.block(run.first)) + head * head_size * state_size_;
+    if (view_.place(run.first).index == 0) std::fill_n(state, head_size * state_size_, 0.0F);
+    for (size_t row = run.first; row < run.end; ++row) {
+      const float raw_step = steps_[row][head] + step_bias_[head];
+      // Past 20, softplus equals its argument in single precision, and the exponential would soon overflow.
+      const float step = raw_step > 20 ? raw_step : std::log1p(std::exp(raw_step));
+      const float* b = input_[row] + output_.width() + group * state_size_;
+      kernels_.scan({.x = input_[row] + head * head_size,
+                     .b = b,
+                     .c = b + groups_ * state_size_,
+                     .step = step,
+                     .decay = std::exp(step * decay_[head]),
+                     .skip = skip_[head],
+                     .head_size = head_size,
+                     .state_size = state_size_},
+                    state, output_[row] + head * head_size);
+    }
+  }
+
+  const RowKernels& kernels_;
+  size_t groups_;
+  size_t state_size_;
+  StreamView view_;
+  Runs runs_;
+  RowsOf<> input_;
+  RowsOf<> steps_;
+  RowsOf<> output_;
+  Vector step_bias_;
+  Vector decay_;
+  Vector skip_;
+};
+
+}  // namespace
+
+std::unique_ptr<Step> make_step(const CausalConvolution& op, const StepContext& context) {
+  return std::make_unique<ConvolutionStep>(op, context);
+}
+
+std::unique_ptr<Step> make_step(const SelectiveScan& op, const StepContext& context) {
+  return std::make_unique<SelectiveScanStep>(op, context);
+}
+
+}  // namespace puna::cpu

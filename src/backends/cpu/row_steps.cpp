@@ -1,0 +1,131 @@
+// The ops that treat each row on its own.
+#include <cmath>
+#include <numeric>
+
+#include "backends/cpu/step.h"
+
+namespace puna::cpu {
+namespace {
+
+template <typename Function>
+class RowStep final : public Step {
+ public:
+  RowStep(Rows rows, Function function) : rows_(rows), function_(std::move(function)) {}
+
+  void run(Worker& worker, const RowCounts& counts) const override { worker.share(counts[rows_], function_); }
+
+ private:
+  Rows rows_;
+  Function function_;
+};
+
+template <typename Function>
+std::unique_ptr<Step> for_each_row(const Value& output, Function function) {
+  return std::make_unique<RowStep<Function>>(output.rows, std::move(function));
+}
+
+}  // namespace
+
+std::unique_ptr<Step> make_step(const Embed& op, const StepContext& context) {
+  const RowsOf<int32_t> ids(op.ids, context);
+  const RowsOf<> output(op.output, context);
+  // A table that is also the output head is read from its panels, so that its file's pages need not come back.
+  const Matrix* packed = context.weights.find(op.table);
+  return for_each_row(op.output, [=](size_t row) {
+    const auto id = static_cast<size_t>(*ids[row]);
+    const std::span values(output[row], output.width());
+    if (packed != nullptr) {
+      packed->read_row(id, values.data());
+    } else {
+      std::vector<std::byte> scratch;
+      op.table->type->decode(op.table->read_rows(id, 1, scratch).data(), values);
+    }
+    for (float& value : values) value *= op.scale;
+  });
+}
+
+std::unique_ptr<Step> make_step(const Norm& op, const StepContext& context) {
+  const RowsOf<> input(op.input, context);
+  const RowsOf<> residual(op.residual, context);
+  const RowsOf<> output(op.output, context);
+  const auto normalize = context.kernels.rows.normalize;
+  return for_each_row(op.output, [=, weight = Vector(op.weight), bias = Vector(op.bias)](size_t row) {
+    const size_t size = input.width() / op.groups;
+    for (size_t first = 0; first < input.width(); first += size) {
+      normalize(
+          {op.kind, op.epsilon, weight.from(first), bias.from(first), op.residual ? residual[row] + first : nullptr},
+          input[row] + first, output[row] + first, size);
+    }
+  });
+}
+
+std::unique_ptr<Step> make_step(const RopeAngles& op, const StepContext& context) {
+  const RowsOf<int32_t> positions(op.positions, context);
+  const RowsOf<> output(op.output, context);
+  return for_each_row(op.output, [=](size_t row) {
+    const size_t pairs = op.frequencies.size();
+    for (size_t pair = 0; pair < pairs; ++pair) {
+      const float angle = static_cast<float>(*positions[row]) * op.frequencies[pair];
+      output[row][pair] = op.magnitude * std::cos(angle);
+      output[row][pairs + pair] = op.magnitude * std::sin(angle);
+    }
+  });
+}
+
+std::unique_ptr<Step> make_step(const Route& op, const StepContext& context) {
+  const RowsOf<> all_logits(op.logits, context);
+  const RowsOf<int32_t> all_choices(op.choices, context);
+  const RowsOf<> shares(op.shares, context);
+  return for_each_row(op.shares, [=](size_t row) {
+    const std::span<const float> logits(all_logits[row], all_logits.width());
+    int32_t* choices = all_choices[row];
+    // An insertion sort, which unlike the library's is safe with NaN.
+    for (size_t expert = 0; expert < logits.size(); ++expert) {
+      size_t rank = std::min(expert, op.count);
+      for (; rank > 0 && logits[expert] > logits[choices[rank - 1]]; --rank) {
+        if (rank < op.count) choices[rank] = choices[rank - 1];
+      }
+      if (rank < op.count) choices[rank] = static_cast<int32_t>(expert);
+    }
+    const auto weigh = [&](float logit) { return std::exp(logit - logits[choices[0]]); };
+    float total = 0;
+    for (size_t rank = 0; rank < op.count; ++rank) total += shares[row][rank] = weigh(logits[choices[rank]]);
+    if (!op.normalize) {
+      total = std::accumulate(logits.begin(), logits.end(), 0.0F,
+                              [&](float sum, float logit) { return sum + weigh(logit); });
+    }
+    for (size_t rank = 0; rank < op.count; ++rank) shares[row][rank] /= total;
+  });
+}
+
+std::unique_ptr<Step> make_step(const SelectRows& op, const StepContext& context) {
+  const RowsOf<> input(op.input, context);
+  const RowsOf<int32_t> sources(op.rows, context);
+  const RowsOf<> output(op.output, context);
+  return for_each_row(op.output, [=](size_t row) { std::copy_n(input[*sources[row]], input.width(), output[row]); });
+}
+
+std::unique_ptr<Step> make_step(const Activate& op, const StepContext& context) {
+  const RowsOf<> input(op.input, context);
+  const RowsOf<> output(op.output, context);
+  const auto activate = context.kernels.rows.activate;
+  return for_each_row(op.output, [=](size_t row) { activate(op.activation, input[row], output[row], input.width()); });
+}
+
+std::unique_ptr<Step> make_step(const SoftCap& op, const StepContext& context) {
+  const RowsOf<> input(op.input, context);
+  const RowsOf<> output(op.output, context);
+  const auto soft_cap = context.kernels.rows.soft_cap;
+  return for_each_row(op.output, [=](size_t row) { soft_cap(op.cap, input[row], output[row], input.width()); });
+}
+
+std::unique_ptr<Step> make_step(const Combine& op, const StepContext& context) {
+  const RowsOf<> left(op.left, context);
+  const RowsOf<> right(op.right, context);
+  const RowsOf<> output(op.output, context);
+  const auto combine = context.kernels.rows.combine;
+  return for_each_row(op.output,
+                      [=](size_t row) { combine(op.arithmetic, left[row], right[row], output[row], left.width()); });
+}
+
+}  // namespace puna::cpu
