@@ -20,7 +20,7 @@ std::string format_duration(double seconds) {
 
 /// The label and the bar give way on a narrow terminal, since a line that wraps cannot be drawn over.
 std::string fit_line(std::string_view label, double share, const std::string& figures, size_t width) {
-  constexpr size_t bar_width = 20;
+  constexpr size_t bar_width = 14;  // fits 80 columns beside the longest figures
   constexpr size_t shortest_label = 16;
   std::string tail = " " + figures;
   if (share > 0 && shortest_label + bar_width + 3 + tail.size() < width) {
