@@ -38,8 +38,10 @@ void accept_draft_options(OptionTable& options) {
        "-ngld --gpu-layers-draft --n-gpu-layers-draft --spec-draft-ngl N $LLAMA_ARG_N_GPU_LAYERS_DRAFT",
        "--spec-type TYPE $LLAMA_ARG_SPEC_TYPE",
        "--spec-default",
-       "--spec-draft-n-max --draft --draft-n --draft-max N $LLAMA_ARG_SPEC_DRAFT_N_MAX",
-       "--spec-draft-n-min --draft-min --draft-n-min N $LLAMA_ARG_SPEC_DRAFT_N_MIN",
+       "--spec-draft-n-max N $LLAMA_ARG_SPEC_DRAFT_N_MAX",
+       "--draft --draft-n --draft-max N $LLAMA_ARG_DRAFT_MAX",
+       "--spec-draft-n-min N $LLAMA_ARG_SPEC_DRAFT_N_MIN",
+       "--draft-min --draft-n-min N $LLAMA_ARG_DRAFT_MIN",
        "--spec-draft-p-min --draft-p-min P $LLAMA_ARG_SPEC_DRAFT_P_MIN",
        "--spec-draft-p-split --draft-p-split P $LLAMA_ARG_SPEC_DRAFT_P_SPLIT",
        "-cd --ctx-size-draft N",
@@ -88,9 +90,9 @@ void refuse_options(OptionTable& options) {
       {"--grammar GRAMMAR", "--grammar-file FILE", "-j --json-schema SCHEMA", "-jf --json-schema-file FILE"});
   options.refuse("adaptive-p is not supported; use --min-p or --mirostat",
                  {"--adaptive-target P =-1", "--adaptive-decay N =0.9"});
-  options.refuse(
-      "this way to stretch positions is not supported; use --rope-scaling yarn or linear",
-      {"--yarn-ext-factor N $LLAMA_ARG_YARN_EXT_FACTOR =-1", "-gan --grp-attn-n N =1", "-gaw --grp-attn-w N =512"});
+  options.refuse("this way to stretch positions is not supported; use --rope-scaling yarn or linear",
+                 {"--yarn-ext-factor N $LLAMA_ARG_YARN_EXT_FACTOR =-1", "-gan --grp-attn-n N $LLAMA_ARG_GRP_ATTN_N =1",
+                  "-gaw --grp-attn-w N $LLAMA_ARG_GRP_ATTN_W =512"});
   options.refuse("give it to the template with --chat-template-kwargs",
                  {"--reasoning-effort LEVEL", "--reasoning-preserve"});
   options.refuse("name the model with -m or -hf",

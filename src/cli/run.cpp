@@ -46,7 +46,7 @@ struct RunOptions {
 
 void add_prompt_options(OptionTable& options, RunOptions& run) {
   options.section("Prompt (with one, or with piped input, only the answer is printed)");
-  options.add_argument("-p --prompt PROMPT", "also the argument after the model", store(run.prompt.typed));
+  options.add_optional_argument("-p --prompt PROMPT", "also the argument after the model", store(run.prompt.typed));
   options.add("-f --file FILE", "a file, or - for standard input; it follows PROMPT", store(run.prompt.file));
   options.add("-sys --system-prompt TEXT", "standing instructions", store(run.system_prompt.typed));
   options.add("-sysf --system-prompt-file FILE", "the same from a file", store(run.system_prompt.file));
@@ -64,8 +64,9 @@ void add_prompt_options(OptionTable& options, RunOptions& run) {
   options.add("-st --single-turn", "leave after one answer", store(run.loop.single_turn));
   options.add("-mli --multiline-input", R"(send a message only at a line that ends in \)", store(run.loop.multiline));
   options.add("--simple-io", "read lines without editing", store(run.loop.simple_io));
-  options.add("--show-timings --perf !--no-show-timings !--no-perf $LLAMA_ARG_SHOW_TIMINGS",
+  options.add("--show-timings !--no-show-timings $LLAMA_ARG_SHOW_TIMINGS",
               "print the speed after each reply (on in a chat)", store(run.shows_speed));
+  options.add("--perf !--no-perf $LLAMA_ARG_PERF", "the same", store(run.shows_speed));
 }
 
 void add_absent_run_options(OptionTable& options) {

@@ -42,6 +42,7 @@ struct Option {
   Treatment treatment = Treatment::honoured;
   Setter set;
   bool is_argument = false;
+  bool is_optional_argument = false;
   size_t choice = 0;          // options that exclude each other have the same number
   std::string_view given_as;  // empty until it is given
 };

@@ -89,6 +89,11 @@ void OptionTable::add_argument(std::string_view signature, std::string_view help
   options_.back().is_argument = true;
 }
 
+void OptionTable::add_optional_argument(std::string_view signature, std::string_view help, Setter set) {
+  add_argument(signature, help, std::move(set));
+  options_.back().is_optional_argument = true;
+}
+
 void OptionTable::accept(std::string_view reason, std::initializer_list<std::string_view> signatures) {
   for (const std::string_view signature : signatures) declare(signature, reason, Treatment::accepted);
 }
@@ -228,7 +233,9 @@ bool OptionTable::parse() {
 std::string OptionTable::help(bool with_unused) const {
   std::string text = "Usage: " + command_;
   for (const Option& option : options_) {
-    if (option.is_argument) text += fmt::format(" {}", option.value_name);
+    if (!option.is_argument) continue;
+    text +=
+        option.is_optional_argument ? fmt::format(" [{}]", option.value_name) : fmt::format(" {}", option.value_name);
   }
   text += fmt::format(" [options]\n\n{}\n{}", summary_, describe_options(options_, with_unused));
   if (!with_unused &&

@@ -28,6 +28,8 @@ class OptionTable {
   /// The same, but also filled by the next argument that is not a flag: "-m --model MODEL", or "OUTPUT" alone.
   /// "MODEL..." takes all the rest. The verb checks that it got what it needs.
   void add_argument(std::string_view signature, std::string_view help, Setter set);
+  /// The same, shown in brackets in the usage line.
+  void add_optional_argument(std::string_view signature, std::string_view help, Setter set);
   /// Options that cannot change the result here. Those given are named in one notice, with the reason.
   void accept(std::string_view reason, std::initializer_list<std::string_view> signatures);
   /// Options that fail with the reason, which says what to use instead, unless given a neutral value.

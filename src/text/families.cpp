@@ -82,6 +82,7 @@ std::vector<Family> make_families() {
       {.names = "qwen35", .pre_tokenizer = isolating({qwen35}), .nfc = true},
       {.names = "gpt-4o llama4 granite-embed-multi-97m", .pre_tokenizer = isolating({o200k}), .whole_words = true},
       {"minimax-m2 kanana2 talkie", isolating({o200k})},
+      {"tiny_aya cohere2moe", isolating({digit_groups_pattern, o200k})},
       {.names = "tekken",
        .pre_tokenizer = isolating({cased_words("", digit, symbols_and_slashes)}),
        .whole_words = true,

@@ -9,6 +9,9 @@
 
 namespace puna {
 
+/// Digits in threes, counted from the right.
+inline constexpr std::string_view digit_groups_pattern = R"(\d{1,3}(?=(?:\d{3})*\b))";
+
 /// A regular expression as tokenizer.json writes it, which is Oniguruma's syntax and meaning.
 class Pattern {
  public:

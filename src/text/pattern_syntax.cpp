@@ -133,8 +133,9 @@ std::string translate_pattern(std::string_view source) {
   if (source.size() > longest_pattern) {
     fail("the tokenizer's pattern {} is longer than {} bytes", quote(source), longest_pattern);
   }
-  // DeepSeek's, which as written scans a run of spaces again from each of them.
+  // These two, DeepSeek's and Cohere's, would scan a run again from each of its characters.
   if (source == R"(\s+$)") source = R"((?<!\s)\s+$)";
+  if (source == digit_groups_pattern) source = R"(\G(?<=\d)\d{3}|(?<!\d)\d{1,3}(?=(?:\d{3})*+\b))";
   return Translator(source).translate();
 }
 

@@ -116,7 +116,7 @@ def test_sentence_piece(name, byte_fallback, encode, tmp_path):
         ),
         (
             normalizers.Lowercase(),
-            pre.Split(Regex(r"\d{1,3}(?=(?:\d{3})*\b)|\s+$"), "isolated"),
+            pre.Split(Regex(r"\s+$"), "isolated"),
         ),
         (
             normalizers.NFD(),

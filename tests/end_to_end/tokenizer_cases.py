@@ -111,6 +111,7 @@ BYTE_FAMILIES = {
     "tekken": (isolating(MISTRAL), None, True),
     "deepseek-v3": (isolating(*DEEPSEEK3), None, False),
     "kimi-k2": (isolating(KIMI), None, True),
+    "tiny_aya": (isolating(r"\d{1,3}(?=(?:\d{3})*\b)", GPT_OSS), None, False),
     "bloom": (isolating(r" ?[^(\s|[.,!?…。，、।۔،])]+"), None, False),
     "falcon": (
         pre.Sequence(

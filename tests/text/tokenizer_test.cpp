@@ -65,7 +65,7 @@ TEST(Tokenizer, TakesLongRunsWithEveryPreTokenizer) {
   for (const Family& family : families()) {
     const std::string name(split(family.names, ' ')[0]);
     const Tokenizer tokenizer(byte_vocabulary(name));
-    for (const std::string_view unit : {"a", "A", " ", "."}) {
+    for (const std::string_view unit : {"a", "1", " ", "."}) {
       const std::string text = repeated(unit, 131072) + "x";
       EXPECT_TRUE(tokenizer.decode(tokenizer.encode(text)) == text) << name << " on '" << unit << "'";
     }

@@ -29,10 +29,10 @@ void import_settings(Import& folder) {
                       {"num_heads", "ssm.time_step_rank"}});
   folder.set_count("ssm.inner_size", config.count("num_heads") * config.count("head_dim"));
   folder.set("attention.layer_norm_rms_epsilon", config.positive("layer_norm_epsilon", 1e-5F));
-  // The model has none of these three, but llama.cpp's files state them so.
+  // The model has none of these three, but llama.cpp reads them; its build 9222 sizes the scan by the last.
   folder.set_count("context_length", size_t{1} << 20);
   folder.set_count("feed_forward_length", 0);
-  folder.set_count("attention.head_count", 0);
+  folder.set_count("attention.head_count", config.count("num_heads"));
 }
 
 void import_folder(Import& folder) {

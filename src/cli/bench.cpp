@@ -1,0 +1,159 @@
+#include "tools/bench.h"
+
+#include <array>
+
+#include "backends/devices.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "base/machine.h"
+#include "base/strings.h"
+#include "base/terminal.h"
+#include "cli/shared_options.h"
+#include "cli/verbs.h"
+#include "models/open_checkpoint.h"
+#include "tools/bench_report.h"
+#include "tools/synthetic.h"
+
+namespace puna::cli {
+namespace {
+
+using Format = BenchReport::Format;
+using Numbers = std::vector<int64_t>;
+
+constexpr size_t most_cases = 10000;
+
+/// Every combination of these is measured.
+struct Sweep {
+  Numbers prompts{512};
+  Numbers generated{128};
+  std::vector<BenchCase> pairs;
+  Numbers depths{0};
+  Numbers sequences{1};
+  Numbers batches{2048};
+  Numbers micro_batches{512};
+  Numbers threads{static_cast<int64_t>(usable_cores())};
+
+  std::vector<BenchCase> cases() const {
+    std::vector<BenchCase> kinds;
+    for (const size_t prompt : prompts) kinds.push_back({.prompt = prompt});
+    for (const size_t count : generated) kinds.push_back({.generated = count});
+    kinds.insert(kinds.end(), pairs.begin(), pairs.end());
+    std::erase_if(kinds, [](const BenchCase& kind) { return kind.prompt + kind.generated == 0; });
+    if (const size_t count = kinds.size() * depths.size() * sequences.size(); count == 0 || count > most_cases) {
+      fail_usage("-p, -n, -pg, -d and -npl should give 1 to {} tests, but give {}", most_cases, count);
+    }
+    std::vector<BenchCase> all;
+    for (const size_t depth : depths) {
+      for (const size_t count : sequences) {
+        for (const BenchCase& kind : kinds) all.push_back({kind.prompt, kind.generated, depth, count});
+      }
+    }
+    return all;
+  }
+};
+
+BenchCase parse_pair(std::string_view text) {
+  const std::vector<std::string_view> parts = split(text, ',');
+  if (parts.size() != 2) fail_usage("expected two numbers such as 512,128, but found {}", quote(text));
+  return {.prompt = parse_value<uint32_t>(parts[0]), .generated = parse_value<uint32_t>(parts[1])};
+}
+
+void add_sweep_options(OptionTable& options, Sweep& sweep) {
+  options.section("Tests (each takes lists and ranges: 1,4 or 1-4 or 0-512+128 or 1-64*2)");
+  options.add("-p --n-prompt N", "tokens of a prompt (512)", store_list(sweep.prompts, 0));
+  options.add("-n --n-gen N", "tokens to generate (128)", store_list(sweep.generated, 0));
+  options.add("-pg P,G", "a prompt and then generation, timed as one",
+              [&](std::string_view text) { sweep.pairs.push_back(parse_pair(text)); });
+  options.add("-d --n-depth N", "tokens already in the context (0)", store_list(sweep.depths, 0));
+  options.add("-npl --parallel N", "sequences side by side, whose rates are added (1)", store_list(sweep.sequences, 1));
+  options.add("-b --batch-size N", "the most tokens in a step (2048)", store_list(sweep.batches, 1));
+  options.add("-ub --ubatch-size N", "the same; the lesser counts (512)", store_list(sweep.micro_batches, 1));
+  options.add("-t --threads N", "threads (one for each core)", store_list(sweep.threads, 1));
+}
+
+void add_unused_options(OptionTable& options) {
+  options.accept(
+      "the model runs on the CPU",
+      {"-ngl --n-gpu-layers N", "-ncmoe --n-cpu-moe N", "-sm --split-mode MODE", "-mg --main-gpu N",
+       "-nkvo --no-kv-offload N", "-dev --device LIST", "-ts --tensor-split LIST", "-ot --override-tensor LIST",
+       "-nopo --no-op-offload N", "--no-host N", "-fitt --fit-target MiB", "-fitc --fit-ctx N"});
+  options.accept("the system places the threads; taskset, numactl and nice steer it",
+                 {"-C --cpu-mask MASK", "--cpu-strict N", "--poll N", "--prio N", "--numa TYPE"});
+  options.accept("weights are always mapped and repacked at the start",
+                 {"-mmp --mmap N", "-dio --direct-io N", "-rtr N"});
+  options.accept("attention is always fused", {"-fa --flash-attn N"});
+  options.refuse("the cache is f16", {"-ctk --cache-type-k TYPE =f16", "-ctv --cache-type-v TYPE =f16"});
+  options.refuse("only generation is measured", {"-embd --embeddings N =0"});
+}
+
+Setter store_format(Format& format) {
+  return [&format](std::string_view text) {
+    format = static_cast<Format>(parse_choice(text, {"none", "md", "csv", "json", "jsonl", "sql"}));
+  };
+}
+
+}  // namespace
+
+void bench(OptionTable& options) {
+  std::vector<std::string> models;
+  std::vector<std::string> repositories;
+  std::vector<std::string> synthetic;
+  HubOptions hub;
+  Sweep sweep;
+  BenchSetup setup;
+  Format format = Format::markdown;
+  Format error_format = Format::none;
+  bool shows_progress = false;
+  bool lists_devices = false;
+  options.add_argument("-m --model MODEL", "GGUF files, Hugging Face folders or org/repo[:TYPE]", store_list(models));
+  options.add("-hf -hfr --hf-repo REPO", "models from the hub", store_list(repositories));
+  options.add("--synthetic SHAPE:TYPE", "random weights in memory, such as llama-1b:Q4_K_M", store_list(synthetic));
+  add_hub_options(options, hub);
+  options.add("-r --repetitions N", "runs of each test (5)", store(setup.repetitions, 1, 1000000));
+  options.add("--delay SECONDS", "a pause before each test",
+              [&](std::string_view text) { setup.delay = std::chrono::seconds(parse_integer(text, 0, 86400)); });
+  options.add("--warmup !--no-warmup", "a run that is not timed before each test (on)", store(setup.warm_up));
+  options.add("-o --output FORMAT", "md, csv, json, jsonl or sql (md)", store_format(format));
+  options.add("-oe --output-err FORMAT", "the same, to standard error (none)", store_format(error_format));
+  options.add("--progress", "count the tests on standard error", store(shows_progress));
+  options.add("--list-devices", "print the devices and exit", store(lists_devices));
+  add_sweep_options(options, sweep);
+  add_unused_options(options);
+  add_log_options(options);
+  if (!options.parse()) return;
+  if (lists_devices) return write_output(fmt::format("CPU: {} ({})\n", processor_name(), cpu_instruction_set()));
+
+  const std::vector<BenchCase> cases = sweep.cases();
+  std::vector<std::pair<std::string, Checkpoint>> checkpoints;
+  for (const std::string& name : models) checkpoints.emplace_back(name, open_checkpoint(resolve_model(name, hub)));
+  for (const std::string& name : repositories)
+    checkpoints.emplace_back(name, open_checkpoint(resolve_repository(name, hub)));
+  for (const std::string& name : synthetic) checkpoints.emplace_back(name, synthetic_model(name));
+  if (checkpoints.empty()) fail_usage("name a model with -m, -hf or --synthetic");
+
+  BenchReport output(format, options.given("-b") || options.given("-ub"));
+  BenchReport error_output(error_format, true);
+  size_t done = 0;
+  const size_t total =
+      checkpoints.size() * sweep.batches.size() * sweep.micro_batches.size() * sweep.threads.size() * cases.size();
+  const auto report = [&](const BenchResult& result) {
+    write_output(output.add(result));
+    fmt::print(stderr, "{}", error_output.add(result));
+    if (shows_progress) log::info("test {} of {} is done", ++done, total);
+  };
+  for (const auto& [name, checkpoint] : checkpoints) {
+    setup.model_name = name;
+    for (const size_t batch : sweep.batches) {
+      for (const size_t micro_batch : sweep.micro_batches) {
+        for (const size_t threads : sweep.threads) {
+          std::tie(setup.batch, setup.micro_batch, setup.threads) = std::tie(batch, micro_batch, threads);
+          run_benchmarks(checkpoint, setup, cases, report);
+        }
+      }
+    }
+  }
+  write_output(output.finish());
+  fmt::print(stderr, "{}", error_output.finish());
+}
+
+}  // namespace puna::cli

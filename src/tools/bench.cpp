@@ -1,0 +1,143 @@
+#include "tools/bench.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numeric>
+#include <random>
+#include <thread>
+
+#include "backends/devices.h"
+#include "base/error.h"
+#include "engine/decoder.h"
+#include "models/model.h"
+
+namespace puna {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+void describe_model(const Checkpoint& checkpoint, BenchResult& result) {
+  std::map<std::string_view, uint64_t> parameters_by_type;
+  for (const auto& [name, tensor] : checkpoint.tensors) {
+    result.model_bytes += tensor.bytes();
+    result.model_parameters += tensor.elements();
+    parameters_by_type[tensor.type->name] += tensor.elements();
+  }
+  const auto commonest =
+      std::ranges::max_element(parameters_by_type, {}, [](const auto& entry) { return entry.second; });
+  result.model_type = fmt::format("{} {:.1f}B {}", checkpoint.metadata.get<std::string>("general.architecture"),
+                                  static_cast<double>(result.model_parameters) / 1e9, commonest->first);
+}
+
+/// The least that an average step of generation must read.
+double bytes_per_step(const Program& program, const Device& device, const BenchCase& test) {
+  const auto sequences = static_cast<double>(test.sequences);
+  double bytes = 0;
+  for (const Op& op : program.ops) {
+    double share = std::holds_alternative<Embed>(op) ? 0 : 1;
+    if (const auto* experts = std::get_if<Experts>(&op)) {
+      const double chosen = static_cast<double>(experts->choices.width) / static_cast<double>(experts->gate->shape[0]);
+      share = 1 - std::pow(1 - chosen, sequences);
+    }
+    for (const Weight& weight : operands(op).weights) bytes += share * static_cast<double>(weight->bytes());
+  }
+  for (const StreamGroup& group : program.groups) {
+    const size_t length = std::min(test.depth + test.generated / 2, group.window() == 0 ? SIZE_MAX : group.window());
+    const double blocks = group.is_paged() ? static_cast<double>(length) / page_tokens : 1;
+    for (const Stream& stream : group.streams) {
+      bytes += sequences * blocks * static_cast<double>(device.block_bytes(stream.shape));
+    }
+  }
+  return bytes;
+}
+
+class Runner {
+ public:
+  explicit Runner(Decoder& decoder) : decoder_(decoder) {}
+
+  /// Sequences with nothing in common, so that none reads another's state from the cache.
+  std::vector<Sequence> start(const BenchCase& test) {
+    std::vector<Sequence> sequences(test.sequences, decoder_.new_sequence());
+    read_prompts(sequences, test.depth);
+    return sequences;
+  }
+
+  std::chrono::nanoseconds time(std::vector<Sequence> sequences, size_t prompt, size_t generated) {
+    std::vector<Chunk> chunks(sequences.size());
+    const Clock::time_point begin = Clock::now();
+    read_prompts(sequences, prompt);
+    for (size_t step = 0; step < generated; ++step) {
+      const std::span<const Token> tokens = random_tokens(sequences.size());
+      for (size_t index = 0; index < chunks.size(); ++index)
+        chunks[index] = {&sequences[index], tokens.subspan(index, 1)};
+      decoder_.step(chunks);
+    }
+    return Clock::now() - begin;
+  }
+
+ private:
+  void read_prompts(std::span<Sequence> sequences, size_t length) {
+    if (length == 0) return;
+    for (Sequence& sequence : sequences) decoder_.extend(sequence, random_tokens(length));
+  }
+
+  std::span<const Token> random_tokens(size_t count) {
+    tokens_.resize(count);
+    for (Token& token : tokens_) token = static_cast<Token>(random_() % decoder_.vocabulary_size());
+    return tokens_;
+  }
+
+  Decoder& decoder_;
+  std::minstd_rand random_;
+  std::vector<Token> tokens_;
+};
+
+DecoderLimits limits_for(const BenchSetup& setup, std::span<const BenchCase> cases) {
+  DecoderLimits limits{.batch_tokens = std::min(setup.batch, setup.micro_batch)};
+  for (const BenchCase& test : cases) {
+    limits.context = std::max(limits.context, test.depth + test.prompt + test.generated);
+    // Each repetition works on a fork of the sequences at their depth.
+    limits.sequences = std::max(limits.sequences, 2 * test.sequences);
+    if (test.sequences > limits.batch_tokens) {
+      fail_usage("{} sequences need a batch of at least as many tokens, not {}", test.sequences, limits.batch_tokens);
+    }
+  }
+  return limits;
+}
+
+}  // namespace
+
+void run_benchmarks(const Checkpoint& checkpoint, const BenchSetup& setup, std::span<const BenchCase> cases,
+                    const std::function<void(const BenchResult&)>& report) {
+  const CpuOptions options{.threads = setup.threads};
+  const DecoderLimits limits = limits_for(setup, cases);
+  const Program program = record_model(checkpoint, limits.context);
+  const auto only_generates = [](const BenchCase& test) { return test.prompt == 0; };
+  // Before loading, so that its buffer does not add to the model's memory.
+  const double bandwidth = std::ranges::any_of(cases, only_generates) ? measure_read_bandwidth(options) : 0;
+  const std::unique_ptr<Device> device = make_cpu_device(options);
+  Decoder decoder(program, std::array{device.get()}, limits);
+  Runner runner(decoder);
+
+  for (const BenchCase& test : cases) {
+    std::this_thread::sleep_for(setup.delay);
+    BenchResult result{.setup = setup, .test = test, .instruction_set = cpu_instruction_set(options)};
+    describe_model(checkpoint, result);
+    const std::vector<Sequence> at_depth = runner.start(test);
+    if (setup.warm_up)
+      runner.time(at_depth, std::min(test.prompt, limits.batch_tokens), std::min<size_t>(test.generated, 1));
+    for (size_t repetition = 0; repetition < setup.repetitions; ++repetition) {
+      result.samples.push_back(runner.time(at_depth, test.prompt, test.generated));
+    }
+    if (only_generates(test)) {
+      const std::chrono::duration<double> total = std::reduce(result.samples.begin(), result.samples.end());
+      const auto steps = static_cast<double>(test.generated * setup.repetitions);
+      result.read_rate = bytes_per_step(program, *device, test) * steps / total.count();
+      result.bandwidth = bandwidth;
+    }
+    report(result);
+  }
+}
+
+}  // namespace puna

@@ -1,0 +1,131 @@
+#include <cmath>
+#include <cstring>
+
+#include "backends/devices.h"
+#include "backends/op_harness.h"
+#include "support/support.h"
+
+namespace puna::testing {
+
+void PrintTo(const OpCase& op_case, std::ostream* out) {
+  *out << op_case.name;
+}  // NOLINT(readability-identifier-naming)
+
+namespace {
+
+using Steps = std::vector<OpHarness::Step>;
+
+std::unique_ptr<Device> cpu(const std::string& set, size_t threads = 1) {
+  return make_cpu_device({.threads = threads, .instruction_set = set});
+}
+
+class CpuOps : public ::testing::TestWithParam<OpCase> {
+ protected:
+  void SetUp() override { GetParam().record(harness_); }
+
+  /// Two sequences, each whole in one step.
+  static Steps at_once() { return GetParam().is_long ? Steps{{560, 40}} : Steps{{33, 4}}; }
+
+  /// The same tokens in steps of every tile size, alone and in company.
+  static Steps in_pieces() {
+    if (GetParam().is_long)
+      return {{1, 1}, {250, 0}, {4, 37}, {1, 1}, {1, 0}, {2, 0}, {252, 0}, {3, 1}, {45, 0}, {1, 0}};
+    return {{1, 0}, {2, 0}, {2, 1}, {4, 0}, {5, 0}, {4, 2}, {7, 0}, {8, 0}, {0, 1}};
+  }
+
+  OpHarness harness_;
+};
+
+TEST_P(CpuOps, MatchTheReference) {
+  const auto expected = harness_.play(*make_reference_device(), at_once());
+  for (const std::string& set : cpu_instruction_sets()) {
+    EXPECT_LE(relative_error(harness_.play(*cpu(set), at_once()), expected), GetParam().tolerance) << set;
+  }
+}
+
+TEST_P(CpuOps, GiveTheSameBitsForAnyThreadsAndChunks) {
+  for (const std::string& set : cpu_instruction_sets()) {
+    const auto expected = harness_.play(*cpu(set), at_once());
+    EXPECT_TRUE(harness_.play(*cpu(set), in_pieces()) == expected) << set;
+    EXPECT_TRUE(harness_.play(*cpu(set, 3), in_pieces()) == expected) << set;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(All, CpuOps, ::testing::ValuesIn(op_cases()),
+                         [](const auto& info) { return info.param.name; });
+
+/// One row of input times a matrix.
+std::vector<float> multiply(Device& device, const Tensor& weight, const std::vector<float>& input) {
+  Recorder recorder(1);
+  const Value values = recorder.input("input", Rows::tokens, input.size());
+  const Value output = recorder.project(values, {.weight = std::make_shared<Tensor>(weight)});
+  recorder.output("output", output);
+  Executor executor(Plan(std::move(recorder).finish(), std::array{&device}, {1, 1, 1}), {});
+  executor.write(values, std::as_bytes(std::span(input)));
+  executor.run({1, 1, 1});
+  return {executor.read(output).begin(), executor.read(output).end()};
+}
+
+void for_each_kernel(const std::function<void(const TensorType&, Device&)>& check) {
+  for (const std::string& set : cpu_instruction_sets()) {
+    for (const TensorType* type : tensor_types()) {
+      if (!type->is_supported()) continue;
+      SCOPED_TRACE(set + " " + std::string(type->name));
+      check(*type, *cpu(set));
+    }
+  }
+}
+
+/// Whole numbers with 127 in every block lose nothing as bytes or as BF16, so a fault in a single code shows.
+TEST(CpuMatrices, AreExactForInputsThatNeedNoRounding) {
+  std::vector<float> input(512);
+  std::minstd_rand random;
+  for (size_t index = 0; index < input.size(); ++index)
+    input[index] = index % 32 == 5 ? 127 : static_cast<float>(random() % 255) - 127;
+  for_each_kernel([&](const TensorType& type, Device& device) {
+    const Tensor weight = random_tensor("weight", type, {70, input.size()});
+    EXPECT_LE(relative_error({multiply(device, weight, input)}, {multiply(*make_reference_device(), weight, input)}),
+              1e-5);
+  });
+}
+
+TEST(CpuMatrices, DoNotOverflowOnTheLargestCodesAndInputs) {
+  for_each_kernel([](const TensorType& type, Device& device) {
+    if (type.is_float()) return;
+    std::vector<std::byte> bytes;
+    for (const int filler : {0x00, 0x7f, 0x80, 0xff})
+      bytes.insert(bytes.end(), type.bytes(256), static_cast<std::byte>(filler));
+    const std::array scales{to_half(1), to_half(0.5F)};
+    for (size_t first = 0; first < bytes.size(); first += type.block_bytes) {
+      std::memcpy(&bytes[first + type.scale_offset], scales.data(), (type.layout.minimums ? 2 : 1) * sizeof(Half));
+    }
+    const Tensor weight = make_tensor("weight", type, {4, 256}, bytes);
+    for (const float value : {1e20F, -1e-20F}) {
+      const std::vector<float> input(256, value);
+      EXPECT_LE(relative_error({multiply(device, weight, input)}, {multiply(*make_reference_device(), weight, input)}),
+                1e-5);
+    }
+  });
+}
+
+TEST(CpuMatrices, KeepZerosZeroAndFaultsVisible) {
+  for_each_kernel([](const TensorType& type, Device& device) {
+    const Tensor weight = random_tensor("weight", type, {3, 256});
+    std::vector<float> input(256);
+    EXPECT_EQ(multiply(device, weight, input), std::vector<float>(3));
+    input[100] = 1e-44F;
+    EXPECT_NEAR(multiply(device, weight, input)[0], 0, 1e-40);
+    for (const float fault : {NAN, INFINITY}) {
+      input[100] = fault;
+      EXPECT_FALSE(std::isfinite(multiply(device, weight, input)[0]));
+    }
+  });
+}
+
+TEST(CpuDevice, NamesTheInstructionSetsWhenAskedForAnother) {
+  EXPECT_TRUE(fails_with([] { cpu("sse9"); }, "portable"));
+  EXPECT_EQ(cpu_instruction_set({.instruction_set = "Portable"}), "portable");
+}
+
+}  // namespace
+}  // namespace puna::testing

@@ -1,0 +1,169 @@
+// Sizes are awkward on purpose: they leave a tail in every vector, panel, tile and page.
+#include <cmath>
+
+#include "backends/op_harness.h"
+
+namespace puna::testing {
+namespace {
+
+// A tolerance is the largest error among thousands of outputs, over their root mean square, so about five times the
+// relative error of one rounding.
+constexpr double single = 1e-5;
+constexpr double half = 6 * 0x1p-11;
+constexpr double brain_float = 4 * 0x1p-9;
+/// Inputs of 8 bits: a step is 1/127 of a block's largest value, which is about three deviations.
+constexpr double byte = 5 * 3.0 / 127 / 3.46;
+
+double tolerance_for(const TensorType& type) {
+  return type.is_quantized() ? byte : &type == &types::bf16 ? brain_float : single;
+}
+
+void add_matrix_cases(std::vector<OpCase>& cases, const TensorType& type) {
+  const std::string suffix = "_" + std::string(type.name);
+  const size_t width = type.is_float() ? 75 : 3 * type.block_size;
+  cases.push_back({"linear" + suffix, tolerance_for(type), [&type, width](OpHarness& test) {
+                     const Value input = test.random_input(width);
+                     const Projection plain{.weight = test.random_weight(type, {67, width})};
+                     const Projection fused{.weight = test.random_weight(type, {9, width}),
+                                            .bias = test.uniform_weight({9}, -1, 1),
+                                            .activation = Activation::gelu_tanh,
+                                            .residual = test.random_input(9)};
+                     for (const Value& output : test.recorder.add(Linear{input, {plain, fused}})) test.expect(output);
+                   }});
+  // A table is read from the file when it is only a table, and from its panels when it is the head too.
+  cases.push_back({"embed" + suffix, single, [&type, width](OpHarness& test) {
+                     const Weight tied = test.random_weight(type, {37, width});
+                     test.recorder.project(test.random_input(width), {.weight = tied});
+                     for (const Weight& table : {tied, test.random_weight(type, {37, width})}) {
+                       test.expect(test.recorder.add(Embed{.ids = test.recorder.tokens(), .table = table, .scale = 3}));
+                     }
+                   }});
+}
+
+/// A product of two outputs has the errors of both, and outliers far above its root mean square.
+constexpr double gated = 6;
+
+OpCase gated_case(const TensorType& gate, const TensorType& up, Activation activation) {
+  return {"gated_" + std::string(gate.name) + "_" + std::string(up.name),
+          gated * std::max(tolerance_for(gate), tolerance_for(up)), [&gate, &up, activation](OpHarness& test) {
+            test.expect(test.recorder.add(GatedLinear{test.random_input(256), test.random_weight(gate, {41, 256}),
+                                                      test.random_weight(up, {41, 256}), activation}));
+          }};
+}
+
+OpCase experts_case(const TensorType& type, size_t width, size_t hidden, bool normalize) {
+  return {"experts_" + std::string(type.name), gated * tolerance_for(type), [=, &type](OpHarness& test) {
+            const Route route =
+                test.recorder.add(Route{.logits = test.random_input(5), .count = 3, .normalize = normalize});
+            test.expect(test.recorder.add(Experts{.input = test.random_input(width),
+                                                  .choices = route.choices,
+                                                  .shares = route.shares,
+                                                  .gate = test.random_weight(type, {5, hidden, width}),
+                                                  .up = test.random_weight(type, {5, hidden, width}),
+                                                  .down = test.random_weight(type, {5, width, hidden}),
+                                                  .residual = normalize ? test.random_input(width, 0.3F) : Value{}}));
+          }};
+}
+
+struct AttentionShape {
+  size_t group;
+  StreamShape stream;
+  size_t rotated_pairs;
+  RopePairs pairs;
+  bool has_norms;
+};
+
+OpCase attention_case(const std::string& name, const AttentionShape& shape) {
+  const auto record = [shape](OpHarness& test) {
+    const StreamShape& sizes = shape.stream;
+    StoreKeys store{.queries = test.random_input(shape.group * sizes.key_heads * sizes.key_size),
+                    .keys = test.random_input(sizes.key_heads * sizes.key_size),
+                    .values = test.random_input(sizes.key_heads * sizes.value_size),
+                    .epsilon = 1e-3F,
+                    .pairs = shape.pairs,
+                    .stream = test.recorder.stream(sizes)};
+    if (shape.has_norms) {
+      store.query_norm = test.uniform_weight({sizes.key_size}, 0.5F, 1.5F);
+      store.key_norm = test.uniform_weight({sizes.key_size}, 0.5F, 1.5F);
+    }
+    RopeAngles angles{.positions = test.recorder.positions(), .magnitude = 1.1F};
+    for (size_t pair = 0; pair < shape.rotated_pairs; ++pair)
+      angles.frequencies.push_back(std::pow(0.7F, static_cast<float>(pair)));
+    if (shape.rotated_pairs > 0) store.angles = test.recorder.add(angles);
+    const float scale = 1 / std::sqrt(static_cast<float>(sizes.key_size));
+    test.expect(
+        test.recorder.add(Attention{.queries = test.recorder.add(store), .scale = scale, .stream = store.stream}));
+  };
+  // A mean of many values is several times smaller than the first tokens' outputs, which have the largest errors.
+  return {"attention_" + name, 4 * half, record, true};
+}
+
+void record_norms(OpHarness& test) {
+  const Weight weight = test.uniform_weight({105}, 0.5F, 1.5F);
+  test.expect(test.recorder.add(Norm{.input = test.random_input(105, 30), .weight = weight, .epsilon = 1e-5F}));
+  test.expect(test.recorder.add(Norm{.input = test.random_input(105, 0.01F),
+                                     .kind = NormKind::layer,
+                                     .weight = weight,
+                                     .bias = test.uniform_weight({105}, -1, 1),
+                                     .epsilon = 1e-4F,
+                                     .groups = 3,
+                                     .residual = test.random_input(105)}));
+}
+
+void record_elementwise(OpHarness& test) {
+  for (const float deviation : {1.0F, 100.0F}) {
+    const Value input = test.random_input(37, deviation);
+    for (const Activation activation : {Activation::none, Activation::silu, Activation::gelu_tanh}) {
+      // The cap brings large outputs back to the size of small ones, so that neither hides the other's errors.
+      test.expect(test.recorder.add(SoftCap{test.recorder.add(Activate{input, activation}), 2}));
+    }
+  }
+  for (const Arithmetic arithmetic : {Arithmetic::add, Arithmetic::multiply}) {
+    test.expect(test.recorder.add(Combine{test.random_input(37), test.random_input(37), arithmetic}));
+  }
+  test.expect(test.recorder.add(SelectRows{test.random_input(37), test.recorder.output_rows()}));
+  test.expect(test.recorder.add(Route{.logits = test.random_input(19), .count = 4}).shares);
+}
+
+void record_convolutions(OpHarness& test) {
+  test.expect(test.recorder.add(CausalConvolution{test.random_input(301), test.uniform_weight({301, 4}, -1, 1),
+                                                  test.uniform_weight({301}, -1, 1), Activation::silu}));
+  test.expect(test.recorder.add(CausalConvolution{test.random_input(5), test.uniform_weight({5, 2}, -1, 1)}));
+}
+
+void record_scan(OpHarness& test) {
+  test.expect(test.recorder.add(SelectiveScan{.input = test.random_input(4 * 19 + 2 * 2 * 7),
+                                              .steps = test.random_input(4),
+                                              .step_bias = test.uniform_weight({4}, -1, 1),
+                                              .decay = test.uniform_weight({4}, -2, -0.1F),
+                                              .skip = test.uniform_weight({4}, -1, 1),
+                                              .groups = 2,
+                                              .state_size = 7}));
+}
+
+}  // namespace
+
+std::vector<OpCase> op_cases() {
+  std::vector<OpCase> cases = {
+      {"norms", single, record_norms},
+      {"elementwise", single, record_elementwise},
+      {"convolutions", single, record_convolutions},
+      {"scan", single, record_scan},
+      gated_case(types::f32, types::f16, Activation::gelu_tanh),
+      gated_case(types::q4_k, types::q8_0, Activation::silu),
+      experts_case(types::f32, 45, 21, false),
+      experts_case(types::q5_0, 96, 64, true),
+      attention_case("grouped", {3, {.key_heads = 2, .key_size = 20, .value_size = 40}, 7, RopePairs::adjacent, false}),
+      attention_case(
+          "windowed",
+          {1, {.key_heads = 3, .key_size = 32, .value_size = 32, .window = 45}, 16, RopePairs::halves, true}),
+      attention_case("one_key_head",
+                     {11, {.key_heads = 1, .key_size = 5, .value_size = 3}, 0, RopePairs::halves, false}),
+  };
+  for (const TensorType* type : tensor_types()) {
+    if (type->is_supported()) add_matrix_cases(cases, *type);
+  }
+  return cases;
+}
+
+}  // namespace puna::testing

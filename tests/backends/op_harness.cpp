@@ -1,0 +1,98 @@
+#include "backends/op_harness.h"
+
+#include <cmath>
+#include <numeric>
+
+#include "base/pages.h"
+
+namespace puna::testing {
+
+Value OpHarness::random_input(size_t width, float deviation) {
+  inputs_.push_back({recorder.input("input " + std::to_string(inputs_.size()), Rows::tokens, width), deviation});
+  return inputs_.back().value;
+}
+
+Weight OpHarness::random_weight(const TensorType& type, Shape shape) {
+  return std::make_shared<Tensor>(random_tensor("weight " + std::to_string(weights_++), type, std::move(shape)));
+}
+
+Weight OpHarness::uniform_weight(Shape shape, float least, float most) {
+  std::vector<float> values(std::accumulate(shape.begin(), shape.end(), size_t{1}, std::multiplies<>()));
+  for (float& value : values) value = std::uniform_real_distribution(least, most)(random_);
+  return std::make_shared<Tensor>(make_tensor("uniform", std::move(shape), values));
+}
+
+void OpHarness::expect(Value output) {
+  recorder.output("output " + std::to_string(outputs_.size()), output);
+  outputs_.push_back(output);
+}
+
+std::vector<std::vector<float>> OpHarness::play(Device& device, const std::vector<Step>& steps) const {
+  const size_t sequences = steps.front().size();
+  const Program program = Recorder(recorder).finish();
+  const size_t table_blocks = divide_up(context, page_tokens);
+  const std::vector<size_t> blocks(program.groups.size(), sequences * table_blocks);
+  const size_t capacity = sequences * context;
+  Executor executor(Plan(program, std::array{&device}, {capacity, capacity, sequences}), blocks);
+  const auto write = [&](std::string_view name, size_t row, const auto& value) {
+    const auto input = program.inputs.find(name);
+    if (input != program.inputs.end()) executor.write(input->second, std::as_bytes(std::span(&value, 1)), row);
+  };
+  // Sequences take turns at the blocks, so that none has its pages side by side.
+  for (const StreamGroup& group : program.groups) {
+    for (size_t sequence = 0; sequence < sequences; ++sequence) {
+      std::vector<int32_t> table(group.blocks.width);
+      for (size_t page = 0; page < table.size(); ++page)
+        table[page] = static_cast<int32_t>(page * sequences + sequence);
+      executor.write(group.blocks, std::as_bytes(std::span(table)), sequence);
+    }
+  }
+
+  std::vector<std::vector<float>> results(sequences);
+  std::vector<int32_t> lengths(sequences);
+  for (const Step& step : steps) {
+    std::vector<int32_t> owners;
+    for (size_t sequence = 0; sequence < sequences; ++sequence)
+      owners.insert(owners.end(), step[sequence], static_cast<int32_t>(sequence));
+    for (size_t row = 0; row < owners.size(); ++row) {
+      const int32_t index = lengths[owners[row]]++;
+      write("tokens", row, (index * 7 + owners[row]) % 37);
+      write("positions", row, index);
+      write("places", row, Place{owners[row], index, 0, index + 1});
+      write("output_rows", row, static_cast<int32_t>(row));
+      std::minstd_rand random(1000003U * static_cast<unsigned>(index + 1) + 7919U * static_cast<unsigned>(owners[row]));
+      for (const auto& [value, deviation] : inputs_) {
+        std::vector<float> values(value.width);
+        std::normal_distribution<float> normal(0, deviation);
+        for (float& element : values) element = normal(random);
+        executor.write(value, std::as_bytes(std::span(values)), row);
+      }
+    }
+    executor.run({owners.size(), owners.size(), sequences});
+    for (size_t row = 0; row < owners.size(); ++row) {
+      for (const Value& output : outputs_) {
+        const std::span<const float> values = executor.read(output).subspan(row * output.width, output.width);
+        results[owners[row]].insert(results[owners[row]].end(), values.begin(), values.end());
+      }
+    }
+  }
+  return results;
+}
+
+double relative_error(const std::vector<std::vector<float>>& actual, const std::vector<std::vector<float>>& expected) {
+  double largest = 0;
+  double squares = 0;
+  double count = 0;
+  for (size_t sequence = 0; sequence < expected.size(); ++sequence) {
+    for (size_t index = 0; index < expected[sequence].size(); ++index, ++count) {
+      const double wanted = expected[sequence][index];
+      const double difference = std::abs(actual.at(sequence).at(index) - wanted);
+      if (std::isnan(difference)) return difference;
+      largest = std::max(largest, difference);
+      squares += wanted * wanted;
+    }
+  }
+  return largest / std::sqrt(squares / count);
+}
+
+}  // namespace puna::testing

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <functional>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "formats/random_tensor.h"
+#include "program/executor.h"
+#include "program/recorder.h"
+
+namespace puna::testing {
+
+/// Records a few ops over random inputs, and plays them on any device for a few steps.
+class OpHarness {
+ public:
+  static constexpr size_t context = 640;
+  /// The tokens that each sequence adds in one step. 0 leaves a sequence out.
+  using Step = std::vector<size_t>;
+
+  Recorder recorder{context};
+
+  /// Each token's row is random, and depends only on the token's sequence and position.
+  Value random_input(size_t width, float deviation = 1);
+  Weight random_weight(const TensorType& type, Shape shape);
+  Weight uniform_weight(Shape shape, float least, float most);
+  void expect(Value output);
+
+  /// For each sequence, the expected values of all its tokens, token by token.
+  std::vector<std::vector<float>> play(Device& device, const std::vector<Step>& steps) const;
+
+ private:
+  struct RandomInput {
+    Value value;
+    float deviation;
+  };
+
+  std::vector<RandomInput> inputs_;
+  std::vector<Value> outputs_;
+  std::minstd_rand random_;
+  size_t weights_ = 0;
+};
+
+/// The largest difference, over the root mean square of the expected values. NaN if either holds one.
+double relative_error(const std::vector<std::vector<float>>& actual, const std::vector<std::vector<float>>& expected);
+
+struct OpCase {
+  std::string name;
+  /// The most `relative_error` against the reference.
+  double tolerance;
+  std::function<void(OpHarness&)> record;
+  /// Enough tokens to cross pages and spans. The others are short, as the reference is slow.
+  bool is_long = false;
+};
+
+/// The one list that every back end is tested with.
+std::vector<OpCase> op_cases();
+
+}  // namespace puna::testing

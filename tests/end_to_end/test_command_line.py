@@ -1,0 +1,72 @@
+"""What all verbs share: help, exit statuses, and llama.cpp's flags and variables."""
+
+import os
+import re
+import subprocess
+
+import pytest
+from model_runs import FIXTURES
+
+TINY_RUN = ["run", FIXTURES / "llama", "-p", "hello", "--temp", "0", "--ignore-eos"]
+
+
+@pytest.fixture
+def call(puna):
+    def call_puna(*arguments, **variables):
+        environment = os.environ | variables
+        return subprocess.run(
+            [puna, *arguments], input="", capture_output=True, text=True, env=environment, check=False
+        )
+
+    return call_puna
+
+
+def test_every_verb_has_help(call):
+    verbs = re.findall(r"^  (\w+)  +[A-Z]", call("--help").stdout, re.MULTILINE)
+    assert "run" in verbs
+    for verb in verbs:
+        done = call(verb, "--help")
+        assert (done.returncode, done.stderr) == (0, ""), verb
+        assert done.stdout.startswith(f"Usage: puna {verb}") and done.stdout == call("help", verb).stdout
+    assert re.fullmatch(r"puna \d+\.\d+\.\d+\n", call("--version").stdout)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("", "Usage: puna VERB"),
+        ("rnu", "did you mean run?"),
+        ("-m model.gguf", "as in `puna run MODEL`"),
+        ("run", "no model was given"),
+        ("run model.gguf --tmep 1", "did you mean --temp?"),
+        ("run model.gguf --top-p 95", "--top-p: expected a number from 0 to 1"),
+        ("run model.gguf -c 4k", "-c: expected a whole number"),
+        ("run model.gguf --lora a.gguf", "--lora: adapters are not supported; use"),
+        ("run model.gguf --reasoning-budget 50", "use -n"),
+    ],
+)
+def test_wrong_usage_is_status_two(call, arguments, message):
+    done = call(*arguments.split())
+    assert (done.returncode, done.stdout) == (2, "") and message in done.stderr
+
+
+def test_a_llama_cli_command_line_gives_the_same_answer_with_notices(call):
+    flags = "-ngl 99 -fa on --jinja --no-mmap --mlock -b 2048 -ctk q8_0 -ctv f16 -np 1 --color -t -1 -st -md d.gguf"
+    done = call(*TINY_RUN, "-n", "20", *flags.split(), "--no-display-prompt", "--adaptive-target", "-1.00")
+    assert (done.returncode, done.stdout) == (0, call(*TINY_RUN, "-n", "20").stdout)
+    for notice in ["-ngl: ", "-fa: ", "--jinja: ", "--no-mmap, --mlock: ", "-md: ", "more precise than q8_0"]:
+        assert done.stderr.count(notice) == 1
+
+
+def test_variables_apply_unless_a_flag_says_otherwise(call):
+    arguments = ["run", "-p", "hello", "-l", "40+99"]
+    variables = {"LLAMA_ARG_MODEL": str(FIXTURES / "llama"), "LLAMA_ARG_N_PREDICT": "3"}
+    assert call(*arguments, **variables).stdout == "III\n"
+    assert call(*arguments, "-n", "1", **variables).stdout == "I\n"
+    assert "ignoring LLAMA_ARG_N_GPU_LAYERS" in call(*arguments, LLAMA_ARG_N_GPU_LAYERS="9", **variables).stderr
+
+
+def test_a_full_disk_is_a_failure(puna):
+    with open("/dev/full", "wb") as full:
+        done = subprocess.run([puna, *TINY_RUN], input=b"", stdout=full, stderr=subprocess.PIPE, check=False)
+    assert done.returncode == 1 and b"cannot write to standard output" in done.stderr
