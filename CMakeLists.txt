@@ -13,11 +13,12 @@ include(cmake/targets.cmake)
 set(PUNA_FOLDERS
     base options quant formats hub text jinja program backends layers models
     sampling engine chat runtime tools cli)
+set(PUNA_LIBRARIES ${PUNA_FOLDERS})
+list(REMOVE_ITEM PUNA_LIBRARIES cli)
+list(TRANSFORM PUNA_LIBRARIES PREPEND puna_)
 
 foreach(folder IN LISTS PUNA_FOLDERS)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
-    add_subdirectory(src/${folder})
-  endif()
+  add_subdirectory(src/${folder})
 endforeach()
 
 if(PUNA_TESTS)

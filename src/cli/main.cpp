@@ -41,7 +41,7 @@ std::string overview() {
 const Verb& find_verb(std::string_view name) {
   std::vector<std::string_view> names;
   for (const Verb& verb : verbs) {
-    if (verb.name == name && verb.function != nullptr) return verb;
+    if (verb.name == name) return verb;
     names.push_back(verb.name);
   }
   if (name.starts_with('-') || name.find_first_of("/.") != std::string_view::npos) {

@@ -6,13 +6,13 @@
 // with write_output or fmt::print, and fails by throwing.
 namespace puna::cli {
 
-[[gnu::weak]] void run(OptionTable& options);
-[[gnu::weak]] void pull(OptionTable& options);
-[[gnu::weak]] void list(OptionTable& options);
-[[gnu::weak]] void rm(OptionTable& options);
-[[gnu::weak]] void inspect(OptionTable& options);
-[[gnu::weak]] void tokenize(OptionTable& options);
-[[gnu::weak]] void convert(OptionTable& options);
-[[gnu::weak]] void bench(OptionTable& options);
+void run(OptionTable& options);
+void pull(OptionTable& options);
+void list(OptionTable& options);
+void rm(OptionTable& options);
+void inspect(OptionTable& options);
+void tokenize(OptionTable& options);
+void convert(OptionTable& options);
+void bench(OptionTable& options);
 
 }  // namespace puna::cli

@@ -1,0 +1,1 @@
+puna_test(engine USES backends models tools)
