@@ -10,6 +10,7 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 # The hot loops are written with vectors or ask for -O3 themselves; the rest builds sooner at -O2.
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+set(CMAKE_CXX_FLAGS_SANITIZE "-O1 -gline-tables-only")
 
 # Results are bit-identical only if the compiler never fuses a multiply and an add on its own.
 add_compile_options(-ffp-contract=off)
@@ -34,7 +35,9 @@ endif()
 
 find_program(PUNA_CCACHE ccache)
 if(PUNA_CCACHE)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${PUNA_CCACHE})
+  # Without these settings, nothing that uses a precompiled header is cached.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros ${PUNA_CCACHE})
+  add_compile_options("$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
 endif()
 include(CheckLinkerFlag)
 check_linker_flag(CXX -fuse-ld=mold PUNA_HAS_MOLD)

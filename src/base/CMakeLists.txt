@@ -1,5 +1,3 @@
-find_package(fmt REQUIRED)
-find_package(Threads REQUIRED)
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc)
 
 puna_library(base LINKS PkgConfig::hwloc)

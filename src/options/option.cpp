@@ -24,9 +24,13 @@ std::optional<double> find_number(std::string_view text) {
 std::string wrap(std::string start, std::string_view words, size_t column) {
   std::string text;
   std::string line = std::move(start);
-  if (!line.empty() && line.size() + 2 > column) text = std::exchange(line, "") + '\n';
+  const auto end_line = [&] {
+    text += line + '\n';
+    line.clear();
+  };
+  if (!line.empty() && line.size() + 2 > column) end_line();
   for (const std::string_view word : split(words, ' ')) {
-    if (line.size() > column && line.size() + 1 + word.size() > help_width) text += std::exchange(line, "") + '\n';
+    if (line.size() > column && line.size() + 1 + word.size() > help_width) end_line();
     line.resize(std::max(column, line.size() + 1), ' ');
     line += word;
   }

@@ -19,6 +19,7 @@ SMOLLM, GPT2 = REAL_MODELS
     ],
     ids=["smollm2-f32-gguf", "smollm2-bf16-folder", "gpt2-f32-folder", "gpt2-bf16-gguf"],
 )
+@pytest.mark.heavy
 def test_tokens_and_log_probabilities(puna, build_folder, tmp_path, repository, converted_to, expectation, tolerance):
     stored = MODEL_TESTS / "real" / f"{expectation}.jsonl"
     expected = [json.loads(line) for line in stored.read_text().splitlines()]

@@ -45,6 +45,7 @@ def turn(role: str, text: str) -> str:
 
 
 @pytest.mark.parametrize("source", ["flag", "argument", "file", "pipe"])
+@pytest.mark.heavy
 def test_a_prompt_gives_only_the_answer(run, smollm, tmp_path, source):
     (tmp_path / "my question.txt").write_text(QUESTION + "\n")
     arguments = {"flag": ["-p", QUESTION], "argument": [QUESTION], "file": ["-f", tmp_path / "my question.txt"]}
@@ -52,18 +53,21 @@ def test_a_prompt_gives_only_the_answer(run, smollm, tmp_path, source):
     assert run(smollm, "--temp", "0", *arguments.get(source, []), piped=piped) == (ANSWER + "\n", "")
 
 
+@pytest.mark.heavy
 def test_a_model_without_a_template_continues_the_text(run):
     output, log = run(download(GPT2), "--temp", "0", "-n", "8", "-p", OPENING)
     assert output == CONTINUATION + "\n"
     assert log == "the model has no chat template, so it continues the text\n"
 
 
+@pytest.mark.heavy
 def test_raw_text_and_stop_strings(run, smollm):
     arguments = [smollm, "-no-cnv", "--temp", "0", "-n", "30", "-p", "1, 2, 3, 4,", "-r", ", 8"]
     assert run(*arguments) == (" 5, 6, 7\n", "")
     assert run(*arguments, "--display-prompt")[0] == "1, 2, 3, 4, 5, 6, 7\n"
 
 
+@pytest.mark.heavy
 def test_a_chat_remembers_without_recomputing(run, smollm):
     output, log = run(smollm, "-cnv", "--temp", "0", "-n", "40", piped=f"{QUESTION}\nAnd of Italy?\n".encode())
     assert output.startswith(ANSWER) and "Rome" in output
@@ -178,6 +182,7 @@ def test_a_model_cannot_drive_the_terminal(puna):
         assert terminal.process.wait() == 0
 
 
+@pytest.mark.heavy
 def test_control_c_stops_the_reply_and_not_the_chat(puna, smollm, tmp_path):
     (tmp_path / "long.txt").write_text("The rain fell on the plain. " * 1000)
     with Terminal(puna, "run", smollm, "--temp", "0", "--ignore-eos", "-ub", "32") as terminal:

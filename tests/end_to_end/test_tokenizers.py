@@ -36,22 +36,16 @@ def encode(build_folder):
     return run
 
 
-def assert_same_tokens(
-    results: list[dict], reference: Tokenizer, texts: list[str] = TEXTS
-):
+def assert_same_tokens(results: list[dict], reference: Tokenizer, texts: list[str] = TEXTS):
     reference.encode_special_tokens = False
     for text, result in zip(texts, results, strict=True):
         assert result["special"] == reference.encode(text).ids, repr(text)
     reference.encode_special_tokens = True
     for text, result in zip(texts, results, strict=True):
-        assert (
-            result["plain"] == reference.encode(text, add_special_tokens=False).ids
-        ), repr(text)
+        assert result["plain"] == reference.encode(text, add_special_tokens=False).ids, repr(text)
 
 
-def assert_same_pairs(
-    results: list[dict], reference: Tokenizer, texts: list[str] = TEXTS
-):
+def assert_same_pairs(results: list[dict], reference: Tokenizer, texts: list[str] = TEXTS):
     reference.encode_special_tokens = True
     for first, second, result in zip(texts, texts[1:], results, strict=False):
         expected = reference.encode(first, second)
@@ -80,9 +74,7 @@ def test_published_pattern(name, encode, tmp_path):
     assert_same_tokens(results, reference)
     assert_same_pairs(results, reference)
     normalize = reference.normalizer.normalize_str if reference.normalizer else str
-    assert [result["decoded"] for result in results] == [
-        normalize(text) for text in TEXTS
-    ]
+    assert [result["decoded"] for result in results] == [normalize(text) for text in TEXTS]
     assert setting(copy, "tokenizer.ggml.pre") == name
     assert_same_tokens(encode(without_own_keys(copy)), reference)
 
@@ -125,9 +117,7 @@ def test_sentence_piece(name, byte_fallback, encode, tmp_path):
     ],
 )
 def test_other_pipelines_and_added_token_rules(normalizer, splitter, encode, tmp_path):
-    reference = byte_tokenizer(
-        pre.Sequence([splitter, pre.ByteLevel(use_regex=False)]), normalizer
-    )
+    reference = byte_tokenizer(pre.Sequence([splitter, pre.ByteLevel(use_regex=False)]), normalizer)
     reference.add_tokens(
         [
             AddedToken("<wide>", lstrip=True, rstrip=True, normalized=False),
@@ -152,6 +142,7 @@ def test_other_pipelines_and_added_token_rules(normalizer, splitter, encode, tmp
         "google-t5/t5-small",
     ],
 )
+@pytest.mark.heavy
 def test_real_tokenizer(repository, encode, tmp_path):
     files = [
         "config.json",
@@ -170,14 +161,9 @@ def test_real_tokenizer(repository, encode, tmp_path):
     assert_same_tokens(results, reference, texts)
     if "MiniLM" in repository or "bert" in repository:
         assert_same_pairs(results, reference, texts)
-    controls = [
-        f"a {token.content} b{token.content}c"
-        for token in reference.get_added_tokens_decoder().values()
-    ]
+    controls = [f"a {token.content} b{token.content}c" for token in reference.get_added_tokens_decoder().values()]
     reference.encode_special_tokens = False
-    assert [result["special"] for result in encode(copy, texts=controls)] == [
-        reference.encode(t).ids for t in controls
-    ]
+    assert [result["special"] for result in encode(copy, texts=controls)] == [reference.encode(t).ids for t in controls]
 
 
 @pytest.fixture(scope="module")
@@ -187,40 +173,28 @@ def small_model(tmp_path_factory) -> tuple[Path, Tokenizer]:
 
 
 def tokenize(puna: Path, *arguments, given: bytes = b"") -> subprocess.CompletedProcess:
-    return subprocess.run(
-        [puna, "tokenize", *arguments], input=given, capture_output=True, check=False
-    )
+    return subprocess.run([puna, "tokenize", *arguments], input=given, capture_output=True, check=False)
 
 
 def test_command_reads_text_as_asked(puna, small_model, tmp_path):
     folder, reference = small_model
 
     def ids(*arguments, given: bytes = b"") -> list[int]:
-        return json.loads(
-            tokenize(puna, "-m", folder, "--ids", *arguments, given=given).stdout
-        )
+        return json.loads(tokenize(puna, "-m", folder, "--ids", *arguments, given=given).stdout)
 
     assert ids("-p", r"a\nb<|end|>") == reference.encode("a\nb<|end|>").ids
     assert ids("-p", r"a\nb", "--no-escape") == reference.encode(r"a\nb").ids
     assert ids("-p", "", "--no-bos") == []
-    assert reference.token_to_id("<|end|>") not in ids(
-        "-p", "<|end|>", "--no-parse-special"
-    )
+    assert reference.token_to_id("<|end|>") not in ids("-p", "<|end|>", "--no-parse-special")
     text = "print('\\n')\r\n"
     (tmp_path / "text").write_text(text, encoding="utf-8-sig", newline="")
-    assert (
-        ids("-f", tmp_path / "text")
-        == ids("--stdin", given=text.encode())
-        == reference.encode(text).ids
-    )
+    assert ids("-f", tmp_path / "text") == ids("--stdin", given=text.encode()) == reference.encode(text).ids
 
 
 def test_command_prints_pieces_and_count(puna, small_model):
     folder, reference = small_model
     start, letter = reference.encode("a").ids
-    expected = (
-        f"{start:6} -> '<|start|>'\n{letter:6} -> 'a'\nTotal number of tokens: 2\n"
-    )
+    expected = f"{start:6} -> '<|start|>'\n{letter:6} -> 'a'\nTotal number of tokens: 2\n"
     assert tokenize(puna, folder, "a", "--show-count").stdout.decode() == expected
 
 

@@ -50,10 +50,7 @@ def mixed_texts(count: int, seed: int) -> list[str]:
         begin = chooser.randrange(len(sample))
         return sample[begin : begin + chooser.randint(1, 12)]
 
-    return [
-        "".join(slice_of_sample() for _ in range(chooser.randint(1, 12)))
-        for _ in range(count)
-    ]
+    return ["".join(slice_of_sample() for _ in range(chooser.randint(1, 12))) for _ in range(count)]
 
 
 TEXTS = SAMPLES + mixed_texts(400, seed=1)
@@ -62,7 +59,9 @@ LLAMA3 = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*"
     r"|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
-QWEN2 = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+QWEN2 = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
 QWEN35 = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*"
     r"|\s*[\r\n]+|\s+(?!\S)|\s+"
@@ -97,9 +96,7 @@ DEEPSEEK3 = [
 
 def isolating(*patterns: str) -> pre.PreTokenizer:
     splits = [pre.Split(Regex(pattern), "isolated") for pattern in patterns]
-    return pre.Sequence(
-        [*splits, pre.ByteLevel(add_prefix_space=False, use_regex=False)]
-    )
+    return pre.Sequence([*splits, pre.ByteLevel(add_prefix_space=False, use_regex=False)])
 
 
 # By llama.cpp's name: the pre-tokenizer, the normalizer, and whether merges are ignored for whole words.
@@ -138,9 +135,7 @@ SENTENCE_PIECE_FAMILIES = {
 }
 
 
-def trained(
-    model: models.Model, pre_tokenizer: pre.PreTokenizer, alphabet: list[str]
-) -> dict:
+def trained(model: models.Model, pre_tokenizer: pre.PreTokenizer, alphabet: list[str]) -> dict:
     """Trained on uncut text, so that merges cross every boundary and a misplaced cut changes the tokens."""
     tokenizer = Tokenizer(model)
     tokenizer.pre_tokenizer = pre_tokenizer
@@ -150,9 +145,7 @@ def trained(
         max_token_length=12,
         show_progress=False,
     )
-    tokenizer.train_from_iterator(
-        [text.replace("<|end|>", "") for text in TEXTS], trainer
-    )
+    tokenizer.train_from_iterator([text.replace("<|end|>", "") for text in TEXTS], trainer)
     return json.loads(tokenizer.to_str())["model"]
 
 
@@ -165,15 +158,11 @@ def finished(model: models.Model, normalizer, pre_tokenizer) -> Tokenizer:
     tokenizer.add_special_tokens(["<|start|>", "<|end|>"])
     tokenizer.add_tokens([AddedToken("<note>", normalized=False)])
     start = ("<|start|>", tokenizer.token_to_id("<|start|>"))
-    tokenizer.post_processor = processors.TemplateProcessing(
-        "<|start|> $A", "<|start|> $A <|start|>:1 $B:1", [start]
-    )
+    tokenizer.post_processor = processors.TemplateProcessing("<|start|> $A", "<|start|> $A <|start|>:1 $B:1", [start])
     return tokenizer
 
 
-def byte_tokenizer(
-    pre_tokenizer, normalizer=None, ignore_merges: bool = False
-) -> Tokenizer:
+def byte_tokenizer(pre_tokenizer, normalizer=None, ignore_merges: bool = False) -> Tokenizer:
     model = trained(
         models.BPE(),
         pre.ByteLevel(add_prefix_space=False, use_regex=False),
@@ -188,15 +177,11 @@ def byte_tokenizer(
     )
 
 
-def sentence_piece_tokenizer(
-    normalizer, pre_tokenizer, byte_fallback: bool = True
-) -> Tokenizer:
+def sentence_piece_tokenizer(normalizer, pre_tokenizer, byte_fallback: bool = True) -> Tokenizer:
     model = trained(models.BPE(), pre.Metaspace(split=False), [])
     left_out = set("🦙語שন\x00")
     pieces = [piece for piece in model["vocab"] if not left_out & set(piece)]
-    merges = [
-        tuple(merge) for merge in model["merges"] if not left_out & set("".join(merge))
-    ]
+    merges = [tuple(merge) for merge in model["merges"] if not left_out & set("".join(merge))]
     spellings = ["<unk>", *(f"<0x{byte:02X}>" for byte in range(256)), *pieces]
     vocabulary = {spelling: index for index, spelling in enumerate(spellings)}
     bpe = models.BPE(

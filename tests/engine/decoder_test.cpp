@@ -56,10 +56,9 @@ class Machine {
     Floats all;
     for (size_t step = 0; !tokens.empty(); ++step) {
       const std::span<const Token> own = tokens.first(std::min(tokens.size(), step % 2 == 0 ? size_t{1} : 37));
-      const std::span<const float> logits =
-          decoder_.step(std::array{Chunk{&sequences[0], std::span(others).first(1 + step % 9), Logits::none},
-                                   Chunk{&sequences[1], own, Logits::all},
-                                   Chunk{&sequences[2], std::span(others).last(1), Logits::last}});
+      const std::span<const float> logits = decoder_.step(std::array{
+          Chunk{&sequences[0], std::span(others).first(1 + step % 9), Logits::none},
+          Chunk{&sequences[1], own, Logits::all}, Chunk{&sequences[2], std::span(others).last(1), Logits::last}});
       all.insert(all.end(), logits.begin(), logits.end() - static_cast<ptrdiff_t>(decoder_.vocabulary_size()));
       tokens = tokens.subspan(own.size());
     }

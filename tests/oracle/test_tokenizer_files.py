@@ -18,9 +18,7 @@ def output_of(*command) -> bytes:
     return subprocess.run(command, input=b"[]", capture_output=True, check=True).stdout
 
 
-def assert_read_by_llama_cpp(
-    folder: Path, build_folder: Path, llama_cpp: Path, tmp_path: Path
-):
+def assert_read_by_llama_cpp(folder: Path, build_folder: Path, llama_cpp: Path, tmp_path: Path):
     copy = tmp_path / "copy.gguf"
     output_of(build_folder / "tokenize_texts", folder, copy)
     reference = Tokenizer.from_file(str(folder / "tokenizer.json"))
@@ -50,9 +48,7 @@ def assert_read_by_llama_cpp(
     ],
 )
 def test_llama_cpp_reads_real_tokenizer(repository, build_folder, llama_cpp, tmp_path):
-    folder = Path(
-        snapshot_download(repository, allow_patterns=["*config.json", "*token*.json"])
-    )
+    folder = Path(snapshot_download(repository, allow_patterns=["*config.json", "*token*.json"]))
     assert_read_by_llama_cpp(folder, build_folder, llama_cpp, tmp_path)
 
 
@@ -62,37 +58,21 @@ def test_llama_cpp_reads_trained_tokenizer(name, build_folder, llama_cpp, tmp_pa
     assert_read_by_llama_cpp(folder, build_folder, llama_cpp, tmp_path)
 
 
-def test_llama_cpp_reads_scores_made_from_merges(
-    outside_data, build_folder, llama_cpp, tmp_path
-):
+def test_llama_cpp_reads_scores_made_from_merges(outside_data, build_folder, llama_cpp, tmp_path):
     """Llama 2's vocabulary, with merges listed as transformers derives them from the scores."""
-    fields = gguf.GGUFReader(
-        outside_data / "vocab" / "ggml-vocab-llama-spm.gguf"
-    ).fields
-    tokens, scores = (
-        fields[f"tokenizer.ggml.{name}"].contents() for name in ("tokens", "scores")
-    )
+    fields = gguf.GGUFReader(outside_data / "vocab" / "ggml-vocab-llama-spm.gguf").fields
+    tokens, scores = (fields[f"tokenizer.ggml.{name}"].contents() for name in ("tokens", "scores"))
     ids = {token: index for index, token in enumerate(tokens)}
     by_score = sorted(tokens, key=lambda token: -scores[ids[token]])
-    splits = [
-        (token[:cut], token[cut:]) for token in by_score for cut in range(1, len(token))
-    ]
+    splits = [(token[:cut], token[cut:]) for token in by_score for cut in range(1, len(token))]
     merges = [(left, right) for left, right in splits if left in ids and right in ids]
-    tokenizer = Tokenizer(
-        models.BPE(ids, merges, unk_token="<unk>", fuse_unk=True, byte_fallback=True)
-    )
-    tokenizer.normalizer = normalizers.Sequence(
-        [normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")]
-    )
+    tokenizer = Tokenizer(models.BPE(ids, merges, unk_token="<unk>", fuse_unk=True, byte_fallback=True))
+    tokenizer.normalizer = normalizers.Sequence([normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")])
     tokenizer.add_special_tokens(tokens[:3])
-    assert_read_by_llama_cpp(
-        save(tokenizer, tmp_path), build_folder, llama_cpp, tmp_path
-    )
+    assert_read_by_llama_cpp(save(tokenizer, tmp_path), build_folder, llama_cpp, tmp_path)
 
 
-@pytest.mark.parametrize(
-    "name", ["llama-spm", "phi-3", "gpt-2", "starcoder", "deepseek-coder", "bert-bge"]
-)
+@pytest.mark.parametrize("name", ["llama-spm", "phi-3", "gpt-2", "starcoder", "deepseek-coder", "bert-bge"])
 @pytest.mark.parametrize(
     "flags",
     [("--show-count",), ("--ids", "--no-bos", "--no-parse-special", "--no-escape")],
@@ -106,6 +86,4 @@ def test_same_output_as_llama_tokenize(name, flags, puna, outside_data, llama_cp
         text,
         *flags,
     ]
-    assert output_of(puna, "tokenize", *arguments) == output_of(
-        llama_cpp / "llama-tokenize", *arguments
-    )
+    assert output_of(puna, "tokenize", *arguments) == output_of(llama_cpp / "llama-tokenize", *arguments)

@@ -11,6 +11,7 @@ namespace puna::cpu {
 // One for each copy of the kernels that the build makes.
 // clang-format off
 namespace avx512bf16 { void fill_table(Kernels& table); }
+namespace avx512vnni { void fill_table(Kernels& table); }
 namespace avx512 { void fill_table(Kernels& table); }
 namespace avxvnni { void fill_table(Kernels& table); }
 namespace avx2 { void fill_table(Kernels& table); }
@@ -31,8 +32,10 @@ std::vector<Candidate> runnable_sets() {
   const bool has_avx2 =
       __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("f16c");
   const bool has_avx512 = has_avx2 && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") &&
-                          __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vnni");
-  if (has_avx512 && __builtin_cpu_supports("avx512bf16")) sets.push_back({"avx512bf16", avx512bf16::fill_table});
+                          __builtin_cpu_supports("avx512dq");
+  const bool has_vnni = has_avx512 && __builtin_cpu_supports("avx512vnni");
+  if (has_vnni && __builtin_cpu_supports("avx512bf16")) sets.push_back({"avx512bf16", avx512bf16::fill_table});
+  if (has_vnni) sets.push_back({"avx512vnni", avx512vnni::fill_table});
   if (has_avx512) sets.push_back({"avx512", avx512::fill_table});
   if (has_avx2 && __builtin_cpu_supports("avxvnni")) sets.push_back({"avxvnni", avxvnni::fill_table});
   if (has_avx2) sets.push_back({"avx2", avx2::fill_table});

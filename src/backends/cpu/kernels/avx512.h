@@ -4,12 +4,11 @@
 
 #include "backends/cpu/kernels/vector_types.h"
 
-// The primitives of AVX-512 with VNNI. portable.h says what each one means.
+// The primitives of AVX-512, with or without VNNI. portable.h says what each one means.
 namespace puna::cpu::PUNA_ISA {
 
 inline constexpr size_t integer_tile_rows = 6;
 inline constexpr size_t float_tile_rows = 8;
-inline constexpr bool has_byte_dot = true;
 
 PUNA_INLINE Floats multiply_add(Floats left, Floats right, Floats sum) { return _mm512_fmadd_ps(left, right, sum); }
 
@@ -19,6 +18,10 @@ PUNA_INLINE Floats from_halves(Halves halves) { return _mm512_maskz_cvtph_ps(0xf
 PUNA_INLINE Halves to_halves(Floats values) {
   return as<Halves>(_mm512_maskz_cvtps_ph(0xffff, values, _MM_FROUND_TO_NEAREST_INT));
 }
+
+#ifdef __AVX512VNNI__
+
+inline constexpr bool has_byte_dot = true;
 
 // With the intrinsics, g++ copies each accumulator to another register and back.
 PUNA_INLINE Ints add_byte_products(Ints sums, Words codes, Words inputs) {
@@ -30,6 +33,23 @@ PUNA_INLINE Ints add_pair_products(Ints sums, Ints left, Ints right) {
   asm("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(left), "v"(right));
   return sums;
 }
+
+#else
+
+inline constexpr bool has_byte_dot = false;
+
+PUNA_INLINE Ints add_byte_products(Ints sums, Words codes, Words inputs) {
+  sums = as<Ints>(_mm512_add_epi16(as<__m512i>(sums), _mm512_maddubs_epi16(as<__m512i>(codes), as<__m512i>(inputs))));
+  // Otherwise g++ regroups the additions into a tree, whose branches do not fit in the registers.
+  asm("" : "+v"(sums));
+  return sums;
+}
+
+PUNA_INLINE Ints add_pair_products(Ints sums, Ints left, Ints right) {
+  return sums + as<Ints>(_mm512_madd_epi16(as<__m512i>(left), as<__m512i>(right)));
+}
+
+#endif
 
 #ifdef __AVX512BF16__
 #define PUNA_HAS_BRAIN_FLOAT_DOT
