@@ -17,8 +17,8 @@ add_compile_options(-ffp-contract=off)
 # Option structs are filled with designated initialisers that leave most fields at their defaults.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-  # g++ 12 reports overlapping copies inside std::string that cannot happen (GCC bug 105329).
-  add_compile_options(-Wno-restrict)
+  # g++ 12 reports copies inside std::string that overlap or overrun and cannot happen (such as GCC bug 105329).
+  add_compile_options(-Wno-restrict -Wno-array-bounds -Wno-stringop-overflow -Wno-stringop-overread)
 endif()
 if(PUNA_WERROR)
   add_compile_options(-Werror)
