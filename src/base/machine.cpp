@@ -1,6 +1,7 @@
 #include "base/machine.h"
 
 #include <hwloc.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -106,6 +107,13 @@ std::string processor_name() {
   hwloc_obj_t package = hwloc_get_obj_by_type(topology.get(), HWLOC_OBJ_PACKAGE, 0);
   const char* name = package == nullptr ? nullptr : hwloc_obj_get_info_by_name(package, "CPUModel");
   return name == nullptr ? "CPU" : std::string(trim(name));
+}
+
+void allow_many_files() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 }  // namespace puna

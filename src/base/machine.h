@@ -21,5 +21,7 @@ size_t usable_cores();
 /// What the process can still take without swapping or passing its control group's limit.
 size_t free_memory();
 std::string processor_name();
+/// Raises the limit on open files, which is often 1,024, as far as the system lets a process.
+void allow_many_files();
 
 }  // namespace puna

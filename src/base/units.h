@@ -1,9 +1,12 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <string>
 
 namespace puna {
+
+using Seconds = std::chrono::duration<double>;
 
 /// "258.3 MiB"
 std::string format_bytes(uint64_t bytes);

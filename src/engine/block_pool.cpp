@@ -33,8 +33,14 @@ void BlockPool::release(size_t group, int32_t block) {
   if (block != none && --counts_[group].holders[block] == 0) counts_[group].released.push_back(block);
 }
 
+size_t BlockPool::bytes_in_use() const {
+  size_t bytes = 0;
+  for (size_t group = 0; group < counts_.size(); ++group) bytes += blocks_in_use(group) * block_bytes(group);
+  return bytes;
+}
+
 int32_t BlockPool::make_private(size_t group, int32_t block) {
-  if (counts_[group].holders[block] == 1) return block;
+  if (!is_shared(group, block)) return block;
   const int32_t copy = take(group);
   executor_.copy_block(group, block, copy);
   release(group, block);

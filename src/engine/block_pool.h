@@ -24,6 +24,15 @@ class BlockPool {
   /// The block itself if it has one holder. Otherwise the caller's share is exchanged for a copy.
   int32_t make_private(size_t group, int32_t block);
 
+  bool is_shared(size_t group, int32_t block) const { return counts_[group].holders[block] > 1; }
+
+  size_t block_bytes(size_t group) const { return executor_.block_bytes(group); }
+  void read(size_t group, int32_t block, std::span<std::byte> into) { executor_.read_block(group, block, into); }
+  void write(size_t group, int32_t block, std::span<const std::byte> from) { executor_.write_block(group, block, from); }
+
+  size_t capacity(size_t group) const { return counts_[group].capacity; }
+  size_t free_blocks(size_t group) const { return capacity(group) - blocks_in_use(group); }
+  size_t bytes_in_use() const;
   size_t blocks_in_use(size_t group) const { return counts_[group].holders.size() - counts_[group].released.size(); }
 
  private:

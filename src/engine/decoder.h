@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -12,17 +13,20 @@
 
 namespace puna {
 
-enum class Logits : uint8_t { none, last, all };
+/// The tokens of a chunk whose outputs are computed.
+enum class Wanted : uint8_t { none, first, last, all };
+
+enum class Output : uint8_t { logits, embeddings, scores };
 
 /// Tokens that continue one sequence in a step.
 struct Chunk {
   Sequence* sequence = nullptr;
   std::span<const Token> tokens;
-  Logits logits = Logits::last;
+  Wanted wanted = Wanted::last;
+  std::span<const int32_t> segments;  // for each token, which text of a pair it is in; empty for the first
 };
 
-/// Runs a language model's program, whose output is named "logits", over ragged batches of sequences.
-/// It outlives its sequences.
+/// Runs a language model's program over ragged batches of sequences. It outlives its sequences.
 class Decoder {
  public:
   /// Loads the weights. Fails first if they, or the state of one full context, cannot fit in memory.
@@ -31,27 +35,40 @@ class Decoder {
   Sequence new_sequence() { return Sequence(pool_); }
 
   /// One step. Each chunk is of another sequence, and together they hold at most `batch_tokens` tokens.
-  /// Returns [wanted rows, vocabulary] in the order of the chunks, valid until the next step.
+  /// Returns `read(Output::logits)`. For a model that is not causal, a chunk is a whole sequence.
   std::span<const float> step(std::span<const Chunk> chunks);
   /// Any number of tokens, in as many steps as they need. Returns the logits after the last.
   std::span<const float> extend(Sequence& sequence, std::span<const Token> tokens);
 
-  size_t vocabulary_size() const { return logits_.width; }
+  /// [wanted rows, width] in the order of the last step's chunks, valid until the next step.
+  std::span<const float> read(Output output);
+  /// 0 for an output that the model lacks.
+  size_t width(Output output) const { return outputs_[static_cast<size_t>(output)].width; }
+
+  /// Fails on a token that is outside the vocabulary.
+  void check(std::span<const Token> tokens) const;
+  size_t vocabulary_size() const { return vocabulary_size_; }
+  bool is_causal() const { return executor_.program().is_causal; }
+  BlockPool& pool() { return pool_; }
   const DecoderLimits& limits() const { return limits_; }
 
  private:
   Decoder(Plan plan, const DecoderLimits& limits);
   void check(std::span<const Chunk> chunks) const;
+  void add_rows(const Chunk& chunk, size_t slot);
   void write_input(std::string_view name, std::span<const std::byte> bytes);
 
   DecoderLimits limits_;
   std::vector<size_t> group_blocks_;
   Executor executor_;
   BlockPool pool_;
-  Value logits_;
+  std::array<Value, 3> outputs_;
+  size_t vocabulary_size_;
+  size_t segment_count_;
   // The step's inputs, kept so that a step allocates nothing.
   std::vector<Token> tokens_;
   std::vector<int32_t> positions_;
+  std::vector<int32_t> segments_;
   std::vector<Place> places_;
   std::vector<int32_t> output_rows_;
 };

@@ -8,6 +8,7 @@ struct DecoderLimits {
   size_t context = 0;         // tokens in a sequence; the program was recorded for as many
   size_t batch_tokens = 512;  // tokens in a step
   size_t sequences = 1;       // alive at once, forks and snapshots included
+  size_t pool_tokens = 0;     // in all of them together; 0 for a whole context in each
 };
 
 }  // namespace puna

@@ -1,6 +1,7 @@
 #include "engine/memory_plan.h"
 
 #include <algorithm>
+#include <functional>
 #include <ranges>
 
 #include "base/error.h"
@@ -25,34 +26,65 @@ Plan make_plan(Program program, std::span<Device* const> devices, const DecoderL
   return {std::move(program), devices, {limits.batch_tokens, limits.batch_tokens, limits.sequences}};
 }
 
-size_t sequence_blocks(const StreamGroup& group, const DecoderLimits& limits) {
-  if (!group.is_paged()) return 1;
-  const size_t all = divide_up(limits.context, page_tokens);
-  if (group.window() == 0 || group.window() >= limits.context) return all;
-  // A step holds its own tokens and the window before them, and both ends may fall within a page.
-  return std::min(all, divide_up(group.window() + limits.batch_tokens, page_tokens) + 1);
+bool grows_without_end(const StreamGroup& group) { return group.is_paged() && group.window() == 0; }
+
+size_t group_blocks(const StreamGroup& group, const DecoderLimits& limits) {
+  const size_t separate = sequence_blocks(group, limits) * limits.sequences;
+  if (limits.pool_tokens == 0 || !group.is_paged()) return separate;
+  const size_t pooled = divide_up(limits.pool_tokens, page_tokens);
+  return grows_without_end(group) ? pooled : std::min(pooled, separate);
 }
 
 /// What one device must hold. Sizes are doubles, since an absurd request may not fit in 64 bits.
 class Demand {
  public:
   Demand(const Plan& plan, size_t device) : plan_(plan), device_(device), free_(plan.devices[device]->free_bytes()) {
-    // A step seldom asks for the logits of more than one token, so their rows stay untouched.
-    const RowCounts used{plan.capacity.tokens, 1, 1};
-    fixed_ = plan.weight_bytes(device) + plan_arena(plan.program, used).bytes;
+    // A step seldom asks for the logits of more than one token of a sequence, so the other rows stay untouched.
+    const auto& [tokens, outputs, sequences] = plan.capacity;
+    step_ = plan_arena(plan.program, {tokens, std::min(outputs, sequences), sequences}).bytes;
+    fixed_ = plan.weight_bytes(device) + step_;
     if (fixed_ > free_) {
       fail("the model needs {} of memory for its weights and one step, but {} has {} free", format_bytes(fixed_),
            name(), format_bytes(free_));
     }
   }
 
-  double state_bytes(const DecoderLimits& limits) const {
+  /// `blocks(group)` says how many of each there are.
+  template <typename Count>
+  double bytes_of(const Count& blocks) const {
     double bytes = 0;
     for (size_t group = 0; group < plan_.program.groups.size(); ++group) {
-      bytes += static_cast<double>(sequence_blocks(plan_.program.groups[group], limits)) *
+      bytes += static_cast<double>(blocks(plan_.program.groups[group])) *
                static_cast<double>(plan_.block_bytes(device_, group));
     }
     return bytes;
+  }
+
+  /// Of one sequence.
+  double state_bytes(const DecoderLimits& limits) const {
+    return bytes_of([&](const StreamGroup& group) { return sequence_blocks(group, limits); });
+  }
+
+  double pool_bytes(const DecoderLimits& limits) const {
+    return bytes_of([&](const StreamGroup& group) { return group_blocks(group, limits); });
+  }
+
+  /// Leaves some room for requests, and for other programs.
+  void shrink_pool(DecoderLimits& limits) const {
+    const double allowed = 0.8 * static_cast<double>(room());
+    const double each = bytes_of([&](const StreamGroup& group) { return grows_without_end(group) ? 0 : sequence_blocks(group, limits); });
+    while (limits.sequences > 1 && each * static_cast<double>(limits.sequences) > allowed / 2) --limits.sequences;
+    while (limits.pool_tokens > limits.context && pool_bytes(limits) > allowed) {
+      limits.pool_tokens = std::max(limits.context, limits.pool_tokens * 15 / 16 / page_tokens * page_tokens);
+    }
+  }
+
+  void add_to(MemoryBudget& budget, const DecoderLimits& limits) const {
+    budget.free += free_;
+    budget.weights += fixed_ - step_;
+    budget.step += step_;
+    budget.pool += static_cast<size_t>(pool_bytes(limits));
+    budget.context += static_cast<size_t>(state_bytes(limits));
   }
 
   size_t room() const { return free_ - fixed_; }
@@ -72,10 +104,19 @@ class Demand {
   const Plan& plan_;
   size_t device_;
   size_t free_;
+  size_t step_ = 0;
   size_t fixed_ = 0;
 };
 
 }  // namespace
+
+size_t sequence_blocks(const StreamGroup& group, const DecoderLimits& limits) {
+  if (!group.is_paged()) return 1;
+  const size_t all = divide_up(limits.context, page_tokens);
+  if (group.window() == 0 || group.window() >= limits.context) return all;
+  // A step holds its own tokens and the window before them, and both ends may fall within a page.
+  return std::min(all, divide_up(group.window() + limits.batch_tokens, page_tokens) + 1);
+}
 
 Plan plan_within_memory(Program program, std::span<Device* const> devices, const DecoderLimits& limits) {
   Plan plan = make_plan(std::move(program), devices, limits);
@@ -100,10 +141,38 @@ size_t largest_context(const Program& program, std::span<Device* const> devices,
   return std::max<size_t>(context, 1);
 }
 
+MemoryBudget plan_pool(const Program& program, std::span<Device* const> devices, DecoderLimits& limits, size_t contexts,
+                       size_t extra_bytes) {
+  const Plan plan = plan_within_memory(program, devices, limits);
+  std::vector<Demand> demands;
+  double page_bytes = 0;
+  for (size_t device = 0; device < devices.size(); ++device) {
+    page_bytes += demands.emplace_back(plan, device).bytes_of(std::mem_fn(&StreamGroup::is_paged));
+  }
+  if (limits.pool_tokens == 0) {
+    const double extra_pages = page_bytes == 0 ? 0 : static_cast<double>(extra_bytes) / page_bytes;
+    const auto own_pages = static_cast<double>(contexts * divide_up(limits.context, page_tokens));
+    limits.pool_tokens = page_tokens * static_cast<size_t>(std::min<double>(own_pages + extra_pages, most_context / page_tokens));
+    for (const Demand& demand : demands) demand.shrink_pool(limits);
+  }
+  if (limits.pool_tokens < limits.context) {
+    fail_usage("the pool of {} tokens is smaller than the context of {}", limits.pool_tokens, limits.context);
+  }
+  MemoryBudget budget;
+  for (const Demand& demand : demands) {
+    if (demand.pool_bytes(limits) > static_cast<double>(demand.room())) {
+      fail("a pool of {} tokens needs {:.1f} GiB of memory, but {} has {} free beside the weights", limits.pool_tokens,
+           demand.pool_bytes(limits) / (1 << 30), demand.name(), format_bytes(demand.room()));
+    }
+    demand.add_to(budget, limits);
+  }
+  return budget;
+}
+
 std::vector<size_t> count_blocks(const Program& program, const DecoderLimits& limits) {
   std::vector<size_t> counts;
   for (const StreamGroup& group : program.groups) {
-    const size_t count = sequence_blocks(group, limits) * limits.sequences;
+    const size_t count = group_blocks(group, limits);
     require_within("the number of state blocks", count, INT32_MAX);
     counts.push_back(count);
   }

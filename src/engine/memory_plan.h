@@ -16,6 +16,24 @@ Plan plan_within_memory(Program program, std::span<Device* const> devices, const
 /// weights alone do not fit.
 size_t largest_context(const Program& program, std::span<Device* const> devices, const DecoderLimits& limits);
 
+/// What a model may take of memory, in bytes.
+struct MemoryBudget {
+  size_t free = 0;  // before loading, and within the control group's limit
+  size_t weights = 0;
+  size_t step = 0;
+  size_t pool = 0;     // when it is full
+  size_t context = 0;  // the part of that which one full sequence takes
+};
+
+/// Sizes the pool. With no `pool_tokens`, it is for `contexts` whole contexts and `extra_bytes` more, or as much of
+/// that as fits, and `sequences` falls if the state that each has of its own is too large. A given size that does not
+/// fit fails.
+MemoryBudget plan_pool(const Program& program, std::span<Device* const> devices, DecoderLimits& limits, size_t contexts,
+                       size_t extra_bytes);
+
+/// The most blocks of a group that one sequence holds during a step.
+size_t sequence_blocks(const StreamGroup& group, const DecoderLimits& limits);
+
 /// For each stream group, the most blocks that all sequences together can hold.
 std::vector<size_t> count_blocks(const Program& program, const DecoderLimits& limits);
 

@@ -1,5 +1,6 @@
 #include "engine/sequence.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error.h"
@@ -17,9 +18,24 @@ size_t first_needed(const StreamGroup& group, size_t length) {
   return group.window() == 0 || length < group.window() ? 0 : (length + 1 - group.window()) / page_tokens;
 }
 
+size_t first_written(const StreamGroup& group, size_t length) { return group.is_paged() ? length / page_tokens : 0; }
+
 }  // namespace
 
+bool forgets_earlier_states(std::span<const StreamGroup> groups) {
+  return std::ranges::any_of(groups, [](const StreamGroup& group) { return !group.is_paged() || group.window() > 0; });
+}
+
 Sequence::Sequence(BlockPool& pool) : pool_(&pool), tables_(pool.groups().size()) {}
+
+Sequence::Sequence(BlockPool& pool, size_t length, const std::function<int32_t(size_t)>& block) : Sequence(pool) {
+  length_ = length;
+  for (size_t group = 0; group < tables_.size(); ++group) {
+    const StreamGroup& streams = pool.groups()[group];
+    tables_[group].assign(first_needed(streams, length), BlockPool::none);
+    while (tables_[group].size() < blocks_for(streams, length)) tables_[group].push_back(block(group));
+  }
+}
 
 Sequence::Sequence(const Sequence& other) : pool_(other.pool_), tables_(other.tables_), length_(other.length_) {
   for (size_t group = 0; group < tables_.size(); ++group) {
@@ -66,11 +82,27 @@ void Sequence::truncate(size_t length) {
   length_ = length;
 }
 
+size_t Sequence::blocks_needed(size_t group, size_t count) const {
+  const StreamGroup& streams = pool_->groups()[group];
+  const std::vector<int32_t>& table = tables_[group];
+  const size_t written = first_written(streams, length_);
+  const bool is_copied = written < table.size() && pool_->is_shared(group, table[written]);
+  return blocks_for(streams, length_ + count) - table.size() + (is_copied ? 1 : 0);
+}
+
+size_t Sequence::bytes() const {
+  size_t bytes = 0;
+  for (size_t group = 0; group < tables_.size(); ++group) {
+    bytes += (tables_[group].size() - first_needed(pool_->groups()[group], length_)) * pool_->block_bytes(group);
+  }
+  return bytes;
+}
+
 void Sequence::reserve(size_t count) {
   for (size_t group = 0; group < tables_.size(); ++group) {
     const StreamGroup& streams = pool_->groups()[group];
     std::vector<int32_t>& table = tables_[group];
-    for (size_t index = streams.is_paged() ? length_ / page_tokens : 0; index < table.size(); ++index) {
+    for (size_t index = first_written(streams, length_); index < table.size(); ++index) {
       table[index] = pool_->make_private(group, table[index]);
     }
     while (table.size() < blocks_for(streams, length_ + count)) table.push_back(pool_->take(group));

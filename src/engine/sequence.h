@@ -1,12 +1,16 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
 #include "engine/block_pool.h"
 
 namespace puna {
+
+/// Whether a sequence can go back only to a snapshot, since it has a window or a recurrence.
+bool forgets_earlier_states(std::span<const StreamGroup> groups);
 
 /// What a model remembers of one run of tokens: a table of blocks for each group of streams.
 ///
@@ -15,6 +19,9 @@ namespace puna {
 class Sequence {
  public:
   explicit Sequence(BlockPool& pool);
+  /// A sequence of a length whose state is known. `block(group)` gives each block that it needs, group by group and in
+  /// order, and hands over one share of it.
+  Sequence(BlockPool& pool, size_t length, const std::function<int32_t(size_t group)>& block);
   Sequence(const Sequence& other);
   Sequence(Sequence&& other) noexcept;
   Sequence& operator=(Sequence other) noexcept;
@@ -26,6 +33,10 @@ class Sequence {
   bool can_truncate(size_t length) const;
   void truncate(size_t length);
 
+  /// How many blocks `reserve` would take from the pool.
+  size_t blocks_needed(size_t group, size_t count) const;
+  /// Of all its blocks, shared or not.
+  size_t bytes() const;
   /// Makes blocks for `count` more tokens, and makes them this sequence's alone.
   void reserve(size_t count);
   /// Counts tokens that a step has written, and gives back the blocks that their windows have left.

@@ -15,7 +15,7 @@ struct AttentionOptions {
   Value residual;
 };
 
-/// Causal self-attention with grouped heads and a stream of its own. Returns the block's wanted rows.
+/// Self-attention with grouped heads and a stream of its own. Returns the block's wanted rows.
 Value attention(const Scope& block, Value input, const AttentionOptions& options);
 
 /// The block's sliding window, or 0. The settings either list the blocks that have it, or give a period at which a

@@ -1,6 +1,8 @@
 #include "layers/embedding.h"
 
 #include "base/error.h"
+#include "layers/linear.h"
+#include "layers/pooling.h"
 
 namespace puna {
 namespace {
@@ -34,9 +36,32 @@ Value add_position_embeddings(const Scope& model, Value hidden) {
   return recorder.add(Combine{.left = hidden, .right = embedded});
 }
 
+Value add_segment_embeddings(const Scope& model, Value hidden) {
+  constexpr std::string_view name = "token_types.weight";
+  if (!model.has(name)) return hidden;
+  Recorder& recorder = model.recorder();
+  const Weight table = model.weight(name, {model.peek(name).rows(), hidden.width});
+  return recorder.add(Combine{.left = hidden, .right = recorder.add(Embed{.ids = recorder.segments(), .table = table})});
+}
+
+void output_embeddings(const Scope& model, Value hidden) {
+  Recorder& recorder = model.recorder();
+  recorder.output("embeddings", hidden);
+  if (model.has("cls.weight")) {
+    Projection dense = load_projection(model, "cls", hidden.width, model.peek("cls.weight").rows());
+    dense.activation = Activation::tanh;
+    hidden = recorder.project(hidden, dense);
+  }
+  if (!model.has("cls.output.weight")) return;
+  const size_t labels = model.peek("cls.output.weight").rows();
+  recorder.output("scores", recorder.project(hidden, load_projection(model, "cls.output", hidden.width, labels)));
+}
+
 void output_logits(const Scope& model, Value hidden) {
   const Weight table = token_table(model);
   const Weight head = model.optional_weight("output.weight", table->shape);
+  output_embeddings(model, hidden);
+  if (read_pooling(model.settings()) != Pooling::none) return;
   Recorder& recorder = model.recorder();
   Value logits = recorder.project(
       hidden, {.weight = head ? head : table, .bias = model.optional_weight("output.bias", {table->rows()})});

@@ -10,7 +10,14 @@ Value embed_tokens(const Scope& model, float scale = 1);
 /// Adds a learnt vector for each position. Fails when the context is longer than their table.
 Value add_position_embeddings(const Scope& model, Value hidden);
 
-/// Records the output "logits", through the token embeddings where the model has no head of its own.
+/// Adds a learnt vector for the text, of a pair, that a token belongs to, if the model has such vectors.
+Value add_segment_embeddings(const Scope& model, Value hidden);
+
+/// Records the output "embeddings", and "scores" if the model has a head that ranks.
+void output_embeddings(const Scope& model, Value hidden);
+
+/// The same, and the output "logits", through the token embeddings where the model has no head of its own. A model
+/// that was trained to pool has no logits.
 void output_logits(const Scope& model, Value hidden);
 
 }  // namespace puna

@@ -7,5 +7,6 @@
 #include "layers/heads.h"
 #include "layers/norm.h"
 #include "layers/plain_decoder.h"
+#include "layers/plain_encoder.h"
 #include "layers/rope.h"
 #include "layers/state_space.h"

@@ -37,9 +37,10 @@ bool same_apart_from_outer_ones(const Shape& left, const Shape& right) {
 
 }  // namespace
 
-Network::Network(const Checkpoint& checkpoint, std::string_view architecture, size_t context)
+Network::Network(const Checkpoint& checkpoint, std::string_view architecture, size_t context, CacheTypes cache)
     : checkpoint_(checkpoint),
       context_(context),
+      cache_(cache),
       settings_(checkpoint.metadata, fmt::format("{}.", architecture)),
       recorder_(context) {}
 

@@ -15,7 +15,7 @@ namespace puna {
 class Network {
  public:
   /// The checkpoint outlives this. Settings are read under the architecture's name.
-  Network(const Checkpoint& checkpoint, std::string_view architecture, size_t context);
+  Network(const Checkpoint& checkpoint, std::string_view architecture, size_t context, CacheTypes cache);
 
   /// Fails if the checkpoint has a tensor that no layer took, or a setting that changes the answer and that none read.
   Program finish() &&;
@@ -25,6 +25,7 @@ class Network {
 
   const Checkpoint& checkpoint_;
   size_t context_;
+  CacheTypes cache_;
   Settings settings_;
   Recorder recorder_;
   std::map<std::string, Weight, std::less<>> taken_;
@@ -42,6 +43,7 @@ class Scope {
   const Settings& settings() const { return network_->settings_; }
   const Metadata& metadata() const { return network_->checkpoint_.metadata; }
   size_t context() const { return network_->context_; }
+  CacheTypes cache_types() const { return network_->cache_; }
   Recorder& recorder() const { return network_->recorder_; }
 
   bool has(std::string_view name) const { return network_->checkpoint_.tensors.contains(full_name(name)); }

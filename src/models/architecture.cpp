@@ -11,8 +11,8 @@
 namespace puna {
 namespace architectures {
 
-extern const Architecture gemma3, gpt2, llama, mamba2, qwen2, qwen3, qwen3moe;
-constexpr std::array all = {&gemma3, &gpt2, &llama, &mamba2, &qwen2, &qwen3, &qwen3moe};
+extern const Architecture bert, gemma3, gpt2, llama, mamba2, nomic_bert, qwen2, qwen3, qwen3moe;
+constexpr std::array all = {&bert, &gemma3, &gpt2, &llama, &mamba2, &nomic_bert, &qwen2, &qwen3, &qwen3moe};
 
 }  // namespace architectures
 

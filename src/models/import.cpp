@@ -27,7 +27,7 @@ Tensors without_wrappers(Tensors tensors) {
   Tensors bare;
   for (auto& [name, tensor] : tensors) {
     std::string_view rest = name;
-    for (const std::string_view wrapper : {"model.", "language_model.", "model.", "transformer.", "backbone."}) {
+    for (const std::string_view wrapper : {"model.", "language_model.", "model.", "transformer.", "backbone.", "bert.", "roberta."}) {
       if (rest.starts_with(wrapper)) rest.remove_prefix(wrapper.size());
     }
     insert(bare, std::string(rest), std::move(tensor));
@@ -138,7 +138,7 @@ void Import::tie_head() {
   const auto table = result_.tensors.find("token_embd.weight");
   if (table == result_.tensors.end()) fail("the tensor of the token embeddings is missing");
   if (head == result_.tensors.end()) {
-    if (!is_tied) fail("tensor lm_head.weight is missing, and the setting tie_word_embeddings is not true");
+    if (!is_tied && read_pooling(settings_) == Pooling::none) fail("tensor lm_head.weight is missing, and the setting tie_word_embeddings is not true");
   } else if (is_tied && same_values(head->second, table->second)) {
     result_.tensors.erase(head);
   }
@@ -154,9 +154,10 @@ Checkpoint Import::finish() && {
   return std::move(result_);
 }
 
-Checkpoint import_model(Checkpoint source) {
+Checkpoint import_model(Checkpoint source, Pooling pooling) {
   const Architecture& architecture = find_model_type(source.metadata.get<std::string>("model_type"));
   Import folder(std::move(source), architecture.name);
+  if (pooling != Pooling::none) folder.set_pooling(pooling);
   architecture.import_folder(folder);
   return std::move(folder).finish();
 }

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "formats/checkpoint.h"
-#include "layers/settings.h"
+#include "layers/pooling.h"
 
 namespace puna {
 
@@ -36,6 +36,9 @@ class Import {
   const Settings& settings() const { return settings_; }
   void set(std::string_view key, MetadataValue value) { result_.metadata.set(settings_.name(key), std::move(value)); }
   void set_count(std::string_view key, size_t count);
+  void set_pooling(Pooling pooling) { set_count("pooling_type", static_cast<size_t>(pooling)); }
+  /// For a key that is not under the architecture's name.
+  void set_general(std::string key, MetadataValue value) { result_.metadata.set(std::move(key), std::move(value)); }
   void copy_counts(std::initializer_list<Rename> keys);
 
   /// Renames each tensor that starts with the words of a `from`, and keeps what follows, such as ".weight".
@@ -62,6 +65,7 @@ class Import {
 };
 
 /// The weights and settings of a folder under GGUF's names and keys, by the table of its model_type.
-Checkpoint import_model(Checkpoint source);
+/// `pooling` is what the folder's sentence-transformers modules say.
+Checkpoint import_model(Checkpoint source, Pooling pooling = Pooling::none);
 
 }  // namespace puna

@@ -124,6 +124,22 @@ void import_decoder(Import& folder) {
                  {"lm_head", "output"}});
 }
 
+void import_encoder(Import& folder) {
+  const Settings& config = folder.config();
+  config.allow_only("is_decoder", {"false"});
+  folder.set("attention.causal", false);
+  folder.set_general("tokenizer.ggml.token_type_count",
+                     static_cast<uint32_t>(config.count("type_vocab_size", {.fallback = 2, .least = 0})));
+  if (read_pooling(folder.settings()) == Pooling::none) folder.set_pooling(Pooling::mean);
+  folder.rename({{"embeddings.word_embeddings", "token_embd"},
+                 {"embeddings.token_type_embeddings", "token_types"},
+                 {"embeddings.position_ids", ""},
+                 {"embeddings.token_type_ids", ""},
+                 {"cls.predictions", ""},  // this and the next two are heads for training
+                 {"cls.seq_relationship", ""},
+                 {"lm_head", ""}});
+}
+
 Settings rope_config(const Import& folder, std::string_view layer_type) {
   const Settings& config = folder.config();
   if (layer_type != "sliding_attention" && config.has_any("rope_scaling.")) return config.under("rope_scaling.");

@@ -12,6 +12,9 @@ namespace puna {
 /// The sizes, heads, norms and projections of a decoder that is laid out like Llama.
 void import_decoder(Import& folder);
 
+/// The embeddings and the pooling of an encoder of BERT's family.
+void import_encoder(Import& folder);
+
 /// The settings of one kind of RoPE, in either spelling. `layer_type` picks the kind where a model has several.
 Settings rope_config(const Import& folder, std::string_view layer_type = "");
 /// Follows import_decoder.

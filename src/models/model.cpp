@@ -10,15 +10,19 @@ const Architecture& architecture_of(const Checkpoint& checkpoint) {
   return find_architecture(checkpoint.metadata.get<std::string>("general.architecture"));
 }
 
-}  // namespace
-
-size_t trained_context(const Checkpoint& checkpoint) {
-  return Settings(checkpoint.metadata, fmt::format("{}.", architecture_of(checkpoint).name)).count("context_length");
+Settings settings_of(const Checkpoint& checkpoint) {
+  return {checkpoint.metadata, fmt::format("{}.", architecture_of(checkpoint).name)};
 }
 
-Program record_model(const Checkpoint& checkpoint, size_t context) {
+}  // namespace
+
+size_t trained_context(const Checkpoint& checkpoint) { return settings_of(checkpoint).count("context_length"); }
+
+Pooling trained_pooling(const Checkpoint& checkpoint) { return read_pooling(settings_of(checkpoint)); }
+
+Program record_model(const Checkpoint& checkpoint, size_t context, CacheTypes cache) {
   const Architecture& architecture = architecture_of(checkpoint);
-  Network network(checkpoint, architecture.name, context);
+  Network network(checkpoint, architecture.name, context, cache);
   architecture.record(Scope(network));
   return std::move(network).finish();
 }

@@ -3,6 +3,7 @@
 #include <cstddef>
 
 #include "formats/checkpoint.h"
+#include "layers/pooling.h"
 #include "program/program.h"
 
 namespace puna {
@@ -10,11 +11,15 @@ namespace puna {
 /// The longest sequence that the model was trained for.
 size_t trained_context(const Checkpoint& checkpoint);
 
-/// Records the model for sequences of up to `context` tokens. The program's output is named "logits" and has one row
-/// for each of the input "output_rows". It keeps the weights alive, and may outlive the checkpoint.
+/// None for a model that generates.
+Pooling trained_pooling(const Checkpoint& checkpoint);
+
+/// Records the model for sequences of up to `context` tokens. Its outputs are "embeddings" and, where it has the heads,
+/// "logits" or "scores". Each has a row for each of the input "output_rows". The program keeps the weights alive, and
+/// may outlive the checkpoint.
 ///
 /// Fails on an unknown architecture, on a setting or shape that is wrong, and on a tensor or setting that would change
 /// the answer but is not implemented.
-Program record_model(const Checkpoint& checkpoint, size_t context);
+Program record_model(const Checkpoint& checkpoint, size_t context, CacheTypes cache = {});
 
 }  // namespace puna

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 #include "program/op_kinds.h"
 
@@ -39,12 +41,16 @@ struct Place {
   int32_t key_end;
 };
 
+/// By CacheType.
+inline constexpr std::array<std::string_view, 4> cache_type_names = {"f16", "bf16", "q8_0", "q4_0"};
+
 /// A paged stream has a block for every `page_tokens` tokens; a fixed one has one block for each sequence.
 struct StreamShape {
   size_t key_heads = 0;
   size_t key_size = 0;
   size_t value_size = 0;
   size_t window = 0;  // how many of the latest keys are ever read; 0 for all
+  CacheTypes types;
 
   size_t fixed_floats = 0;  // set alone, for a fixed stream
 

@@ -1,5 +1,7 @@
 #include "program/executor.h"
 
+#include <algorithm>
+
 namespace puna {
 
 Executor::Executor(Plan plan, std::span<const size_t> group_blocks) : plan_(std::move(plan)) {
@@ -51,6 +53,28 @@ std::span<const std::byte> Executor::read_bytes(const Value& value) {
 std::span<const float> Executor::read(const Value& output) {
   const std::span<const std::byte> bytes = read_bytes(output);
   return {reinterpret_cast<const float*>(bytes.data()), bytes.size() / sizeof(float)};
+}
+
+size_t Executor::block_bytes(size_t group) const {
+  size_t bytes = 0;
+  for (const DeviceMemory& memory : memories_) bytes += memory.states[group].block_bytes;
+  return bytes;
+}
+
+void Executor::read_block(size_t group, int32_t block, std::span<std::byte> into) {
+  for (const DeviceMemory& memory : memories_) {
+    const auto& [buffer, bytes] = memory.states[group];
+    std::ranges::copy(buffer->read(static_cast<size_t>(block) * bytes, bytes), into.begin());
+    into = into.subspan(bytes);
+  }
+}
+
+void Executor::write_block(size_t group, int32_t block, std::span<const std::byte> from) {
+  for (const DeviceMemory& memory : memories_) {
+    const auto& [buffer, bytes] = memory.states[group];
+    buffer->write(static_cast<size_t>(block) * bytes, from.first(bytes));
+    from = from.subspan(bytes);
+  }
 }
 
 void Executor::copy_block(size_t group, int32_t from, int32_t to) {

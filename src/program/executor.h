@@ -24,6 +24,10 @@ class Executor {
   std::span<const float> read(const Value& output);
 
   void copy_block(size_t group, int32_t from, int32_t to);
+  /// The size of a block on all devices together, and its bytes in their own layouts.
+  size_t block_bytes(size_t group) const;
+  void read_block(size_t group, int32_t block, std::span<std::byte> into);
+  void write_block(size_t group, int32_t block, std::span<const std::byte> from);
 
  private:
   struct State {

@@ -6,12 +6,22 @@
 // The constants that ops share with kernels, which must not include the standard library's inline functions.
 namespace puna {
 
-enum class Activation : uint8_t { none, silu, gelu_tanh };
+enum class Activation : uint8_t { none, silu, gelu, gelu_tanh, tanh };
 enum class NormKind : uint8_t { root_mean_square, layer };
 enum class Arithmetic : uint8_t { add, multiply };
 
 /// Which two columns of a head form pair i of n: (2i, 2i + 1) or (i, n + i).
 enum class RopePairs : uint8_t { adjacent, halves };
+
+/// How keys or values are kept. The last two have whole numbers of 8 or 4 bits, and a scale for each `cache_run`
+/// columns, at which the value of the largest magnitude gets the lowest number.
+enum class CacheType : uint8_t { f16, bf16, q8_0, q4_0 };
+inline constexpr size_t cache_run = 32;
+
+struct CacheTypes {
+  CacheType keys = CacheType::f16;
+  CacheType values = CacheType::f16;
+};
 
 /// Tokens in a block of a paged stream.
 inline constexpr size_t page_tokens = 32;

@@ -25,6 +25,8 @@ struct Program {
   std::map<std::string, Value, std::less<>> inputs;
   std::map<std::string, Value, std::less<>> outputs;
   std::vector<StreamGroup> groups;
+  std::map<int, size_t> id_counts;  // for each value that picks rows of a table, how many it has
+  bool is_causal = true;            // if not, a sequence is read in one step, and each token sees all of it
   int value_count = 0;
   int stream_count = 0;
 

@@ -100,7 +100,8 @@ Value Recorder::append(Kind op, Rows rows, size_t width) {
 
 Value Recorder::add(Embed op) {
   require_value(op.name, op.ids, op.ids.rows, 1);
-  return append(op, op.ids.rows, dimension(op.name, op.table, 2, 1));
+  program_.id_counts[op.ids.id] = dimension(op.name, op.table, 2, 0);
+  return append(op, op.ids.rows, op.table->columns());
 }
 
 Value Recorder::add(Norm op) {

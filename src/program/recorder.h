@@ -20,12 +20,14 @@ class Recorder {
   // The inputs that the engine fills at each step.
   Value tokens() { return input("tokens", Rows::tokens, 1); }
   Value positions() { return input("positions", Rows::tokens, 1); }
+  Value segments() { return input("segments", Rows::tokens, 1); }
   Value output_rows() { return input("output_rows", Rows::outputs, 1); }
   /// The same name gives the same value.
   Value input(const std::string& name, Rows rows, size_t width);
   void output(const std::string& name, Value value);
 
   Stream stream(const StreamShape& shape);
+  void attend_both_ways() { program_.is_causal = false; }
 
   Value add(Embed op);
   Value add(Norm op);

@@ -22,7 +22,7 @@ void CachedSequence::rewind_to(std::span<const Token> prefix) {
   tokens_.resize(sequence_.length());
 }
 
-std::span<const float> CachedSequence::append(std::span<const Token> tokens, Logits logits) {
+std::span<const float> CachedSequence::append(std::span<const Token> tokens, Wanted wanted) {
   const Chunk chunk{&sequence_, tokens, logits};
   const std::span<const float> result = decoder_->step({&chunk, 1});
   tokens_.insert(tokens_.end(), tokens.begin(), tokens.end());

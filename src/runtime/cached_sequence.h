@@ -19,7 +19,7 @@ class CachedSequence {
   /// Goes back to the longest start of `prefix` whose state is still known.
   void rewind_to(std::span<const Token> prefix);
   /// One step. Returns the logits after the last token, if they are wanted, until the decoder's next step.
-  std::span<const float> append(std::span<const Token> tokens, Logits logits);
+  std::span<const float> append(std::span<const Token> tokens, Wanted wanted);
   /// Keeps the present state in place of the oldest, for a model whose state cannot be truncated to here later.
   void take_snapshot();
 

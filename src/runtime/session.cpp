@@ -24,7 +24,7 @@ std::span<const float> Session::read(const Prompt& prompt, const Listener& liste
     if (!listener(PromptProgress{tokens.size(), summary.cached_tokens, done})) return {};
     const size_t end =
         std::min(done + model_->decoder().limits().batch_tokens, done < snapshot_at ? snapshot_at : tokens.size());
-    logits = sequence_.append(tokens.subspan(done, end - done), end == tokens.size() ? Logits::last : Logits::none);
+    logits = sequence_.append(tokens.subspan(done, end - done), end == tokens.size() ? Wanted::last : Wanted::none);
     summary.prompt_tokens += end - done;
   }
   return logits;
@@ -57,7 +57,7 @@ ReplySummary Session::generate(const Prompt& prompt, const ReplyOptions& options
     if (!listener(event) || reply.stop_reason()) break;
     const Token token = std::get<ReplyPiece>(event).token;
     logits = sequence_.tokens().size() < model_->context()
-                 ? sequence_.append({&token, 1}, Logits::last)
+                 ? sequence_.append({&token, 1}, Wanted::last)
                  : shift(token, options.shift_keeping.value_or(0), listener, summary);
   }
   summary.reason = reply.stop_reason().value_or(StopReason::cancelled);

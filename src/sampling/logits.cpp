@@ -80,7 +80,7 @@ std::vector<size_t> find_at_least(std::span<const float> values, float least) {
 
 size_t find_best(std::span<const float> logits) {
   const std::vector<size_t> best = find_largest(logits, 1);
-  if (best.empty()) fail("no token can be chosen, since every one is banned");
+  if (best.empty()) fail_usage("no token can be chosen, since every one is banned");
   return best[0];
 }
 

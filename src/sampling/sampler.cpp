@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "sampling/filters.h"
+#include "sampling/infill.h"
 #include "sampling/logits.h"
 #include "sampling/repetition.h"
 
@@ -48,6 +49,8 @@ void Sampler::apply(SamplerStage stage, Candidates& candidates) const {
     case SamplerStage::xtc:
       if (noise(Noise::Purpose::xtc).uniform() > settings.xtc_probability) return;
       return exclude_top_choices(candidates, settings.xtc_threshold, settings.min_keep);
+    case SamplerStage::infill:
+      return keep_confident(candidates, vocabulary_);
     case SamplerStage::temperature:
       return apply_temperature(candidates, dynamic_temperature(candidates, settings.temperature, settings.dynamic_range,
                                                                settings.dynamic_exponent));
@@ -68,6 +71,14 @@ Candidates Sampler::shortlist(std::span<const float> logits) const {
     keep_within_surprise(candidates, most_surprise_);
   }
   return candidates;
+}
+
+LogProbabilities Sampler::log_probabilities_among(const Candidates& candidates, Token chosen, size_t top_count) {
+  Token index = 0;
+  while (candidates.token(static_cast<size_t>(index)) != chosen) ++index;
+  LogProbabilities result = log_probabilities(candidates.logits(), index, top_count);
+  for (TokenLogProbability& entry : result.top) entry.token = candidates.token(static_cast<size_t>(entry.token));
+  return result;
 }
 
 Token Sampler::sample(std::span<const float> logits) {

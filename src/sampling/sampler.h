@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "sampling/candidates.h"
+#include "sampling/logits.h"
 #include "sampling/noise.h"
 #include "sampling/settings.h"
 #include "sampling/vocabulary.h"
@@ -22,6 +23,9 @@ class Sampler {
   Token sample(std::span<const float> logits);
   /// What `sample` would draw from, after every stage.
   Candidates shortlist(std::span<const float> logits) const;
+
+  /// The figures of a token and of the best, among what `shortlist` leaves.
+  static LogProbabilities log_probabilities_among(const Candidates& candidates, Token chosen, size_t top_count);
 
   /// The one that was given, or else the random one in use.
   uint64_t seed() const { return seed_; }

@@ -26,7 +26,7 @@ struct StageName {
   std::array<std::string_view, 3> names;
 };
 
-constexpr std::array<StageName, 9> stage_names = {{
+constexpr std::array<StageName, 10> stage_names = {{
     {SamplerStage::penalties, 'e', {"penalties"}},
     {SamplerStage::dry, 'd', {"dry"}},
     {SamplerStage::top_n_sigma, 's', {"top_n_sigma"}},
@@ -36,6 +36,7 @@ constexpr std::array<StageName, 9> stage_names = {{
     {SamplerStage::min_p, 'm', {"min_p"}},
     {SamplerStage::xtc, 'x', {"xtc"}},
     {SamplerStage::temperature, 't', {"temperature", "temp"}},
+    {SamplerStage::infill, 'i', {"infill"}},
 }};
 
 template <typename Matches>

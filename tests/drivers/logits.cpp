@@ -37,7 +37,7 @@ void write_logits(const std::vector<std::string>& arguments) {
   AtomicFile output(arguments[3]);
   while (sequence.length() < tokens.size()) {
     const size_t done = sequence.length();
-    const Chunk chunk{&sequence, std::span(tokens).subspan(done, done == 0 ? prefill : 1), Logits::all};
+    const Chunk chunk{&sequence, std::span(tokens).subspan(done, done == 0 ? prefill : 1), Wanted::all};
     output.write(std::as_bytes(decoder.step({&chunk, 1})));
   }
   output.commit();

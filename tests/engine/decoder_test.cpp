@@ -36,7 +36,7 @@ class Machine {
   Floats read(Sequence& sequence, std::span<const Token> tokens, const std::vector<size_t>& chunks) {
     Floats all;
     for (size_t step = 0; !tokens.empty(); ++step) {
-      const Chunk chunk{&sequence, tokens.first(std::min(tokens.size(), chunks[step % chunks.size()])), Logits::all};
+      const Chunk chunk{&sequence, tokens.first(std::min(tokens.size(), chunks[step % chunks.size()])), Wanted::all};
       const std::span<const float> logits = decoder_.step({&chunk, 1});
       all.insert(all.end(), logits.begin(), logits.end());
       tokens = tokens.subspan(chunk.tokens.size());
@@ -57,8 +57,8 @@ class Machine {
     for (size_t step = 0; !tokens.empty(); ++step) {
       const std::span<const Token> own = tokens.first(std::min(tokens.size(), step % 2 == 0 ? size_t{1} : 37));
       const std::span<const float> logits = decoder_.step(std::array{
-          Chunk{&sequences[0], std::span(others).first(1 + step % 9), Logits::none},
-          Chunk{&sequences[1], own, Logits::all}, Chunk{&sequences[2], std::span(others).last(1), Logits::last}});
+          Chunk{&sequences[0], std::span(others).first(1 + step % 9), Wanted::none},
+          Chunk{&sequences[1], own, Wanted::all}, Chunk{&sequences[2], std::span(others).last(1), Wanted::last}});
       all.insert(all.end(), logits.begin(), logits.end() - static_cast<ptrdiff_t>(decoder_.vocabulary_size()));
       tokens = tokens.subspan(own.size());
     }

@@ -44,7 +44,7 @@ class Fixture : public ::testing::TestWithParam<std::string> {
     Sequence sequence = decoder.new_sequence();
     std::vector<float> kept;
     for (size_t done = 0; done < tokens.size(); done = sequence.length()) {
-      const Chunk chunk{&sequence, std::span(tokens).subspan(done, done == 0 ? prefill : 1), Logits::all};
+      const Chunk chunk{&sequence, std::span(tokens).subspan(done, done == 0 ? prefill : 1), Wanted::all};
       const std::span<const float> logits = decoder.step({&chunk, 1});
       for (size_t index = 0; index < logits.size(); index += stride) kept.push_back(logits[index]);
     }

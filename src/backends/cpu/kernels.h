@@ -61,13 +61,24 @@ struct Normalization {
 /// Attention sums over spans of this many keys, aligned to absolute positions, and merges them in order.
 inline constexpr size_t span_tokens = 256;
 
-/// In a page, a head has its keys as panels [tokens / panel rows][key size][panel rows], and then its values as
-/// panels [padded value size / panel rows][tokens][panel rows]. Both products are then the float matrix kernel's.
+/// The keys or the values of a head in a page. Offsets are in bytes from the start of the head.
+struct HeadPart {
+  CacheType type;
+  size_t bits;
+  size_t stored_size;  // the columns, with their padding
+  size_t offset;
+  size_t scales_offset;  // of halves, [runs of columns][tokens], for the types that have scales
+};
+
+/// In a page, a head has its keys as panels [tokens / panel rows][stored size][panel rows], and then its values as
+/// panels [stored size / panel rows][tokens][panel rows]. Both products are then the float matrix kernel's.
+/// With 4 bits, two consecutive lines of a panel share their bytes.
 struct HeadLayout {
   size_t key_size;
   size_t value_size;
-  size_t padded_value_size;
-  size_t values_offset;  // in bytes
+  size_t padded_value_size;  // to whole panels
+  HeadPart keys;
+  HeadPart values;
   size_t bytes;
 };
 

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "backends/host_memory.h"
+#include "base/half.h"
 
 namespace puna::reference {
 namespace {
@@ -36,6 +37,10 @@ double activate(Activation activation, double x) {
       break;
     case Activation::silu:
       return x / (1 + std::exp(-x));
+    case Activation::tanh:
+      return std::tanh(x);
+    case Activation::gelu:
+      return x / 2 * (1 + std::erf(x / std::numbers::sqrt2));
     case Activation::gelu_tanh:
       return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
   }
@@ -72,6 +77,24 @@ void normalize_and_rotate(const StoreKeys& op, std::span<float> heads, const Flo
       const float cosine = angles[pair];
       const float sine = angles[pairs + pair];
       std::tie(x, y) = std::pair(x * cosine - y * sine, y * cosine + x * sine);
+    }
+  }
+}
+
+void round_run(std::span<float> run, float limit) {
+  const float scale = from_half(to_half(std::ranges::max(run, {}, [](float x) { return std::abs(x); }) / -limit));
+  for (float& x : run) x = scale == 0 ? 0 : std::clamp(std::nearbyint(x / scale), -limit, limit - 1) * scale;
+}
+
+/// F16 is left exact, so that the reference can be held to an outside F32 run.
+void round_heads(std::span<float> heads, size_t size, CacheType type) {
+  if (type == CacheType::bf16) {
+    for (float& value : heads) value = from_brain_float(to_brain_float(value));
+  } else if (type != CacheType::f16) {
+    for (; !heads.empty(); heads = heads.subspan(size)) {
+      for (size_t first = 0; first < size; first += cache_run) {
+        round_run(heads.subspan(first, std::min(cache_run, size - first)), type == CacheType::q8_0 ? 128 : 8);
+      }
     }
   }
 }
@@ -164,6 +187,9 @@ void Interpreter::operator()(const StoreKeys& op) const {
     std::ranges::copy(row(op.keys, index), stored);
     normalize_and_rotate(op, {stored, op.keys.width}, key_norm, row(op.angles, index));
     std::ranges::copy(row(op.values, index), stored + op.keys.width);
+    const StreamShape& shape = op.stream.shape;
+    round_heads({stored, op.keys.width}, shape.key_size, shape.types.keys);
+    round_heads({stored + op.keys.width, op.values.width}, shape.value_size, shape.types.values);
   }
 }
 

@@ -1,36 +1,12 @@
-// Attention over pages of halves. A key that a query does not see gets the share 0, which changes no sum, so a query's
+// Attention over pages. A key that a query does not see gets the share 0, which changes no sum, so a query's
 // result does not depend on the others in its tile.
+#include "backends/cpu/kernels/cache.h"
 #include "backends/cpu/kernels/float_panel.h"
 
 namespace puna::cpu::PUNA_ISA {
 namespace {
 
 constexpr size_t line_bytes = step_bytes<HalfElements>;  // one column of a panel
-
-/// NaN stays NaN.
-PUNA_INLINE Floats within_half_range(Floats values) {
-  return greater(lesser(values, broadcast(65504.0F)), broadcast(-65504.0F));
-}
-
-void store_token(const HeadLayout& layout, const float* key, const float* value, std::byte* head, size_t token) {
-  // Values stay finite, since a later owner of the page multiplies them by 0. Their fault goes into the key instead.
-  Floats fault{};
-  for (size_t first = 0; first < layout.value_size; first += lanes) {
-    const Floats values = load_some(value + first, layout.value_size - first);
-    const Floats zeros = values * 0.0F;
-    fault += zeros;
-    std::byte* line = head + layout.values_offset + (first / panel_rows * page_tokens + token) * line_bytes;
-    store(line + first % panel_rows * sizeof(Half), to_halves(zeros == 0.0F ? within_half_range(values) : Floats{}));
-  }
-  const float zero_or_fault = sum_of(fault);
-  std::byte* column = head + token / panel_rows * layout.key_size * line_bytes + token % panel_rows * sizeof(Half);
-  for (size_t first = 0; first < layout.key_size; first += lanes) {
-    const size_t available = lesser(layout.key_size - first, lanes);
-    Half halves[lanes];
-    store(halves, to_halves(within_half_range(load_some(key + first, available) + zero_or_fault)));
-    for (size_t lane = 0; lane < available; ++lane) store(column + (first + lane) * line_bytes, halves[lane]);
-  }
-}
 
 /// The keys that any query of a tile sees, and the whole panels that hold them.
 struct KeyRange {
@@ -68,6 +44,13 @@ void soften(const SpanQuery& query, KeyRange keys, float scale, float* scores) {
 }
 
 template <size_t rows>
+PUNA_INLINE void add_decoded(const float* lines, size_t count, const std::byte* const (&inputs)[rows], size_t first_input,
+                             Floats (&sums)[rows][panel_vectors]) {
+  const auto* panel = reinterpret_cast<const std::byte*>(lines);
+  add_panel<SingleElements>(panel, count, inputs, first_input * sizeof(float), {panel, 0}, sums);
+}
+
+template <size_t rows>
 PUNA_INLINE void score_keys(const Span& span, const SpanQuery* queries, KeyRange keys, float (*scores)[span_tokens]) {
   const HeadLayout& layout = span.layout;
   const std::byte* inputs[rows];
@@ -75,11 +58,19 @@ PUNA_INLINE void score_keys(const Span& span, const SpanQuery* queries, KeyRange
       reinterpret_cast<const std::byte*>(queries[row].query);
   for (size_t first = keys.panels_begin(); first < keys.end; first += panel_rows) {
     const size_t page = first / page_tokens;
-    const size_t offset = first % page_tokens * layout.key_size * sizeof(Half);
     const std::byte* ahead =
-        keys.is_last(page) ? span.pages[keys.first_page()] + layout.values_offset : span.pages[page + 1];
+        keys.is_last(page) ? span.pages[keys.first_page()] + layout.values.offset : span.pages[page + 1];
     Floats sums[rows][panel_vectors] = {};
-    add_panel<HalfElements>(span.pages[page] + offset, layout.key_size, inputs, 0, {ahead + offset, line_bytes}, sums);
+    if (layout.keys.type == CacheType::f16) {
+      const size_t offset = first % page_tokens * layout.key_size * sizeof(Half);
+      add_panel<HalfElements>(span.pages[page] + offset, layout.key_size, inputs, 0, {ahead + offset, line_bytes}, sums);
+    } else {
+      for (size_t column = 0; column < layout.key_size; column += cache_run) {
+        alignas(Floats) CacheTile tile;
+        decode_keys(layout.keys, span.pages[page], ahead, first % page_tokens, column, tile);
+        add_decoded(tile[0], lesser(cache_run, layout.key_size - column), inputs, column, sums);
+      }
+    }
     PUNA_UNROLL for (size_t row = 0; row < rows; ++row) {
       store(scores[row] + first, sums[row][0]);
       store(scores[row] + first + lanes, sums[row][1]);
@@ -96,9 +87,8 @@ PUNA_INLINE void mix_values(const Span& span, const SpanQuery* queries, KeyRange
     const size_t begin = greater(keys.begin, page * page_tokens);
     const size_t end = lesser(keys.end, (page + 1) * page_tokens);
     const std::byte* ahead =
-        keys.is_last(page) ? span.pages[span_tokens / page_tokens] : span.pages[page + 1] + layout.values_offset;
+        keys.is_last(page) ? span.pages[span_tokens / page_tokens] - layout.values.offset : span.pages[page + 1];
     for (size_t column = 0; column < layout.padded_value_size; column += panel_rows) {
-      const size_t offset = column * page_tokens * sizeof(Half) + begin % page_tokens * line_bytes;
       Floats sums[rows][panel_vectors] = {};
       if (begin != keys.begin) {
         PUNA_UNROLL for (size_t row = 0; row < rows; ++row) {
@@ -106,8 +96,15 @@ PUNA_INLINE void mix_values(const Span& span, const SpanQuery* queries, KeyRange
           sums[row][1] = load(queries[row].result->values + column + lanes);
         }
       }
-      add_panel<HalfElements>(span.pages[page] + layout.values_offset + offset, end - begin, inputs,
-                              begin * sizeof(float), {ahead + offset, line_bytes}, sums);
+      if (layout.values.type == CacheType::f16) {
+        const size_t offset = layout.values.offset + column * page_tokens * sizeof(Half) + begin % page_tokens * line_bytes;
+        add_panel<HalfElements>(span.pages[page] + offset, end - begin, inputs, begin * sizeof(float),
+                                {ahead + offset, line_bytes}, sums);
+      } else {
+        alignas(Floats) CacheTile tile;
+        decode_values(layout.values, span.pages[page], ahead, column, tile);
+        add_decoded(tile[begin % page_tokens], end - begin, inputs, begin, sums);
+      }
       PUNA_UNROLL for (size_t row = 0; row < rows; ++row) {
         store(queries[row].result->values + column, sums[row][0]);
         store(queries[row].result->values + column + lanes, sums[row][1]);

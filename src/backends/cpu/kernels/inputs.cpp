@@ -18,9 +18,7 @@ void copy_floats(const float* values, size_t columns, std::byte* prepared) {
 
 void round_to_brain_floats(const float* values, size_t columns, std::byte* prepared) {
   for (size_t first = 0; first < columns; first += lanes, prepared += sizeof(Halves)) {
-    const auto bits = as<Words>(load_some(values + first, columns - first));
-    const Words rounded = (bits & 0x7fffffffU) > 0x7f800000U ? bits | 0x400000U : bits + 0x7fffU + (bits >> 16 & 1U);
-    store(prepared, __builtin_convertvector(rounded >> 16, Halves));
+    store(prepared, to_brain_floats(load_some(values + first, columns - first)));
   }
 }
 

@@ -25,6 +25,12 @@ PUNA_INLINE Halves to_halves(Floats values) {
   return Halves{to_half(values[0]), to_half(values[1]), to_half(values[2]), to_half(values[3])};
 }
 
+/// A signed byte for each lane.
+PUNA_INLINE Ints widen_bytes(const void* bytes) {
+  const auto* codes = static_cast<const int8_t*>(bytes);
+  return Ints{codes[0], codes[1], codes[2], codes[3]};
+}
+
 /// Unsigned bytes times signed bytes. With `has_byte_dot`, each lane adds its four products. Without, it holds two
 /// 16-bit sums that add two products each, and the caller keeps them from overflowing.
 PUNA_INLINE Ints add_byte_products(Ints sums, Words codes, Words inputs) {

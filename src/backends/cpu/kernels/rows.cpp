@@ -14,12 +14,26 @@ PUNA_INLINE void transform(float* output, size_t count, const Function& function
 
 PUNA_INLINE Floats times_sigmoid(Floats x, Floats of) { return x / (1.0F + exponential(-of)); }
 
+/// The normal distribution function, within 1e-7: formula 7.1.26 of Abramowitz and Stegun.
+PUNA_INLINE Floats normal_share(Floats x) {
+  const Floats t = 1.0F / multiply_add(greater(x, -x), broadcast(0.231641888F), broadcast(1.0F));
+  Floats series = broadcast(1.061405429F);
+  constexpr float coefficients[] = {-1.453152027F, 1.421413741F, -0.284496736F, 0.254829592F};
+  PUNA_UNROLL for (const float coefficient : coefficients) series = multiply_add(series, t, broadcast(coefficient));
+  const Floats tail = 0.5F * t * series * exponential(-0.5F * x * x);
+  return x < 0.0F ? tail : 1.0F - tail;
+}
+
 PUNA_INLINE Floats activated(Activation activation, Floats x) {
   switch (activation) {
     case Activation::none:
       break;
     case Activation::silu:
       return times_sigmoid(x, x);
+    case Activation::tanh:
+      return 1.0F - 2.0F / (1.0F + exponential(x + x));
+    case Activation::gelu:
+      return x * normal_share(x);
     case Activation::gelu_tanh:
       // (1 + tanh(u)) / 2 is the sigmoid of 2u.
       return times_sigmoid(x, x * multiply_add(x * x, broadcast(0.0713548163F), broadcast(1.59576912F)));

@@ -68,6 +68,13 @@ PUNA_INLINE Floats broadcast(float value) { return value - Floats{}; }
 PUNA_INLINE Words broadcast_word(const void* address) { return load<uint32_t>(address) + Words{}; }
 PUNA_INLINE Floats to_floats(Ints values) { return __builtin_convertvector(values, Floats); }
 
+/// Rounds to nearest, and keeps NaN a NaN.
+PUNA_INLINE Halves to_brain_floats(Floats values) {
+  const auto bits = as<Words>(values);
+  const Words rounded = (bits & 0x7fffffffU) > 0x7f800000U ? bits | 0x400000U : bits + 0x7fffU + (bits >> 16 & 1U);
+  return __builtin_convertvector(rounded >> 16, Halves);
+}
+
 PUNA_INLINE Ints lane_numbers() {
   static constexpr int32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
   return load<Ints>(numbers);

@@ -1,0 +1,147 @@
+#include "backends/cpu/kernels/cache.h"
+
+namespace puna::cpu::PUNA_ISA {
+namespace {
+
+/// NaN stays NaN.
+PUNA_INLINE Floats within(float limit, Floats values) {
+  return greater(lesser(values, broadcast(limit)), broadcast(-limit));
+}
+
+PUNA_INLINE Halves to_finite_halves(Floats values) { return to_halves(within(65504.0F, values)); }
+
+PUNA_INLINE size_t scale_offset(const HeadPart& part, size_t token, size_t column) {
+  return part.scales_offset + (column / cache_run * page_tokens + token) * sizeof(Half);
+}
+
+/// Up to `cache_run` columns of one token.
+struct Run {
+  static constexpr size_t vectors = cache_run / lanes;
+
+  Floats values[vectors] = {};
+  uint16_t codes[cache_run];
+  Half scale = 0;
+
+  PUNA_INLINE Run(const float* row, size_t first, size_t size) {
+    for (size_t vector = 0; vector < vectors && first < size; ++vector, first += lanes) {
+      values[vector] = load_some(row + first, size - first);
+    }
+  }
+
+  /// `fault` is 0, or a NaN that must reach whatever reads the run.
+  PUNA_INLINE void encode(const HeadPart& part, float fault) {
+    if (part.bits < 16) return quantize(part.bits == 8 ? 128.0F : 8.0F, fault);
+    for (size_t vector = 0; vector < vectors; ++vector) {
+      const Floats numbers = values[vector] + fault;
+      store(codes + vector * lanes, part.type == CacheType::f16 ? to_finite_halves(numbers)
+                                                                : to_brain_floats(within(0x1p127F, numbers)));
+    }
+  }
+
+  PUNA_INLINE void quantize(float limit, float fault) {
+    float extreme = 0;
+    for (size_t index = 0; index < cache_run; ++index) {
+      const float value = values[index / lanes][index % lanes];
+      fault += value * 0.0F;
+      if (__builtin_fabsf(value) > __builtin_fabsf(extreme)) extreme = value;
+    }
+    const Halves scales = to_finite_halves(broadcast(extreme / -limit + fault));
+    scale = scales[0];
+    const Floats divisor = from_halves(scales);
+    for (size_t vector = 0; vector < vectors; ++vector) {
+      const Floats ratios = divisor == 0.0F ? Floats{} : values[vector] / divisor;
+      const Floats rounded = lesser(within(limit, ratios), broadcast(limit - 1)) + rounder;
+      store(codes + vector * lanes, __builtin_convertvector(as<Words>(rounded), Halves));
+    }
+  }
+};
+
+/// Lines are counted through all the panels of a part.
+PUNA_INLINE void put_code(const HeadPart& part, std::byte* head, size_t line, size_t lane, uint16_t code) {
+  std::byte* codes = head + part.offset;
+  if (part.bits == 16) return store(codes + (line * panel_rows + lane) * sizeof(code), code);
+  if (part.bits == 8) return store(codes + line * panel_rows + lane, static_cast<uint8_t>(code));
+  std::byte* pair = codes + line / 2 * panel_rows + lane;
+  const unsigned shift = line % 2 * 4;
+  store(pair, static_cast<uint8_t>((load<uint8_t>(pair) & 0xf0U >> shift) | (code & 0xfU) << shift));
+}
+
+/// `scale(line, vector)` gives the scales of a vector of codes.
+template <typename Scale>
+PUNA_INLINE void decode(const HeadPart& part, const std::byte* head, const std::byte* ahead, size_t first_line,
+                        CacheTile& tile, const Scale& scale) {
+  const size_t offset = part.offset + first_line * panel_rows * part.bits / 8;
+  for (size_t byte = 0; byte < cache_run * panel_rows * part.bits / 8; byte += 64) {
+    __builtin_prefetch(ahead + offset + byte);
+  }
+  const std::byte* codes = head + offset;
+  for (size_t line = 0; line < cache_run; line += 2) {
+    PUNA_UNROLL for (size_t index = 0; index < 2 * panel_vectors; ++index) {
+      const size_t own_line = line + index / panel_vectors;
+      const size_t lane = index % panel_vectors * lanes;
+      const size_t element = own_line * panel_rows + lane;
+      Floats values;
+      if (part.bits == 16) {
+        values = as<Floats>(__builtin_convertvector(load<Halves>(codes + element * sizeof(Half)), Words) << 16);
+      } else {
+        Ints whole = widen_bytes(codes + (part.bits == 8 ? element : line / 2 * panel_rows + lane));
+        if (part.bits == 4) whole = index < panel_vectors ? as<Ints>(as<Words>(whole) << 28) >> 28 : whole >> 4;
+        values = to_floats(whole) * scale(own_line, index % panel_vectors);
+      }
+      store(tile[own_line] + lane, values);
+    }
+  }
+}
+
+}  // namespace
+
+void store_token(const HeadLayout& layout, const float* key, const float* value, std::byte* head, size_t token) {
+  // Values stay finite, since a query that does not see them multiplies them by 0. Their fault goes into the key.
+  Floats faults{};
+  for (size_t first = 0; first < layout.value_size; first += cache_run) {
+    const HeadPart& part = layout.values;
+    Run run(value, first, layout.value_size);
+    for (Floats& values : run.values) {
+      const Floats zeros = values * 0.0F;
+      faults += zeros;
+      values = zeros == 0.0F ? values : Floats{};
+    }
+    run.encode(part, 0);
+    if (part.bits < 16) store(head + scale_offset(part, token, first), run.scale);
+    for (size_t column = first; column < lesser(first + cache_run, part.stored_size); column += panel_rows) {
+      const size_t line = column / panel_rows * page_tokens + token;
+      for (size_t lane = 0; lane < panel_rows; ++lane) put_code(part, head, line, lane, run.codes[column - first + lane]);
+    }
+  }
+  for (size_t first = 0; first < layout.key_size; first += cache_run) {
+    const HeadPart part = layout.keys;
+    Run run(key, first, layout.key_size);
+    run.encode(part, sum_of(faults));
+    if (part.bits < 16) store(head + scale_offset(part, token, first), run.scale);
+    for (size_t column = first; column < lesser(first + cache_run, part.stored_size); ++column) {
+      put_code(part, head, token / panel_rows * part.stored_size + column, token % panel_rows, run.codes[column - first]);
+    }
+  }
+}
+
+void decode_keys(const HeadPart& keys, const std::byte* head, const std::byte* ahead, size_t token, size_t column,
+                 CacheTile& tile) {
+  Floats scales[panel_vectors] = {};
+  for (size_t vector = 0; vector < panel_vectors && keys.bits < 16; ++vector) {
+    scales[vector] = from_halves(load<Halves>(head + scale_offset(keys, token + vector * lanes, column)));
+  }
+  decode(HeadPart(keys), head, ahead, token / panel_rows * keys.stored_size + column, tile,
+         [&](size_t /*line*/, size_t vector) { return scales[vector]; });
+}
+
+void decode_values(const HeadPart& values, const std::byte* head, const std::byte* ahead, size_t column,
+                   CacheTile& tile) {
+  float scales[page_tokens] = {};
+  for (size_t token = 0; token < page_tokens && values.bits < 16; token += lanes) {
+    store(scales + token, from_halves(load<Halves>(head + scale_offset(values, token, column))));
+  }
+  decode(HeadPart(values), head, ahead, column / panel_rows * page_tokens, tile,
+         [&](size_t line, size_t /*vector*/) { return broadcast(scales[line]); });
+}
+
+}  // namespace puna::cpu::PUNA_ISA

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <atomic>
+#include <exception>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "engine/decoder.h"
+
+// What the scheduler is asked to do, and how it answers.
+namespace puna {
+
+struct PromptProgress {
+  size_t total = 0;
+  size_t cached = 0;
+  size_t done = 0;  // with the cached
+};
+
+struct JobEnd {
+  std::exception_ptr failure;
+  size_t shifted_tokens = 0;  // dropped from a full context
+  size_t slot = 0;
+};
+
+/// Takes the model's outputs for one sequence. All its calls come from the thread that steps the scheduler.
+class Listener {
+ public:
+  virtual ~Listener() = default;
+  /// When the job starts, and after each step that reads its prompt.
+  virtual void report(const PromptProgress& /*progress*/) {}
+  /// The output of the token at `index`, once for each that is wanted. For the last token, it may return the next.
+  /// An exception ends this job alone.
+  virtual std::optional<Token> accept(size_t index, std::span<const float> row) = 0;
+  /// Always the last call, whether the job is done, cancelled or has failed.
+  virtual void end(const JobEnd& end) = 0;
+};
+
+/// Any thread may set these. They are seen before the next step.
+struct JobControl {
+  std::atomic<bool> is_cancelled = false;
+  std::atomic<bool> is_held = false;  // its reader has fallen behind
+};
+
+struct JobOptions {
+  bool reuses_cache = true;
+  /// When set, a full context keeps this many of its first tokens, drops half of the rest and goes on.
+  std::optional<size_t> shift_keeping;
+  /// A label under which its tokens are remembered. By default, the lowest that no running job has.
+  std::optional<size_t> slot;
+};
+
+struct Job {
+  std::vector<Token> tokens;  // valid, not empty, and within the context
+  std::vector<int32_t> segments;
+  Output output = Output::logits;
+  Wanted wanted = Wanted::last;
+  std::optional<size_t> snapshot_at;  // where a later prompt is likely to part from this one
+  JobOptions options;
+  std::shared_ptr<Listener> listener;
+  std::shared_ptr<JobControl> control = std::make_shared<JobControl>();
+};
+
+}  // namespace puna

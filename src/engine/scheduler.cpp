@@ -1,0 +1,252 @@
+#include "engine/scheduler.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "engine/memory_plan.h"
+
+namespace puna {
+namespace {
+
+/// Prompt tokens in a step that others wait on: enough to keep the multipliers busy, and few enough that replies flow.
+constexpr size_t least_mixed_tokens = 64;
+/// Each state has block tables of its own, which the pool does not count.
+constexpr size_t most_cached_states = 4096;
+
+void move_in_order(std::list<ActiveJob>& from, std::list<ActiveJob>::iterator job, std::list<ActiveJob>& to) {
+  to.splice(std::ranges::find_if(to, [&](const ActiveJob& other) { return other.id > job->id; }), from, job);
+}
+
+}  // namespace
+
+Scheduler::Scheduler(Decoder& decoder, const SchedulerOptions& options)
+    : decoder_(decoder),
+      options_(options),
+      needs_snapshots_(forgets_earlier_states(decoder.pool().groups())),
+      slot_tokens_(options.concurrency) {}
+
+bool Scheduler::step(const std::function<void()>& planned) {
+  set_aside();
+  admit();
+  trim_cache();
+  if (running_.empty()) return false;
+  for (plan(); !make_room(); plan()) pause(std::prev(running_.end()));
+  planned();
+  run();
+  return true;
+}
+
+void Scheduler::set_aside() {
+  for (Jobs* jobs : {&running_, &waiting_}) {
+    for (auto next = jobs->begin(); next != jobs->end();) {
+      const auto job = next++;
+      if (job->control->is_cancelled) {
+        finish(*jobs, job);
+      } else if (job->sequence && job->control->is_held) {
+        pause(job);
+      }
+    }
+  }
+}
+
+void Scheduler::admit() {
+  size_t tokens = 0;
+  for (auto next = waiting_.begin(); next != waiting_.end() && running_.size() < options_.concurrency;) {
+    const auto job = next++;
+    if (job->control->is_held || will_be_cached(*job)) continue;
+    if (!decoder_.is_causal() && (tokens += job->tokens.size()) > decoder_.limits().batch_tokens) return;
+    if (job->options.reuses_cache || job->cached) job->sequence = prefixes_.find(job->reusable());
+    if (!job->sequence) job->sequence = decoder_.new_sequence();
+    if (!running_.empty() && !has_room_for(*job)) return job->sequence.reset();
+    start(job);
+  }
+}
+
+/// Whether a running job is about to compute a start of this one that is worth the wait.
+bool Scheduler::will_be_cached(const ActiveJob& job) const {
+  if (!job.options.reuses_cache || !decoder_.is_causal()) return false;
+  const std::span<const Token> own = job.reusable();
+  return std::ranges::any_of(running_, [&](const ActiveJob& other) {
+    if (other.has_generated) return false;
+    const auto shared = static_cast<size_t>(std::ranges::mismatch(own, other.tokens).in1 - own.begin());
+    const size_t next = needs_snapshots_ ? other.next_snapshot(options_.snapshot_interval) : other.length() + 1;
+    return next <= shared && (shared == own.size() || shared - other.length() >= page_tokens);
+  });
+}
+
+/// Whether the pool, without its cache, holds this job and those that run, with a page for each to grow into.
+bool Scheduler::has_room_for(const ActiveJob& job) const {
+  const BlockPool& pool = decoder_.pool();
+  for (size_t group = 0; group < pool.groups().size(); ++group) {
+    const size_t most = sequence_blocks(pool.groups()[group], decoder_.limits());
+    std::unordered_set<int32_t> held;
+    size_t needed = 0;
+    const auto add = [&](const ActiveJob& each) {
+      size_t room = most;
+      for (const int32_t block : each.sequence->blocks(group)) {
+        if (block == BlockPool::none) continue;
+        held.insert(block);
+        --room;
+      }
+      needed += std::min(room, each.sequence->blocks_needed(group, each.remaining() + page_tokens));
+    };
+    if (most * (running_.size() + 1) <= pool.capacity(group)) continue;
+    std::ranges::for_each(running_, add);
+    add(job);
+    if (held.size() + needed > pool.capacity(group)) return false;
+  }
+  return true;
+}
+
+void Scheduler::start(Jobs::iterator job) {
+  size_t slot = 0;
+  while (std::ranges::any_of(running_, [&](const ActiveJob& other) { return other.end.slot == slot; })) ++slot;
+  job->end.slot = job->options.slot.value_or(slot);
+  move_in_order(waiting_, job, running_);
+  if (job->cached) return;
+  job->cached = job->length();
+  job->listener->report({job->prompt_size, job->length(), job->length()});
+}
+
+/// Half of the prompt tokens go to the oldest prompt, so that it ends, and the rest to the shortest, so that they
+/// need not wait for it.
+void Scheduler::plan() {
+  readers_.clear();
+  size_t budget = decoder_.limits().batch_tokens;
+  bool is_mixed = false;
+  for (ActiveJob& job : running_) {
+    job.planned = job.is_decoding() || !decoder_.is_causal() ? job.remaining() : 0;
+    budget -= job.planned;
+    if (job.planned == 0) readers_.push_back(&job);
+    // The logits of a whole step would take hundreds of megabytes.
+    is_mixed |= job.is_decoding() || (job.wanted_from + 1 < job.tokens.size() && decoder_.width(Output::logits) > 0);
+  }
+  if (readers_.empty()) return;
+  if (is_mixed) budget = std::min(budget, std::max(least_mixed_tokens, budget / 8));
+  const auto grant = [&](ActiveJob& job, size_t most) {
+    const size_t stop = needs_snapshots_ ? job.next_snapshot(options_.snapshot_interval) : job.tokens.size();
+    const size_t count = std::min(most, stop - job.length() - job.planned);
+    job.planned += count;
+    budget -= count;
+  };
+  grant(*readers_.front(), (budget + 1) / 2);
+  std::ranges::sort(readers_, {}, [](const ActiveJob* job) { return std::pair(job->remaining(), job->id); });
+  for (ActiveJob* job : readers_) grant(*job, budget);
+}
+
+/// False when a job must pause first. One job alone always fits, since the pool holds a whole context.
+bool Scheduler::make_room() {
+  const BlockPool& pool = decoder_.pool();
+  for (size_t group = 0; group < pool.groups().size();) {
+    size_t needed = 0;
+    for (const ActiveJob& job : running_) needed += job.planned == 0 ? 0 : job.sequence->blocks_needed(group, job.planned);
+    if (needed <= pool.free_blocks(group)) {
+      ++group;
+    } else if (!prefixes_.evict()) {
+      return running_.size() == 1;
+    }
+  }
+  return true;
+}
+
+void Scheduler::run() {
+  chunks_.clear();
+  for (ActiveJob& job : running_) {
+    if (job.planned == 0) continue;
+    chunks_.push_back(job.chunk(decoder_.is_causal()));
+    const size_t stop = job.length() + job.planned;
+    // A snapshot keeps a window or a whole recurrent state alive. A plain state costs nothing more to keep.
+    job.is_worth_caching = needs_snapshots_ ? stop < job.tokens.size() && stop == job.next_snapshot(options_.snapshot_interval)
+                                            : !job.has_generated;
+  }
+  const auto started = std::chrono::steady_clock::now();
+  try {
+    decoder_.step(chunks_);
+  } catch (const std::exception&) {
+    for (ActiveJob& job : running_) job.end.failure = std::current_exception();
+    while (!running_.empty()) finish(running_, running_.begin());
+    return;
+  }
+  status_.step_time += std::chrono::steady_clock::now() - started;
+  status_.chunks += chunks_.size();
+  ++status_.steps;
+
+  size_t row = 0;
+  auto chunk = chunks_.begin();
+  for (auto next = running_.begin(); next != running_.end();) {
+    const auto job = next++;
+    if (job->planned == 0) continue;
+    const Wanted wanted = chunk++->wanted;
+    const size_t count = wanted == Wanted::none ? 0 : wanted == Wanted::all ? job->planned : 1;
+    const size_t width = decoder_.width(job->output);
+    try {
+      job->deliver(decoder_.read(job->output).subspan(row * width, count * width), width, wanted);
+    } catch (const std::exception&) {
+      job->end.failure = std::current_exception();
+    }
+    row += count;
+    settle(job);
+  }
+}
+
+void Scheduler::settle(Jobs::iterator job) {
+  status_.longest = std::max(status_.longest, job->length());
+  if (job->end.failure || job->remaining() == 0) return finish(running_, job);
+  if (job->is_worth_caching) remember(*job);
+  if (job->tokens.size() <= decoder_.limits().context) return;
+  pause(job);
+  job->shift();
+}
+
+void Scheduler::remember(const ActiveJob& job) {
+  if (decoder_.is_causal() && job.sequence && !job.end.failure) prefixes_.insert(job.tokens, *job.sequence);
+}
+
+void Scheduler::pause(Jobs::iterator job) {
+  ++status_.pauses;
+  remember(*job);
+  job->sequence.reset();
+  move_in_order(running_, job, waiting_);
+}
+
+void Scheduler::finish(Jobs& jobs, Jobs::iterator job) {
+  remember(*job);
+  if (job->sequence) slot_tokens_[job->end.slot].assign(job->tokens.data(), job->tokens.data() + job->length());
+  const std::shared_ptr<Listener> listener = std::move(job->listener);
+  const JobEnd end = job->end;
+  jobs.erase(job);
+  listener->end(end);
+}
+
+void Scheduler::fail_all(const std::exception_ptr& failure) {
+  for (Jobs* jobs : {&running_, &waiting_}) {
+    while (!jobs->empty()) {
+      remember(jobs->front());
+      jobs->front().end.failure = failure;
+      finish(*jobs, jobs->begin());
+    }
+  }
+}
+
+void Scheduler::trim_cache() {
+  size_t running_bytes = 0;
+  for (const ActiveJob& job : running_) running_bytes += job.sequence->bytes();
+  const auto is_too_large = [&] {
+    const size_t bytes = decoder_.pool().bytes_in_use();
+    return prefixes_.size() > most_cached_states || (bytes > running_bytes && bytes - running_bytes > options_.cache_bytes);
+  };
+  while (is_too_large() && prefixes_.evict()) {
+  }
+}
+
+const SchedulerStatus& Scheduler::status() {
+  status_.running.clear();
+  for (const ActiveJob& job : running_) {
+    status_.running.push_back({job.id, job.end.slot, job.tokens.size(), job.tokens.size() - job.prompt_size});
+  }
+  status_.waiting = waiting_.size();
+  status_.pool_bytes = decoder_.pool().bytes_in_use();
+  return status_;
+}
+
+}  // namespace puna

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <vector>
+
+#include "base/units.h"
+#include "engine/active_job.h"
+#include "engine/prefix_tree.h"
+
+namespace puna {
+
+struct SchedulerOptions {
+  size_t concurrency = 1;  // jobs in one step
+  /// What the cache may hold beyond the running jobs.
+  size_t cache_bytes = SIZE_MAX;
+  /// For a model whose state cannot be truncated: the tokens between two snapshots of a prompt, or 0.
+  size_t snapshot_interval = 4096;
+};
+
+struct SchedulerStatus {
+  struct Running {
+    uint64_t id = 0;
+    size_t slot = 0;
+    size_t tokens = 0;
+    size_t generated = 0;
+  };
+
+  std::vector<Running> running;
+  size_t waiting = 0;
+  size_t pool_bytes = 0;  // in use
+  // Since the start.
+  size_t steps = 0;
+  size_t chunks = 0;
+  size_t pauses = 0;
+  size_t longest = 0;  // tokens in a sequence
+  Seconds step_time{};
+};
+
+/// Continuous batching: each step takes one token of every job that generates, and fills up with chunks of prompts.
+/// Jobs start in the order of their arrival. When the pool is full, cached states go first, and then the youngest job
+/// pauses. A job's outputs never depend on any of this.
+class Scheduler {
+ public:
+  Scheduler(Decoder& decoder, const SchedulerOptions& options);
+
+  void submit(Job job) { waiting_.emplace_back(std::move(job), next_id_++); }
+  /// False when no job can go on. `planned` is called before the model runs, which may take seconds.
+  bool step(const std::function<void()>& planned = [] {});
+  /// Ends every job with this failure.
+  void fail_all(const std::exception_ptr& failure);
+
+  const SchedulerStatus& status();
+  size_t concurrency() const { return options_.concurrency; }
+  bool needs_snapshots() const { return needs_snapshots_; }
+
+  Decoder& decoder() { return decoder_; }
+  PrefixTree& prefixes() { return prefixes_; }
+  /// Those of the last job that had this label.
+  std::vector<Token>& slot_tokens(size_t slot) { return slot_tokens_.at(slot); }
+
+ private:
+  using Jobs = std::list<ActiveJob>;  // in the order of arrival
+
+  void set_aside();
+  void trim_cache();
+  void admit();
+  bool will_be_cached(const ActiveJob& job) const;
+  bool has_room_for(const ActiveJob& job) const;
+  void start(Jobs::iterator job);
+  void plan();
+  bool make_room();
+  void run();
+  void settle(Jobs::iterator job);
+  void remember(const ActiveJob& job);
+  void pause(Jobs::iterator job);
+  void finish(Jobs& jobs, Jobs::iterator job);
+
+  Decoder& decoder_;
+  SchedulerOptions options_;
+  bool needs_snapshots_;
+  PrefixTree prefixes_;
+  Jobs waiting_;
+  Jobs running_;
+  uint64_t next_id_ = 0;
+  std::vector<std::vector<Token>> slot_tokens_;
+  SchedulerStatus status_;
+  // Kept so that a step allocates nothing.
+  std::vector<ActiveJob*> readers_;
+  std::vector<Chunk> chunks_;
+};
+
+}  // namespace puna

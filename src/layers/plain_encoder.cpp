@@ -1,0 +1,24 @@
+#include "layers/plain_encoder.h"
+
+#include "layers/attention.h"
+#include "layers/embedding.h"
+#include "layers/feed_forward.h"
+#include "layers/norm.h"
+
+namespace puna {
+
+void plain_encoder(const Scope& model, Value embedded, const Rope& rope) {
+  model.settings().allow_only("attention.causal", {"false"});
+  model.recorder().attend_both_ways();
+  Value hidden = layer_norm(model, "token_embd_norm", add_segment_embeddings(model, embedded));
+  for (const Scope& block : model.blocks()) {
+    hidden = layer_norm(block, "attn_output_norm", attention(block, hidden, {.rope = rope, .residual = hidden}));
+    hidden = block.has("ffn_gate.weight")
+                 ? gated_feed_forward(block, hidden, {.residual = hidden})
+                 : feed_forward(block, hidden, {.activation = Activation::gelu, .residual = hidden});
+    hidden = layer_norm(block, "layer_output_norm", hidden);
+  }
+  output_embeddings(model, hidden);
+}
+
+}  // namespace puna
