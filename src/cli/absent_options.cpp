@@ -23,10 +23,7 @@ void accept_hardware_options(OptionTable& options) {
   options.accept("attention is always fused", {"-fa --flash-attn [on|off|auto] $LLAMA_ARG_FLASH_ATTN"});
   options.accept("the cache manages itself",
                  {"-kvu --kv-unified !-no-kvu !--no-kv-unified $LLAMA_ARG_KV_UNIFIED", "--swa-full $LLAMA_ARG_SWA_FULL",
-                  "-cram --cache-ram N $LLAMA_ARG_CACHE_RAM", "--cache-reuse N $LLAMA_ARG_CACHE_REUSE",
-                  "--cache-prompt !--no-cache-prompt $LLAMA_ARG_CACHE_PROMPT",
-                  "-ctxcp --ctx-checkpoints --swa-checkpoints N $LLAMA_ARG_CTX_CHECKPOINTS",
-                  "-cpent --checkpoint-every-n-tokens N $LLAMA_ARG_CHECKPOINT_EVERY_NT",
+"--cache-reuse N $LLAMA_ARG_CACHE_REUSE",
                   "-dt --defrag-thold N $LLAMA_ARG_DEFRAG_THOLD", "-fitt --fit-target MiB $LLAMA_ARG_FIT_TARGET"});
 }
 
@@ -67,10 +64,8 @@ void accept_draft_options(OptionTable& options) {
 
 void add_text_options(OptionTable& options) {
   options.accept("templates are always Jinja", {"--jinja !--no-jinja $LLAMA_ARG_JINJA"});
-  options.accept(
-      "reasoning is shown as the model writes it",
-      {"--reasoning-format FORMAT $LLAMA_ARG_THINK", "--reasoning-budget-message TEXT $LLAMA_ARG_THINK_BUDGET_MESSAGE",
-       "--skip-chat-parsing !--no-skip-chat-parsing $LLAMA_ARG_SKIP_CHAT_PARSING"});
+  options.accept("reasoning is never cut short", {"--reasoning-budget-message TEXT $LLAMA_ARG_THINK_BUDGET_MESSAGE"});
+  options.accept("requests are always batched", {"-cb --cont-batching !-nocb !--no-cont-batching $LLAMA_ARG_CONT_BATCHING"});
   options.accept(
       "the input is only text",
       {"-mm --mmproj FILE $LLAMA_ARG_MMPROJ", "-mmu --mmproj-url URL $LLAMA_ARG_MMPROJ_URL",
@@ -104,6 +99,16 @@ void refuse_options(OptionTable& options) {
 }
 
 }  // namespace
+
+void accept_serving_options(OptionTable& options) {
+  options.accept("they tune a server",
+                 {"-np --parallel N $LLAMA_ARG_N_PARALLEL", "-cram --cache-ram N $LLAMA_ARG_CACHE_RAM",
+                  "--cache-prompt !--no-cache-prompt $LLAMA_ARG_CACHE_PROMPT",
+                  "-ctxcp --ctx-checkpoints --swa-checkpoints N $LLAMA_ARG_CTX_CHECKPOINTS",
+                  "-cpent --checkpoint-every-n-tokens N $LLAMA_ARG_CHECKPOINT_EVERY_NT",
+                  "--reasoning-format FORMAT $LLAMA_ARG_THINK",
+                  "--skip-chat-parsing !--no-skip-chat-parsing $LLAMA_ARG_SKIP_CHAT_PARSING"});
+}
 
 void add_absent_options(OptionTable& options) {
   accept_hardware_options(options);

@@ -8,6 +8,7 @@
 #include "base/machine.h"
 #include "base/strings.h"
 #include "base/terminal.h"
+#include "cli/runtime_options.h"
 #include "cli/shared_options.h"
 #include "cli/verbs.h"
 #include "models/open_checkpoint.h"
@@ -82,7 +83,6 @@ void add_unused_options(OptionTable& options) {
   options.accept("weights are always mapped and repacked at the start",
                  {"-mmp --mmap N", "-dio --direct-io N", "-rtr N"});
   options.accept("attention is always fused", {"-fa --flash-attn N"});
-  options.refuse("the cache is f16", {"-ctk --cache-type-k TYPE =f16", "-ctv --cache-type-v TYPE =f16"});
   options.refuse("only generation is measured", {"-embd --embeddings N =0"});
 }
 
@@ -110,6 +110,10 @@ void bench(OptionTable& options) {
   options.add("--synthetic SHAPE:TYPE", "random weights in memory, such as llama-1b:Q4_K_M", store_list(synthetic));
   add_hub_options(options, hub);
   options.add("-r --repetitions N", "runs of each test (5)", store(setup.repetitions, 1, 1000000));
+  options.add("-ctk --cache-type-k TYPE", "how keys are kept: f16, bf16, q8_0 or q4_0 (f16)",
+              [&](std::string_view name) { setup.cache_types.keys = parse_cache_type(name); });
+  options.add("-ctv --cache-type-v TYPE", "the same for values",
+              [&](std::string_view name) { setup.cache_types.values = parse_cache_type(name); });
   options.add("--delay SECONDS", "a pause before each test",
               [&](std::string_view text) { setup.delay = std::chrono::seconds(parse_integer(text, 0, 86400)); });
   options.add("--warmup !--no-warmup", "a run that is not timed before each test (on)", store(setup.warm_up));

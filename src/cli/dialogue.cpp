@@ -4,12 +4,13 @@
 #include "base/log.h"
 #include "base/terminal.h"
 #include "cli/reply_printer.h"
+#include "runtime/generate.h"
 #include "runtime/prompts.h"
 
 namespace puna::cli {
 
 Dialogue::Dialogue(LoadedModel& model, DialogueOptions options)
-    : model_(&model), options_(std::move(options)), session_(model), conversation_(options_.opening) {}
+    : model_(&model), options_(std::move(options)), conversation_(options_.opening) {}
 
 void Dialogue::clear() {
   conversation_ = options_.opening;
@@ -26,12 +27,12 @@ std::string Dialogue::generate(const Prompt& prompt, const std::string& text, co
   }
   ReplyPrinter printer;
   if (options_.shows_prompt) printer.print(model_->chat_template() ? text + "\n" : text);
-  const ReplySummary summary = session_.generate(prompt, reply, [&](const ReplyEvent& event) {
+  const ReplySummary summary = puna::generate(*model_, prompt, reply, [&](const ReplyEvent& event) {
     printer.show(event);
     return !interrupted;
   });
   printer.finish(summary);
-  if (options_.shows_speed) log::info("{}", describe_speed(summary));
+  if (options_.shows_speed) log::info("{}", describe_speed(summary.usage));
   return printer.reply();
 }
 

@@ -6,7 +6,6 @@
 
 #include "chat/conversation.h"
 #include "cli/runtime_options.h"
-#include "runtime/session.h"
 
 namespace puna::cli {
 
@@ -34,7 +33,6 @@ class Dialogue {
 
   LoadedModel* model_;
   DialogueOptions options_;
-  Session session_;
   Conversation conversation_;
   std::optional<std::string> last_text_;
   Conversation before_last_;

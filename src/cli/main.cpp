@@ -20,6 +20,8 @@ struct Verb {
 
 constexpr std::array verbs = {
     Verb{"run", "Chat with a model, or answer one prompt.", run},
+    Verb{"serve", "Serve a model over the OpenAI, Anthropic and llama-server APIs.", serve},
+    Verb{"embed", "Turn texts into vectors, or rank them against a query.", embed},
     Verb{"pull", "Download a model into the Hugging Face cache.", pull},
     Verb{"list", "List the downloaded models.", list},
     Verb{"rm", "Remove a downloaded model.", rm},

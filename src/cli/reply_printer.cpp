@@ -12,12 +12,6 @@ namespace {
 // Fewer are read too soon for a figure to be of use.
 constexpr size_t long_prompt = 256;
 
-std::string tokens(size_t count) { return fmt::format("{} token{}", count, count == 1 ? "" : "s"); }
-
-std::string rate(size_t count, ReplySummary::Seconds time) {
-  return count == 0 ? "" : fmt::format(", {:.1f}/s", static_cast<double>(count) / time.count());
-}
-
 }  // namespace
 
 ReplyPrinter::ReplyPrinter()
@@ -42,7 +36,7 @@ void ReplyPrinter::show(const ReplyEvent& event) {
     return print(piece->text);
   }
   const auto& progress = std::get<PromptProgress>(event);
-  if (may_show_progress_ && progress.total - progress.cached >= long_prompt) {
+  if (may_show_progress_ && progress.done < progress.total && progress.total - progress.cached >= long_prompt) {
     fmt::print(stderr, "\rreading the prompt: {} of {} tokens", progress.done, progress.total);
     shows_progress_ = true;
   }
@@ -55,17 +49,9 @@ void ReplyPrinter::finish(const ReplySummary& summary) {
   if (summary.reason == StopReason::context_full) {
     log::warning("the reply stops here because the context is full; raise -c, or use --context-shift");
   }
-  if (summary.shifted_tokens > 0)
-    log::info("the context was full, so the model lost sight of {}", tokens(summary.shifted_tokens));
+  if (summary.end.shifted_tokens > 0)
+    log::info("the context was full, so the model lost sight of {}", count_tokens(summary.end.shifted_tokens));
   log::debug("seed {}", summary.seed);
-}
-
-std::string describe_speed(const ReplySummary& summary) {
-  // The first token of a reply comes from the prompt's last step.
-  const size_t steps = summary.generated_tokens == 0 ? 0 : summary.generated_tokens - 1;
-  return fmt::format("[prompt: {} ({} cached){}; reply: {}{}]", tokens(summary.prompt_tokens), summary.cached_tokens,
-                     rate(summary.prompt_tokens, summary.prompt_time), tokens(summary.generated_tokens),
-                     rate(steps, summary.generation_time));
 }
 
 }  // namespace puna::cli

@@ -31,7 +31,4 @@ class ReplyPrinter {
   std::string reply_;
 };
 
-/// "[prompt: 12 tokens (30 cached), 410.2/s; reply: 45 tokens, 61.0/s]"
-std::string describe_speed(const ReplySummary& summary);
-
 }  // namespace puna::cli

@@ -72,9 +72,7 @@ void add_prompt_options(OptionTable& options, RunOptions& run) {
 void add_absent_run_options(OptionTable& options) {
   options.accept("the output has one plain form", {"-co --color [on|off|auto]", "-ptc --print-token-count N"});
   options.accept("-v shows the prompt", {"--verbose-prompt"});
-  options.accept("one reply is made at a time",
-                 {"-np --parallel N $LLAMA_ARG_N_PARALLEL",
-                  "-cb --cont-batching !-nocb !--no-cont-batching $LLAMA_ARG_CONT_BATCHING"});
+  accept_serving_options(options);
   options.accept("prompts are cached only in memory",
                  {"--prompt-cache FILE", "--prompt-cache-all", "--prompt-cache-ro"});
   options.refuse("images and sound are not supported; give text with -p or -f", {"--image --audio FILE"});
@@ -113,20 +111,6 @@ std::optional<std::string> read_prompt(RunOptions& run) {
   return prompt;
 }
 
-/// A model that was never taught to chat continues text, unless the user insists.
-void choose_template(const Checkpoint& checkpoint, RunOptions& run) {
-  run.load.chat = run.conversation != false;
-  if (!run.load.chat || !run.load.chat_template.empty()) return;
-  if (checkpoint.metadata.contains("tokenizer.chat_template") || run.load.overrides.contains("tokenizer.chat_template"))
-    return;
-  if (run.conversation == true || !run.dialogue.opening.messages.empty()) {
-    log::info("the model has no chat template, so ChatML is used; --chat-template sets another");
-    run.load.chat_template = builtin_template("chatml").value();
-  } else {
-    log::info("the model has no chat template, so it continues the text");
-  }
-}
-
 void read_texts(RunOptions& run) {
   if (const auto instructions = run.system_prompt.read(run.escapes)) {
     if (run.conversation == false) fail_usage("raw text has no system prompt; put it in the prompt, or drop -no-cnv");
@@ -151,9 +135,12 @@ void run(OptionTable& options) {
   const bool is_chat = !prompt || (run.interactive && !run.loop.single_turn);
   run.dialogue.shows_speed = run.shows_speed.value_or(is_chat);
 
-  Checkpoint checkpoint = open_checkpoint(path);
-  choose_template(checkpoint, run);
-  LoadedModel model(std::move(checkpoint), run.load);
+  // A model that was never taught to chat continues text, unless the user insists.
+  run.load.chat = run.conversation != false;
+  run.load.needs_template = run.conversation == true || !run.dialogue.opening.messages.empty();
+  LoadedModel model(open_checkpoint(path), run.load);
+  if (!model.can_generate()) fail("the model only embeds or ranks text; use `puna embed` or `puna serve`");
+  if (run.load.chat && !model.chat_template()) log::info("the model has no chat template, so it continues the text");
   Dialogue dialogue(model, run.dialogue);
   if (!is_chat) return dialogue.answer(*prompt, false);
   if (is_terminal(StandardStream::input)) {

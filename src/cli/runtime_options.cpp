@@ -76,12 +76,6 @@ void add_rope_options(OptionTable& options, Metadata& changes) {
               number("rope.scaling.yarn_beta_slow"));
 }
 
-void check_cache_type(std::string_view text) {
-  if (parse_choice(text, {"f16", "bf16", "q8_0", "q5_1", "q5_0", "q4_1", "q4_0", "iq4_nl"}) > 0) {
-    log::info("the cache is f16, which is more precise than {}", text);
-  }
-}
-
 std::string template_source(std::string_view text) {
   if (text.find("{{") != std::string_view::npos || text.find("{%") != std::string_view::npos) return std::string(text);
   if (const auto source = builtin_template(lower_case(trim(text)))) return std::string(*source);
@@ -91,11 +85,24 @@ std::string template_source(std::string_view text) {
 
 }  // namespace
 
-ReplyOptions ReplyChoices::for_model(const LoadedModel& model, size_t prompt_tokens) const {
-  ReplyOptions result = options;
-  result.sampling = sampling.over(model.sampler_defaults());
-  if (shift_context) result.shift_keeping = keep.value_or(prompt_tokens);
-  return result;
+CacheType parse_cache_type(std::string_view name) {
+  using enum CacheType;
+  if (lower_case(name) == "f32") {
+    log::info("the cache is f16, since no type here is as precise as f32");
+    return f16;
+  }
+  const size_t index = parse_choice(name, {"f16", "bf16", "q8_0", "q4_0", "q5_1", "q5_0", "q4_1", "iq4_nl"});
+  if (index < cache_type_names.size()) return static_cast<CacheType>(index);
+  log::info("the cache is q8_0, which is more precise than {}", name);
+  return q8_0;
+}
+
+void add_embedding_options(OptionTable& options, std::optional<Pooling>& pooling, int& norm) {
+  options.add("--pooling none|mean|cls|last|rank $LLAMA_ARG_POOLING", "how tokens become one vector (the model's own)",
+              [&pooling](std::string_view text) {
+                pooling = static_cast<Pooling>(parse_choice(text, {"none", "mean", "cls", "last", "rank"}));
+              });
+  options.add("--embd-normalize N", "-1 not at all, 0 to 16-bit range, or by the N-norm (2)", store(norm, -1, 100));
 }
 
 void add_load_options(OptionTable& options, LoadOptions& load) {
@@ -112,9 +119,10 @@ void add_load_options(OptionTable& options, LoadOptions& load) {
   options.add("-ub --ubatch-size N $LLAMA_ARG_UBATCH", "prompt tokens in one step (512)",
               store(load.batch_tokens, 1, most_batch_tokens));
   options.accept("-ub alone sizes a step", {"-b --batch-size N $LLAMA_ARG_BATCH"});
-  options.add("-ctk --cache-type-k TYPE $LLAMA_ARG_CACHE_TYPE_K", "keys are f16, also for a less precise TYPE",
-              check_cache_type);
-  options.add("-ctv --cache-type-v TYPE $LLAMA_ARG_CACHE_TYPE_V", "and so are values", check_cache_type);
+  options.add("-ctk --cache-type-k TYPE $LLAMA_ARG_CACHE_TYPE_K", "how keys are kept: f16, bf16, q8_0 or q4_0 (f16)",
+              [&load](std::string_view name) { load.cache_types.keys = parse_cache_type(name); });
+  options.add("-ctv --cache-type-v TYPE $LLAMA_ARG_CACHE_TYPE_V", "the same for values",
+              [&load](std::string_view name) { load.cache_types.values = parse_cache_type(name); });
 
   options.section("Changes to the model's settings");
   options.add("--override-kv KEY=TYPE:VALUE", "TYPE is int, float, bool or str; takes a comma list and may repeat",

@@ -7,11 +7,16 @@
 
 namespace puna::cli {
 
+const std::string& ModelReference::given() const {
+  const std::string& text = !repository.empty() ? repository : !url.empty() ? url : name;
+  if (text.empty()) fail_usage("no model was given; name a GGUF file, a Hugging Face folder or org/repo[:TYPE]");
+  return text;
+}
+
 std::filesystem::path ModelReference::resolve() const {
   if (!repository.empty()) return resolve_repository(repository, hub);
   if (!url.empty()) return resolve_url(url, hub);
-  if (name.empty()) fail_usage("no model was given; name a GGUF file, a Hugging Face folder or org/repo[:TYPE]");
-  return resolve_model(name, hub);
+  return resolve_model(given(), hub);
 }
 
 void add_model_options(OptionTable& options, ModelReference& model) {

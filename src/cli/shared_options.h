@@ -16,7 +16,9 @@ struct ModelReference {
   std::string url;
   HubOptions hub;
 
-  /// The local file or folder, downloaded if need be. Fails with a UsageError when no model was named.
+  /// Whichever name is set. Fails with a UsageError when none is.
+  const std::string& given() const;
+  /// The local file or folder, downloaded if need be.
   std::filesystem::path resolve() const;
 };
 

@@ -7,6 +7,8 @@
 namespace puna::cli {
 
 void run(OptionTable& options);
+void serve(OptionTable& options);
+void embed(OptionTable& options);
 void pull(OptionTable& options);
 void list(OptionTable& options);
 void rm(OptionTable& options);

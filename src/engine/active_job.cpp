@@ -33,7 +33,7 @@ Chunk ActiveJob::chunk(bool is_causal) {
 }
 
 void ActiveJob::deliver(std::span<const float> rows, size_t width, Wanted which) {
-  if (!has_generated) listener->report({prompt_size, cached.value_or(0), length()});
+  if (!has_generated) listener->report({prompt_size, std::min(cached.value_or(0), length()), length()});
   size_t index = which == Wanted::last ? length() - 1 : length() - planned;
   for (; !rows.empty(); rows = rows.subspan(width), ++index) {
     // After a pause, tokens may be computed a second time.

@@ -28,7 +28,7 @@ struct JobEnd {
 class Listener {
  public:
   virtual ~Listener() = default;
-  /// When the job starts, and after each step that reads its prompt.
+  /// When the job starts, and after each step that reads its prompt. The first call must not throw.
   virtual void report(const PromptProgress& /*progress*/) {}
   /// The output of the token at `index`, once for each that is wanted. For the last token, it may return the next.
   /// An exception ends this job alone.

@@ -152,7 +152,14 @@ MemoryBudget plan_pool(const Program& program, std::span<Device* const> devices,
   if (limits.pool_tokens == 0) {
     const double extra_pages = page_bytes == 0 ? 0 : static_cast<double>(extra_bytes) / page_bytes;
     const auto own_pages = static_cast<double>(contexts * divide_up(limits.context, page_tokens));
-    limits.pool_tokens = page_tokens * static_cast<size_t>(std::min<double>(own_pages + extra_pages, most_context / page_tokens));
+    // A snapshot holds a window, or a copy of the page that it ends in.
+    double snapshot_pages = 0;
+    for (const StreamGroup& group : program.groups) {
+      const size_t pages = group.window() == 0 ? 1 : sequence_blocks(group, limits);
+      snapshot_pages = std::max(snapshot_pages, static_cast<double>((limits.sequences - contexts) * pages));
+    }
+    const double pages = own_pages + std::max(extra_pages, snapshot_pages);
+    limits.pool_tokens = static_cast<size_t>(std::min<double>(pages * page_tokens, most_context)) / page_tokens * page_tokens;
     for (const Demand& demand : demands) demand.shrink_pool(limits);
   }
   if (limits.pool_tokens < limits.context) {

@@ -2,17 +2,16 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "base/error.h"
+#include "base/hash.h"
 #include "base/log.h"
-#include "engine/memory_plan.h"
+#include "engine/saved_prefixes.h"
 #include "models/model.h"
 
 namespace puna {
 namespace {
-
-// The start of the latest reply, and of the one before it in case the latest turn is taken back.
-constexpr size_t snapshots_per_session = 2;
 
 const Metadata& apply_overrides(Metadata& metadata, const LoadOptions& options) {
   for (const auto& [key, value] : options.overrides.entries()) {
@@ -30,9 +29,38 @@ const Metadata& apply_overrides(Metadata& metadata, const LoadOptions& options) 
   return metadata;
 }
 
-bool forgets_earlier_states(const Program& program) {
-  return std::ranges::any_of(program.groups,
-                             [](const StreamGroup& group) { return !group.is_paged() || group.window() > 0; });
+ModelFacts read_facts(const Checkpoint& checkpoint) {
+  ModelFacts facts{.trained_context = trained_context(checkpoint),
+                   .pooling = trained_pooling(checkpoint),
+                   .ranking_template = checkpoint.metadata.get<std::string>("tokenizer.chat_template.rerank", "")};
+  for (const auto& [name, tensor] : checkpoint.tensors) {
+    facts.parameters += tensor.elements();
+    facts.bytes += tensor.bytes();
+  }
+  return facts;
+}
+
+uint64_t hash_model(const Checkpoint& checkpoint) {
+  Hash hash;
+  for (const auto& [key, value] : checkpoint.metadata.entries()) {
+    if (!key.starts_with("tokenizer.") && !key.starts_with("general.")) hash.add(key + describe(value, most_blocks));
+  }
+  constexpr size_t step_rows = 1024;
+  std::vector<std::byte> scratch;
+  for (const auto& [name, tensor] : checkpoint.tensors) {
+    for (size_t first = 0; first < tensor.rows(); first += step_rows) {
+      const size_t count = std::min(step_rows, tensor.rows() - first);
+      hash.add(tensor.read_rows(first, count, scratch));
+      tensor.release_rows(first, count);
+    }
+  }
+  return hash.value();
+}
+
+/// An encoder reads each text in one step, and every running job needs at least one row.
+size_t step_tokens(const Program& program, size_t context, const LoadOptions& options) {
+  const size_t wanted = std::max(std::min(options.batch_tokens, context * options.concurrency), options.concurrency);
+  return program.is_causal ? wanted : std::max(wanted, context);
 }
 
 size_t fit_context(const Program& program, std::span<Device* const> devices, const DecoderLimits& limits,
@@ -51,37 +79,53 @@ size_t fit_context(const Program& program, std::span<Device* const> devices, con
 LoadedModel::LoadedModel(Checkpoint checkpoint, const LoadOptions& options)
     : tokenizer_(apply_overrides(checkpoint.metadata, options)),
       sampler_defaults_(model_sampler_settings(checkpoint.metadata)),
+      facts_(read_facts(checkpoint)),
       device_(make_cpu_device(options.cpu)) {
-  if (options.chat) {
-    has_own_template_ = options.chat_template.empty();
-    const std::string source =
-        has_own_template_ ? checkpoint.metadata.get<std::string>("tokenizer.chat_template", "") : options.chat_template;
-    if (!source.empty()) chat_template_ = parse_template(source);
+  if (options.chat) load_template(checkpoint.metadata, options);
+  const size_t trained = facts_.trained_context;
+  DecoderLimits limits{.context = options.context > 0 ? options.context : trained, .pool_tokens = options.pool_tokens};
+  if (options.context == 0 && options.pool_tokens > 0) limits.context = std::min(trained, options.pool_tokens);
+  // Command lines for llama-server ask for the positions of all its slots together.
+  if (facts_.pooling != Pooling::none && checkpoint.tensors.contains("position_embd.weight") && limits.context > trained) {
+    log::info("the context is {} tokens, since the model has no more positions", limits.context = trained);
   }
-
-  const size_t trained = trained_context(checkpoint);
-  DecoderLimits limits{.context = options.context > 0 ? options.context : trained};
-  limits.batch_tokens = std::min(options.batch_tokens, limits.context);
-  Program program = record_model(checkpoint, limits.context);
-  snapshots_ = forgets_earlier_states(program) ? snapshots_per_session : 0;
-  limits.sequences = options.sessions * (1 + snapshots_);
+  Program program = record_model(checkpoint, limits.context, options.cache_types);
+  limits.batch_tokens = step_tokens(program, limits.context, options);
 
   const std::array devices = {device_.get()};
   if (options.context == 0 && options.fit) {
-    limits.context = fit_context(program, devices, limits, options.least_context);
-    if (limits.context < trained) program = record_model(checkpoint, limits.context);
+    const size_t wanted = std::exchange(limits.context, fit_context(program, devices, limits, options.least_context));
+    if (limits.context < wanted) program = record_model(checkpoint, limits.context, options.cache_types);
   }
+  limits.sequences = options.concurrency + (forgets_earlier_states(program.groups) ? options.snapshots : 0);
+  budget_ = plan_pool(program, devices, limits, options.concurrency, program.is_causal ? options.cache_bytes : 0);
+  const uint64_t model_hash = options.saves_state ? hash_model(checkpoint) : 0;
   // The metadata holds a second copy of the vocabulary, which should be gone before the weights arrive.
   checkpoint = {};
   decoder_ = std::make_unique<Decoder>(std::move(program), devices, limits);
+  if (options.saves_state) fingerprint_ = state_fingerprint(*decoder_, model_hash);
+  // A pool for one job and its snapshots needs no further limit.
+  const size_t cache_bytes = options.concurrency == 1 && options.cache_bytes == 0 ? SIZE_MAX : options.cache_bytes + budget_.context;
+  scheduler_ = std::make_unique<Scheduler>(
+      *decoder_, SchedulerOptions{.concurrency = std::min(options.concurrency, limits.sequences),
+                                  .cache_bytes = cache_bytes,
+                                  .snapshot_interval = options.snapshot_interval});
   if (limits.context > trained && !options.architecture_overrides.contains("rope.scaling.factor")) {
     log::warning("the model was trained for {} tokens, and may write nonsense past them", trained);
   }
 }
 
-ChatTemplate LoadedModel::parse_template(std::string_view source) const {
+void LoadedModel::load_template(const Metadata& metadata, const LoadOptions& options) {
+  has_own_template_ = options.chat_template.empty();
+  template_source_ = has_own_template_ ? metadata.get<std::string>("tokenizer.chat_template", "") : options.chat_template;
+  if (template_source_.empty() && options.needs_template && facts_.pooling == Pooling::none) {
+    log::info("the model has no chat template, so ChatML is used; --chat-template sets another");
+    template_source_ = builtin_template("chatml").value();
+    has_own_template_ = false;
+  }
+  if (template_source_.empty()) return;
   const auto text = [&](std::optional<Token> token) { return token ? std::string(tokenizer_.bytes(*token)) : ""; };
-  return {source, {.bos = text(tokenizer_.special().bos), .eos = text(tokenizer_.special().eos)}};
+  chat_template_.emplace(template_source_, TemplateTokens{.bos = text(tokenizer_.special().bos), .eos = text(tokenizer_.special().eos)});
 }
 
 SamplerVocabulary LoadedModel::sampler_vocabulary() const {

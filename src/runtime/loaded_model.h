@@ -6,9 +6,12 @@
 #include <string>
 
 #include "backends/devices.h"
+#include "base/error.h"
 #include "chat/chat_template.h"
-#include "engine/decoder.h"
+#include "engine/memory_plan.h"
+#include "engine/scheduler.h"
 #include "formats/checkpoint.h"
+#include "layers/pooling.h"
 #include "sampling/settings.h"
 #include "sampling/vocabulary.h"
 #include "text/tokenizer.h"
@@ -20,17 +23,40 @@ struct LoadOptions {
   bool fit = true;              // shrink the trained context to what memory holds
   size_t least_context = 4096;  // but not below this
   size_t batch_tokens = 512;
-  size_t sessions = 1;  // alive at once
   CpuOptions cpu;
+
+  size_t concurrency = 1;
+  size_t pool_tokens = 0;  // 0 for a context for each concurrent job and the cache, or what fits
+  size_t cache_bytes = 0;  // of finished jobs, beyond one context
+  size_t snapshots = 4;    // of a windowed or recurrent model
+  size_t snapshot_interval = SchedulerOptions().snapshot_interval;
+  CacheTypes cache_types;
+  bool saves_state = false;  // take the fingerprint that saved states need, which reads all weights once more
 
   Metadata overrides;
   Metadata architecture_overrides;  // keys without the architecture's name, such as "rope.freq_base"
 
   bool chat = true;           // false leaves the template unread
   std::string chat_template;  // Jinja source, instead of the model's own
+  bool needs_template = false;  // a model that generates and has none gets ChatML
 };
 
-/// A model that is ready to generate. It outlives its sessions.
+struct ModelFacts {
+  size_t trained_context = 0;
+  size_t parameters = 0;
+  size_t bytes = 0;
+  Pooling pooling = Pooling::none;
+  std::string ranking_template;  // of a decoder that ranks: a prompt with {query} and {document} in it
+};
+
+/// An input is longer than the context allows.
+class ContextError : public Error {
+ public:
+  ContextError(const std::string& message, size_t input_tokens) : Error(message), tokens(input_tokens) {}
+  size_t tokens;
+};
+
+/// A model that is ready for jobs. One thread at a time may use its scheduler, and any number its const methods.
 class LoadedModel {
  public:
   LoadedModel(Checkpoint checkpoint, const LoadOptions& options);
@@ -38,27 +64,38 @@ class LoadedModel {
   const Tokenizer& tokenizer() const { return tokenizer_; }
   /// Empty when the model has none and none was given.
   const std::optional<ChatTemplate>& chat_template() const { return chat_template_; }
+  const std::string& template_source() const { return template_source_; }
   /// Whether the template is the one that the model was trained with.
   bool has_own_template() const { return has_own_template_; }
 
   const SamplerSettings& sampler_defaults() const { return sampler_defaults_; }
   SamplerVocabulary sampler_vocabulary() const;
 
-  Decoder& decoder() { return *decoder_; }
+  const ModelFacts& facts() const { return facts_; }
+  const MemoryBudget& budget() const { return budget_; }
+  uint64_t fingerprint() const { return fingerprint_; }
+
+  Scheduler& scheduler() { return *scheduler_; }
+  const Decoder& decoder() const { return *decoder_; }
   size_t context() const { return decoder_->limits().context; }
-  /// How many snapshots a session keeps: none when every state can be truncated.
-  size_t snapshots() const { return snapshots_; }
+  size_t concurrency() const { return scheduler_->concurrency(); }
+  bool needs_snapshots() const { return scheduler_->needs_snapshots(); }
+  bool can_generate() const { return decoder_->width(Output::logits) > 0; }
 
  private:
-  ChatTemplate parse_template(std::string_view source) const;
+  void load_template(const Metadata& metadata, const LoadOptions& options);
 
   Tokenizer tokenizer_;
   SamplerSettings sampler_defaults_;
+  ModelFacts facts_;
+  std::string template_source_;
   std::optional<ChatTemplate> chat_template_;
   bool has_own_template_ = false;
-  size_t snapshots_ = 0;
+  MemoryBudget budget_;
+  uint64_t fingerprint_ = 0;
   std::unique_ptr<Device> device_;
   std::unique_ptr<Decoder> decoder_;
+  std::unique_ptr<Scheduler> scheduler_;
 };
 
 }  // namespace puna

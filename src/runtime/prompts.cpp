@@ -1,8 +1,11 @@
 #include "runtime/prompts.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "base/error.h"
+#include "base/strings.h"
+#include "chat/reasoning.h"
 
 namespace puna {
 namespace {
@@ -13,13 +16,29 @@ void ensure_start_token(const Tokenizer& tokenizer, std::vector<Token>& tokens) 
     tokens.insert(tokens.begin(), prefix.begin(), prefix.end());
 }
 
-std::vector<Token> encode(const LoadedModel& model, const Conversation& conversation) {
+MarkedText render(const LoadedModel& model, const Conversation& conversation) {
   if (!model.chat_template()) fail("the model has no chat template; name one with --chat-template");
-  const MarkedText text = model.chat_template()->render(conversation);
+  return model.chat_template()->render(conversation);
+}
+
+std::vector<Token> encode(const LoadedModel& model, const MarkedText& text) {
   std::vector<Token> tokens = model.tokenizer().encode(text, {.parse_special = true});
   // A model's own template writes the start token if it was trained with one. Another template cannot know.
   if (!model.has_own_template()) ensure_start_token(model.tokenizer(), tokens);
   return tokens;
+}
+
+std::vector<Token> encode(const LoadedModel& model, const Conversation& conversation) {
+  return encode(model, render(model, conversation));
+}
+
+/// Whether the last tag of the prompt opens reasoning, and the template or the assistant wrote it.
+bool opens_reasoning(const MarkedText& prompt, const Conversation& conversation) {
+  const std::string_view text = prompt.text;
+  const size_t tag = text.rfind(reasoning_opening);
+  if (tag == std::string_view::npos || (!prompt.literal.empty() && prompt.literal.back().end > tag)) return false;
+  const std::string_view rest = text.substr(tag + reasoning_opening.size());
+  return trim(rest).empty() || (conversation.continue_final_message && rest.find(reasoning_closing) == std::string_view::npos);
 }
 
 }  // namespace
@@ -33,8 +52,11 @@ Prompt text_prompt(const LoadedModel& model, std::string_view text) {
 }
 
 Prompt chat_prompt(const LoadedModel& model, const Conversation& conversation) {
-  Prompt prompt{.tokens = encode(model, conversation), .is_continued = false};
-  if (model.snapshots() > 0 && conversation.add_generation_prompt) {
+  const MarkedText text = render(model, conversation);
+  Prompt prompt{.tokens = encode(model, text),
+                .is_continued = conversation.continue_final_message,
+                .opens_reasoning = opens_reasoning(text, conversation)};
+  if (model.needs_snapshots() && conversation.add_generation_prompt && !conversation.continue_final_message) {
     // The next prompt may open this reply in another way, such as without its reasoning.
     Conversation history = conversation;
     history.add_generation_prompt = false;
@@ -42,6 +64,34 @@ Prompt chat_prompt(const LoadedModel& model, const Conversation& conversation) {
     prompt.snapshot_at = std::ranges::mismatch(settled, prompt.tokens).in1 - settled.begin();
   }
   return prompt;
+}
+
+Prompt infill_prompt(const LoadedModel& model, const Infill& infill) {
+  const SpecialTokens& special = model.tokenizer().special();
+  if (!can_infill(model)) fail("the model has no tokens for filling in the middle of a file");
+  Prompt prompt{.tokens = special.prefix};
+  const auto add = [&](std::optional<Token> mark, std::string_view text) {
+    if (mark) prompt.tokens.push_back(*mark);
+    std::ranges::copy(model.tokenizer().encode(text), std::back_inserter(prompt.tokens));
+  };
+  // The names and the separator are the ones that llama-server uses, so a model sees the same prompt.
+  if (special.fill_repository) add(special.fill_repository, "myproject\n");
+  for (const auto& [name, text] : infill.other_files) {
+    add(special.fill_file_separator, special.fill_file_separator ? name + "\n" : "\n\n--- snippet ---\n\n");
+    add(std::nullopt, text);
+  }
+  if (special.fill_file_separator) add(special.fill_file_separator, "filename\n");
+  if (infill.is_suffix_first) add(special.fill_suffix, infill.suffix);
+  add(special.fill_prefix, infill.prefix);
+  add(std::nullopt, infill.line);
+  if (!infill.is_suffix_first) add(special.fill_suffix, infill.suffix);
+  add(special.fill_middle, "");
+  return prompt;
+}
+
+bool can_infill(const LoadedModel& model) {
+  const SpecialTokens& special = model.tokenizer().special();
+  return special.fill_prefix && special.fill_suffix && special.fill_middle;
 }
 
 size_t drop_old_turns(const LoadedModel& model, Conversation& conversation, std::optional<size_t> most_tokens) {

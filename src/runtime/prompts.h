@@ -16,6 +16,18 @@ Prompt text_prompt(const LoadedModel& model, std::string_view text);
 /// The conversation through the model's template. Fails when there is none.
 Prompt chat_prompt(const LoadedModel& model, const Conversation& conversation);
 
+/// A gap in a file. All its texts are plain text.
+struct Infill {
+  std::string prefix;
+  std::string line;  // follows the prefix, and is tokenized on its own so that the prefix stays cached
+  std::string suffix;
+  std::vector<std::pair<std::string, std::string>> other_files;  // names and texts
+  bool is_suffix_first = false;
+};
+
+bool can_infill(const LoadedModel& model);
+Prompt infill_prompt(const LoadedModel& model, const Infill& infill);
+
 /// Drops the oldest turns when the context lacks room for a reply of `most_tokens`, or of a quarter of the context if
 /// that is less. The leading instructions and the last turn stay. Returns how many turns went.
 size_t drop_old_turns(const LoadedModel& model, Conversation& conversation, std::optional<size_t> most_tokens);

@@ -3,7 +3,9 @@
 #include <optional>
 #include <span>
 
+#include "chat/reasoning.h"
 #include "runtime/generation.h"
+#include "runtime/indentation_limit.h"
 #include "runtime/loaded_model.h"
 #include "sampling/sampler.h"
 #include "text/text_stream.h"
@@ -13,11 +15,11 @@ namespace puna {
 /// Turns rows of logits into the pieces of one reply, and knows when it is over. It never runs the model.
 class Reply {
  public:
-  /// The model outlives it. Fails when the prompt is empty or leaves no room in the context.
+  /// The model outlives it. Fails when the prompt is not valid or leaves no room in the context.
   Reply(const LoadedModel& model, const Prompt& prompt, const ReplyOptions& options);
 
   /// The last piece brings all the text that was held back.
-  ReplyPiece next(std::span<const float> logits);
+  ReplyPiece next(std::span<const float> logits, Seconds elapsed = {});
 
   /// Empty while the reply goes on.
   std::optional<StopReason> stop_reason() const { return stop_reason_; }
@@ -27,15 +29,17 @@ class Reply {
 
  private:
   std::optional<StopReason> reached_limit() const;
+  std::string spell(Token token);
+  void route(std::string text, ReplyPiece& piece);
 
   const Tokenizer* tokenizer_;
   size_t vocabulary_size_;
   Sampler sampler_;
   TextStream text_;
   StopMatcher stops_;
-  bool show_special_;
-  std::optional<size_t> top_log_probabilities_;
-  std::optional<size_t> most_tokens_;
+  ReasoningSplitter reasoning_;
+  IndentationLimit indentation_;
+  ReplyOptions options_;
   std::optional<size_t> room_;  // in the context
   size_t length_ = 0;
   std::optional<StopReason> stop_reason_;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "formats/checkpoint.h"
+#include "program/batch.h"
 
 namespace puna {
 
@@ -25,6 +26,7 @@ struct BenchSetup {
   size_t threads = 0;
   size_t batch = 2048;
   size_t micro_batch = 512;  // a step takes the lesser of the two
+  CacheTypes cache_types;
   size_t repetitions = 5;
   bool warm_up = true;
   std::chrono::seconds delay{0};  // before each case

@@ -1,0 +1,93 @@
+#include "runtime/generate.h"
+
+#include "runtime/reply.h"
+
+namespace puna {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+class Generation final : public Listener {
+ public:
+  Generation(const LoadedModel& model, const Prompt& prompt, const ReplyOptions& options, std::function<void(ReplyEvent)> send)
+      : reply_(model, prompt, options),
+        last_(prompt.tokens.size() - 1),
+        scored_(options.scores_prompt ? prompt.tokens : std::vector<Token>()),
+        top_count_(options.top_log_probabilities.value_or(0)),
+        send_(std::move(send)) {}
+
+  void report(const PromptProgress& progress) override {
+    const Clock::time_point now = Clock::now();
+    if (!started_) usage_.queue_time = started_.emplace(now) - created_;
+    usage_.cached_tokens = progress.cached;
+    usage_.prompt_tokens = progress.done - progress.cached;
+    usage_.prompt_time = now - *started_;
+    send_(progress);
+  }
+
+  std::optional<Token> accept(size_t index, std::span<const float> logits) override {
+    if (reply_.length() == 0 && index < last_) {
+      send_(PromptScore{log_probabilities(logits, scored_[index + 1], top_count_)});
+      return std::nullopt;
+    }
+    is_read_ = true;
+    if (reply_.stop_reason()) return std::nullopt;
+    if (reply_.length() > 0) usage_.generation_time = Clock::now() - *started_ - usage_.prompt_time;
+    ReplyPiece piece = reply_.next(logits, usage_.generation_time);
+    usage_.generated_tokens = reply_.length();
+    piece.usage = usage_;
+    const Token token = piece.token;
+    send_(std::move(piece));
+    return reply_.stop_reason() ? std::nullopt : std::optional(token);
+  }
+
+  void end(const JobEnd& end) override {
+    const StopReason reason = is_read_ ? reply_.stop_reason().value_or(StopReason::cancelled) : StopReason::cancelled;
+    send_(ReplySummary{reason, reply_.stop_string(), reply_.seed(), usage_, end});
+  }
+
+ private:
+  Reply reply_;
+  size_t last_;                // the index of the prompt's last token
+  std::vector<Token> scored_;  // the prompt, if it is to be scored
+  size_t top_count_;
+  std::function<void(ReplyEvent)> send_;
+  Clock::time_point created_ = Clock::now();
+  std::optional<Clock::time_point> started_;
+  Usage usage_;
+  bool is_read_ = false;
+};
+
+}  // namespace
+
+Job generation_job(const LoadedModel& model, const Prompt& prompt, const ReplyOptions& options,
+                   std::function<void(ReplyEvent)> send) {
+  Job job{.tokens = prompt.tokens,
+          .wanted = options.scores_prompt ? Wanted::all : Wanted::last,
+          .snapshot_at = prompt.snapshot_at,
+          .options = options.job,
+          .listener = std::make_shared<Generation>(model, prompt, options, std::move(send))};
+  // Attention leans on the start token.
+  if (auto& keep = job.options.shift_keeping) keep = std::max(*keep, model.tokenizer().special().prefix.size());
+  return job;
+}
+
+ReplySummary generate(LoadedModel& model, const Prompt& prompt, const ReplyOptions& options,
+                      const std::function<bool(const ReplyEvent&)>& listener) {
+  const auto control = std::make_shared<JobControl>();
+  ReplySummary summary;
+  Job job = generation_job(model, prompt, options, [&](const ReplyEvent& event) {
+    if (const auto* last = std::get_if<ReplySummary>(&event)) {
+      summary = *last;
+    } else if (!listener(event)) {
+      control->is_cancelled = true;
+    }
+  });
+  job.control = control;
+  model.scheduler().submit(std::move(job));
+  model.scheduler().run_until_idle();
+  if (summary.end.failure) std::rethrow_exception(summary.end.failure);
+  return summary;
+}
+
+}  // namespace puna
