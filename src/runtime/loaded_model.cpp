@@ -33,6 +33,8 @@ ModelFacts read_facts(const Checkpoint& checkpoint) {
   ModelFacts facts{.trained_context = trained_context(checkpoint),
                    .pooling = trained_pooling(checkpoint),
                    .ranking_template = checkpoint.metadata.get<std::string>("tokenizer.chat_template.rerank", "")};
+  const auto tokenizer = checkpoint.metadata.get<std::string>("tokenizer.ggml.model");
+  facts.vocabulary_kind = tokenizer == "llama" ? 1 : tokenizer == "bert" ? 3 : tokenizer == "t5" ? 4 : 2;
   for (const auto& [name, tensor] : checkpoint.tensors) {
     facts.parameters += tensor.elements();
     facts.bytes += tensor.bytes();

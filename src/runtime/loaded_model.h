@@ -45,6 +45,7 @@ struct ModelFacts {
   size_t trained_context = 0;
   size_t parameters = 0;
   size_t bytes = 0;
+  int vocabulary_kind = 0;  // as llama.cpp numbers them
   Pooling pooling = Pooling::none;
   std::string ranking_template;  // of a decoder that ranks: a prompt with {query} and {document} in it
 };

@@ -63,13 +63,6 @@ void set_stages_by_name(Settings& settings, std::string_view text) {
   }
 }
 
-void set_stages_by_letter(Settings& settings, std::string_view text) {
-  settings.stages.clear();
-  for (const char& letter : text) {
-    add_stage(settings, {&letter, 1}, [&](const StageName& stage) { return stage.letter == letter; });
-  }
-}
-
 void set_seed(Settings& settings, std::string_view text) {
   const int64_t seed = parse_integer(text);
   // llama.cpp's seed has 32 bits, so its clients also write -1 as 4294967295.
@@ -100,6 +93,13 @@ auto into(T Settings::* member, Bounds... bounds) {
 }
 
 }  // namespace
+
+void set_stages_by_letter(Settings& settings, std::string_view text) {
+  settings.stages.clear();
+  for (const char& letter : text) {
+    add_stage(settings, {&letter, 1}, [&](const StageName& stage) { return stage.letter == letter; });
+  }
+}
 
 std::span<const SamplerSetting> sampler_table() {
   static const std::vector<SamplerSetting> table = {
@@ -158,6 +158,8 @@ std::span<const SamplerSetting> sampler_table() {
   };
   return table;
 }
+
+std::string_view stage_name(SamplerStage stage) { return std::ranges::find(stage_names, stage, &StageName::stage)->names[0]; }
 
 SamplerSettings model_sampler_settings(const Metadata& metadata) {
   Settings settings;

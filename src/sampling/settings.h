@@ -70,6 +70,10 @@ struct SamplerSetting {
 
 std::span<const SamplerSetting> sampler_table();
 
+/// Such as "kpt". Fails with a UsageError.
+void set_stages_by_letter(SamplerSettings& settings, std::string_view text);
+std::string_view stage_name(SamplerStage stage);
+
 /// The defaults, with those that the model recommends. A recommendation that is not valid gets a warning.
 SamplerSettings model_sampler_settings(const Metadata& metadata);
 

@@ -40,7 +40,7 @@ std::vector<double> rates_of(const BenchResult& result) {
 
 /// The settings that llama-bench reports and that cannot vary here.
 constexpr std::string_view fixed_fields = R"({
-  "cpu_mask": "0x0", "cpu_strict": false, "poll": 50, "type_k": "f16", "type_v": "f16", "n_gpu_layers": 0,
+  "cpu_mask": "0x0", "cpu_strict": false, "poll": 50, "n_gpu_layers": 0,
   "n_cpu_moe": 0, "split_mode": "layer", "main_gpu": 0, "no_kv_offload": false, "flash_attn": true, "devices": "auto",
   "tensor_split": "0.00", "tensor_buft_overrides": "none", "use_mmap": true, "use_direct_io": false,
   "embeddings": false, "no_op_offload": 0, "no_host": false, "fit_target": 0, "fit_min_ctx": 0})";
@@ -63,6 +63,8 @@ Json fields_of(const BenchResult& result, bool with_samples) {
   fields["n_batch"] = result.setup.batch;
   fields["n_ubatch"] = result.setup.micro_batch;
   fields["n_threads"] = result.setup.threads;
+  fields["type_k"] = cache_type_names.at(static_cast<size_t>(result.setup.cache_types.keys));
+  fields["type_v"] = cache_type_names.at(static_cast<size_t>(result.setup.cache_types.values));
   fields.update(Json::parse(fixed_fields));
   fields["n_prompt"] = result.test.prompt;
   fields["n_gen"] = result.test.generated;

@@ -1,4 +1,4 @@
-#include "runtime/session.h"
+#include "runtime/generate.h"
 
 #include <algorithm>
 
@@ -17,7 +17,7 @@ using testing::fails_with;
 LoadedModel load(std::string_view name, LoadOptions options = {}) {
   if (options.context == 0) options.context = 512;
   options.batch_tokens = 16;
-  options.sessions = 2;
+  options.cache_bytes = size_t{16} << 20;
   options.cpu.threads = 1;
   return {open_checkpoint(testing::test_file("models/fixtures") / name), options};
 }
@@ -34,9 +34,9 @@ ReplyOptions reply_of(size_t length) {
       .sampling = {.seed = 5, .temperature = 1, .ignore_eos = true}, .most_tokens = length, .top_log_probabilities = 0};
 }
 
-Outcome generate(Session& session, const Prompt& prompt, const ReplyOptions& options) {
+Outcome generate(LoadedModel& model, const Prompt& prompt, const ReplyOptions& options) {
   Outcome outcome;
-  outcome.summary = session.generate(prompt, options, [&](const ReplyEvent& event) {
+  outcome.summary = generate(model, prompt, options, [&](const ReplyEvent& event) {
     if (const auto* piece = std::get_if<ReplyPiece>(&event)) {
       EXPECT_TRUE(is_valid_utf8(piece->text));
       outcome.tokens.push_back(piece->token);
@@ -48,45 +48,44 @@ Outcome generate(Session& session, const Prompt& prompt, const ReplyOptions& opt
   return outcome;
 }
 
-/// Generates in the session, and checks every bit against a session that has nothing cached.
-Outcome generate_as_if_cold(LoadedModel& model, Session& session, const Prompt& prompt, size_t length = 40) {
-  const Outcome warm = generate(session, prompt, reply_of(length));
-  Session fresh(model);
-  const Outcome cold = generate(fresh, prompt, reply_of(length));
+/// Generates, and checks every bit against a run that takes nothing from the cache.
+Outcome generate_as_if_cold(LoadedModel& model, const Prompt& prompt, size_t length = 40) {
+  const Outcome warm = generate(model, prompt, reply_of(length));
+  ReplyOptions uncached = reply_of(length);
+  uncached.job.reuses_cache = false;
+  const Outcome cold = generate(model, prompt, uncached);
   EXPECT_EQ(warm.tokens, cold.tokens);
   EXPECT_EQ(warm.log_probabilities, cold.log_probabilities);
-  EXPECT_EQ(warm.summary.cached_tokens + warm.summary.prompt_tokens, prompt.tokens.size());
+  EXPECT_EQ(warm.summary.usage.cached_tokens + warm.summary.usage.prompt_tokens, prompt.tokens.size());
   return warm;
 }
 
 class EachKindOfState : public ::testing::TestWithParam<const char*> {};
-INSTANTIATE_TEST_SUITE_P(Session, EachKindOfState, ::testing::Values("llama", "gemma3", "mamba2"));
+INSTANTIATE_TEST_SUITE_P(Generate, EachKindOfState, ::testing::Values("llama", "gemma3", "mamba2"));
 
 TEST_P(EachKindOfState, PaysOnlyForWhatIsNew) {
   LoadedModel model = load(GetParam());
-  Session session(model);
   Prompt prompt = text_prompt(model, "A prompt that is longer than a step, a window and a page.");
-  const Outcome first = generate_as_if_cold(model, session, prompt);
-  EXPECT_EQ(generate_as_if_cold(model, session, prompt).summary.prompt_tokens, 1);
+  const Outcome first = generate_as_if_cold(model, prompt);
+  EXPECT_EQ(generate_as_if_cold(model, prompt).summary.usage.prompt_tokens, 1);
 
   prompt.tokens.insert(prompt.tokens.end(), first.tokens.begin(), first.tokens.end());
   prompt.tokens.insert(prompt.tokens.end(), {1, 2, 3});
-  EXPECT_EQ(generate_as_if_cold(model, session, prompt).summary.prompt_tokens, 1 + 3);
+  EXPECT_EQ(generate_as_if_cold(model, prompt).summary.usage.prompt_tokens, 1 + 3);
   prompt.tokens[9] = 7;
-  generate_as_if_cold(model, session, prompt);
+  generate_as_if_cold(model, prompt);
 }
 
 TEST_P(EachKindOfState, RecomputesOnlyTheTurnThatATemplateRewrites) {
   LoadedModel model =
       load(GetParam(), {.chat_template = "{% for m in messages %}{{ m.role }}: {{ m.content }}|{% endfor %}"
                                          "{{ '<think>' if add_generation_prompt }}"});
-  Session session(model);
   Conversation conversation;
   size_t settled = 0;
   for (int turn = 0; turn < 4; ++turn) {
     conversation.messages.push_back({.content = "Tell me something more."});
     const Prompt prompt = chat_prompt(model, conversation);
-    EXPECT_EQ(generate_as_if_cold(model, session, prompt, 70).summary.cached_tokens, settled);
+    EXPECT_EQ(generate_as_if_cold(model, prompt, 70).summary.usage.cached_tokens, settled);
     settled = prompt.tokens.size() - model.tokenizer().encode("<think>").size();
     conversation.messages.push_back({.role = Role::assistant, .content = "No."});
   }
@@ -94,34 +93,32 @@ TEST_P(EachKindOfState, RecomputesOnlyTheTurnThatATemplateRewrites) {
 
 TEST_P(EachKindOfState, KeepsWhatItReadBeforeBeingCancelled) {
   LoadedModel model = load(GetParam());
-  Session session(model);
   const Prompt prompt = text_prompt(model, std::string(100, 'x'));
-  const ReplySummary summary = session.generate(
-      prompt, reply_of(5), [](const ReplyEvent& event) { return std::get<PromptProgress>(event).done < 40; });
+  const ReplySummary summary = generate(
+ model, prompt, reply_of(5), [](const ReplyEvent& event) { return std::get<PromptProgress>(event).done < 40; });
   EXPECT_EQ(summary.reason, StopReason::cancelled);
-  EXPECT_EQ(summary.generated_tokens, 0);
-  EXPECT_EQ(generate_as_if_cold(model, session, prompt).summary.cached_tokens, 48);
+  EXPECT_EQ(summary.usage.generated_tokens, 0);
+  EXPECT_EQ(generate_as_if_cold(model, prompt).summary.usage.cached_tokens, 48);
 }
 
 TEST_P(EachKindOfState, StopsOrShiftsWhenTheContextIsFull) {
   LoadedModel model = load(GetParam(), {.context = 64});
-  Session session(model);
   const Prompt prompt{.tokens = std::vector<Token>(10, 50)};
   ReplyOptions options = reply_of(200);
-  const Outcome stopped = generate(session, prompt, options);
+  const Outcome stopped = generate(model, prompt, options);
   EXPECT_EQ(stopped.summary.reason, StopReason::context_full);
   EXPECT_EQ(stopped.tokens.size(), 54);
-  EXPECT_TRUE(fails_with([&] { generate(session, {.tokens = std::vector<Token>(64)}, options); }, "has 64 tokens"));
+  EXPECT_TRUE(fails_with([&] { generate(model, {.tokens = std::vector<Token>(64)}, options); }, "has 64 tokens"));
 
-  options.shift_keeping = 10;
-  const Outcome shifted = generate(session, prompt, options);
+  options.job.shift_keeping = 10;
+  const Outcome shifted = generate(model, prompt, options);
   ASSERT_EQ(shifted.tokens.size(), 200);
   // The first shift comes with 54 tokens of the reply in the context, and drops half of them.
   Prompt rest = prompt;
   rest.tokens.insert(rest.tokens.end(), shifted.tokens.begin() + 27, shifted.tokens.begin() + 55);
   ReplyOptions forced = reply_of(1);
   forced.sampling.logit_bias = {{shifted.tokens[55], 1e6}};
-  EXPECT_EQ(generate(session, rest, forced).log_probabilities.at(0), shifted.log_probabilities[55]);
+  EXPECT_EQ(generate(model, rest, forced).log_probabilities.at(0), shifted.log_probabilities[55]);
 }
 
 /// What a reply shows of a model that is sure of each of these tokens in turn.

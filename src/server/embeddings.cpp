@@ -1,0 +1,161 @@
+#include <openssl/evp.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "runtime/embed.h"
+#include "server/prompt_fields.h"
+#include "server/routes.h"
+
+namespace puna::server {
+namespace {
+
+constexpr size_t most_inputs = 16384;
+
+struct Input {
+  TokenPair tokens;
+  std::string name;  // of its field
+};
+
+using Vectors = std::vector<std::vector<float>>;
+/// Gets the vectors of each input, and the number of their tokens.
+using Describe = std::function<Json(const std::vector<Vectors>&, size_t)>;
+
+/// A request's results, until the last has come.
+struct Gathering {
+  Service& service;
+  std::shared_ptr<Exchange> exchange;
+  Describe describe;
+  Service::Ticket ticket;
+  std::shared_ptr<JobControl> control = std::make_shared<JobControl>();
+  std::vector<Vectors> results;
+  size_t tokens = 0;
+  size_t finished = 0;
+  std::exception_ptr failure;
+
+  void take(size_t index, Embedding result) {
+    results[index] = std::move(result.vectors);
+    if (!failure) failure = result.end.failure;
+    if (++finished < results.size()) return;
+    ticket.reset();
+    if (control->is_cancelled) return;
+    if (failure) return exchange->send(ApiError::from(failure, 500).response(Dialect::openai));
+    service.metrics().record({.prompt_tokens = tokens});
+    exchange->send_json(describe(results, tokens));
+  }
+};
+
+void gather(const Call& call, std::vector<Input> inputs, const EmbeddingOptions& options, Describe describe) {
+  if (inputs.empty()) return call.exchange->send_json(describe({}, 0));
+  const LoadedModel& model = call.service.model();
+  const auto all = std::make_shared<Gathering>(Gathering{call.service, call.exchange, std::move(describe), call.service.take_ticket()});
+  all->results.resize(inputs.size());
+  std::vector<Job> jobs;
+  for (Input& input : inputs) {
+    all->tokens += input.tokens.tokens.size();
+    const auto done = [all, index = jobs.size()](Embedding result) {
+      all->exchange->post([all, index, result = std::move(result)]() mutable { all->take(index, std::move(result)); });
+    };
+    try {
+      jobs.push_back(embedding_job(model, std::move(input.tokens), options, done));
+    } catch (const ContextError& error) {
+      throw ApiError::past_context(error.tokens, model.context(), input.name);
+    } catch (const Error& error) {
+      throw ApiError(400, fmt::format("{}: {}", input.name, error.what()), input.name);
+    }
+  }
+  call.service.submit(std::move(jobs), all->control, *call.exchange);
+}
+
+std::vector<Input> read_inputs(const Call& call) {
+  const LoadedModel& model = call.service.model();
+  // Such vectors are poor, and a client that asks for them has more likely been given the wrong address.
+  if (model.can_generate() && !call.service.options().embeds) throw ApiError(501, "a model that generates embeds only if the server is started with --embeddings");
+  if (call.service.pooling() == Pooling::rank) throw ApiError(501, "the model is a reranker; use /v1/rerank");
+  std::vector<Input> inputs;
+  for (const Field& field : split_inputs(call.body.any_of({"input", "content"}), most_inputs)) {
+    inputs.push_back({field.is(Field::Kind::text) ? embedding_input(model, field.text()) : TokenPair{.tokens = read_mixed_tokens(field, model, {})}, field.name()});
+  }
+  return inputs;
+}
+
+EmbeddingOptions read_options(const Call& call) {
+  const Field norm = call.body["embd_normalize"];
+  return {.pooling = call.service.pooling(),
+          .norm = norm ? static_cast<int>(norm.integer(-1, 100)) : call.service.options().embedding_norm,
+          .dimensions = call.body["dimensions"].count(1, call.service.model().decoder().width(Output::embeddings))};
+}
+
+std::string to_base64(std::span<const float> values) {
+  std::string text((values.size_bytes() + 2) / 3 * 4, '\0');
+  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()), reinterpret_cast<const unsigned char*>(values.data()), static_cast<int>(values.size_bytes()));
+  return text;
+}
+
+Json describe_list(std::string_view model, std::string_view key, const Json& items, size_t tokens) {
+  return Json::object({{"object", "list"}, {"model", model}, {key, items}, {"usage", Json::object({{"prompt_tokens", tokens}, {"total_tokens", tokens}})}});
+}
+
+}  // namespace
+
+void embeddings(const Call& call) {
+  std::vector<Input> inputs = read_inputs(call);
+  if (call.service.pooling() == Pooling::none) fail("this route gives one vector for each input, but the pooling is none; use /embeddings");
+  const Field format = call.body["encoding_format"];
+  const bool is_packed = format && format.choice({"float", "base64"}) == 1;
+  gather(call, std::move(inputs), read_options(call), [is_packed, model = call.service.name()](const std::vector<Vectors>& results, size_t tokens) {
+    Json data = Json::array();
+    for (size_t index = 0; index < results.size(); ++index) {
+      const std::vector<float>& vector = results[index].front();
+      data.push(Json::object({{"object", "embedding"}, {"index", index}, {"embedding", is_packed ? Json(to_base64(vector)) : Json::array_of(vector)}}));
+    }
+    return describe_list(model, "data", data, tokens);
+  });
+}
+
+void native_embeddings(const Call& call) {
+  gather(call, read_inputs(call), read_options(call), [](const std::vector<Vectors>& results, size_t /*tokens*/) {
+    Json list = Json::array();
+    for (size_t index = 0; index < results.size(); ++index) {
+      Json vectors = Json::array();
+      for (const std::vector<float>& vector : results[index]) vectors.push(Json::array_of(vector));
+      list.push(Json::object({{"index", index}, {"embedding", vectors}}));
+    }
+    return list;
+  });
+}
+
+void rerank(const Call& call) {
+  const LoadedModel& model = call.service.model();
+  if (model.decoder().width(Output::scores) == 0) throw ApiError(501, "the model has no scoring head, so it cannot rank; serve a reranker");
+  const std::string_view query = call.body["query"].text();
+  const Field documents = call.body.any_of({"documents", "texts"});
+  if (!documents) documents.fail_expecting("an array");
+  const bool is_bare = documents.name() == "texts";
+  const bool shows_texts = call.body.any_of({"return_documents", "return_text"}).boolean(false);
+  std::vector<Input> inputs;
+  std::vector<std::string> texts;
+  for (const Field& document : documents.items(most_inputs)) {
+    const std::string_view text = document.is(Field::Kind::object) ? document["text"].text() : document.text();
+    // The query is repeated for each document, so a long one must be found out at the first.
+    const size_t count = inputs.emplace_back(Input{ranking_input(model, query, text), document.name()}).tokens.tokens.size();
+    if (count > model.context()) throw ApiError::past_context(count, model.context(), document.name());
+    if (shows_texts) texts.emplace_back(text);
+  }
+  const size_t most = call.body["top_n"].count().value_or(SIZE_MAX);
+  gather(call, std::move(inputs), {.pooling = Pooling::rank}, [=, name = call.service.name()](const std::vector<Vectors>& scores, size_t tokens) {
+    std::vector<size_t> ranking(scores.size());
+    std::iota(ranking.begin(), ranking.end(), 0);
+    std::stable_sort(ranking.begin(), ranking.end(), [&](size_t left, size_t right) { return scores[left][0][0] > scores[right][0][0]; });
+    ranking.resize(std::min(most, ranking.size()));
+    Json results = Json::array();
+    for (const size_t index : ranking) {
+      Json result = Json::object({{"index", index}, {is_bare ? "score" : "relevance_score", scores[index][0][0]}});
+      if (shows_texts) result.add(is_bare ? "text" : "document", is_bare ? Json(texts[index]) : Json::object({{"text", texts[index]}}));
+      results.push(result);
+    }
+    return is_bare ? results : describe_list(name, "results", results, tokens);
+  });
+}
+
+}  // namespace puna::server

@@ -1,0 +1,48 @@
+#include "server/prompt_fields.h"
+
+#include <algorithm>
+
+#include "runtime/prompts.h"
+#include "server/replies.h"
+
+namespace puna::server {
+
+Token read_token(const Field& field, const LoadedModel& model) {
+  return static_cast<Token>(field.integer(0, static_cast<int64_t>(model.sampler_vocabulary().size) - 1));
+}
+
+std::vector<Field> split_inputs(const Field& field, size_t most) {
+  if (field.is(Field::Kind::text)) return {field};
+  const std::vector<Field> items = field.is(Field::Kind::array) ? field.items() : std::vector<Field>();
+  if (items.empty()) field.fail_expecting("a string, token ids, or a list of either");
+  if (std::ranges::any_of(items, [](const Field& item) { return item.is(Field::Kind::number); })) return {field};
+  return field.items(most);
+}
+
+std::vector<Token> read_mixed_tokens(const Field& field, const LoadedModel& model, EncodeOptions options) {
+  if (field.is(Field::Kind::text)) return model.tokenizer().encode(field.text(), options);
+  if (!field.is(Field::Kind::array)) field.fail_expecting("a string or token ids");
+  std::vector<Token> tokens;
+  for (const Field& item : field.items()) {
+    if (item.is(Field::Kind::text)) {
+      const std::vector<Token> more = model.tokenizer().encode(item.text(), options);
+      tokens.insert(tokens.end(), more.begin(), more.end());
+    } else {
+      tokens.push_back(read_token(item, model));
+    }
+    options.add_special = false;
+  }
+  return tokens;
+}
+
+std::vector<Prompt> read_prompts(const Field& field, const LoadedModel& model) {
+  std::vector<Prompt> prompts;
+  for (const Field& input : split_inputs(field, most_choices)) {
+    prompts.push_back(input.is(Field::Kind::text) ? text_prompt(model, input.text())
+                                                  : Prompt{.tokens = read_mixed_tokens(input, model, {.add_special = true, .parse_special = true})});
+    if (prompts.back().tokens.empty()) input.refuse("the prompt is empty");
+  }
+  return prompts;
+}
+
+}  // namespace puna::server
