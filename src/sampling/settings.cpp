@@ -26,7 +26,7 @@ struct StageName {
   std::array<std::string_view, 3> names;
 };
 
-constexpr std::array<StageName, 9> stage_names = {{
+constexpr std::array<StageName, 10> stage_names = {{
     {SamplerStage::penalties, 'e', {"penalties"}},
     {SamplerStage::dry, 'd', {"dry"}},
     {SamplerStage::top_n_sigma, 's', {"top_n_sigma"}},
@@ -36,6 +36,7 @@ constexpr std::array<StageName, 9> stage_names = {{
     {SamplerStage::min_p, 'm', {"min_p"}},
     {SamplerStage::xtc, 'x', {"xtc"}},
     {SamplerStage::temperature, 't', {"temperature", "temp"}},
+    {SamplerStage::infill, 'i', {"infill"}},
 }};
 
 template <typename Matches>
@@ -59,13 +60,6 @@ void set_stages_by_name(Settings& settings, std::string_view text) {
     const std::string_view name = trim(piece);
     if (name.empty()) continue;
     add_stage(settings, name, [&](const StageName& stage) { return std::ranges::count(stage.names, name) > 0; });
-  }
-}
-
-void set_stages_by_letter(Settings& settings, std::string_view text) {
-  settings.stages.clear();
-  for (const char& letter : text) {
-    add_stage(settings, {&letter, 1}, [&](const StageName& stage) { return stage.letter == letter; });
   }
 }
 
@@ -99,6 +93,13 @@ auto into(T Settings::* member, Bounds... bounds) {
 }
 
 }  // namespace
+
+void set_stages_by_letter(Settings& settings, std::string_view text) {
+  settings.stages.clear();
+  for (const char& letter : text) {
+    add_stage(settings, {&letter, 1}, [&](const StageName& stage) { return stage.letter == letter; });
+  }
+}
 
 std::span<const SamplerSetting> sampler_table() {
   static const std::vector<SamplerSetting> table = {
@@ -157,6 +158,8 @@ std::span<const SamplerSetting> sampler_table() {
   };
   return table;
 }
+
+std::string_view stage_name(SamplerStage stage) { return std::ranges::find(stage_names, stage, &StageName::stage)->names[0]; }
 
 SamplerSettings model_sampler_settings(const Metadata& metadata) {
   Settings settings;
