@@ -12,7 +12,8 @@ constexpr std::string_view spaces = " \t\r\n";
 size_t find_closing(std::string_view text, bool is_last) {
   if (const size_t whole = text.find(reasoning_closing); whole != std::string_view::npos) return whole;
   const size_t last = text.rfind('<');
-  return !is_last && last != std::string_view::npos && reasoning_closing.starts_with(text.substr(last)) ? last : text.size();
+  return !is_last && last != std::string_view::npos && reasoning_closing.starts_with(text.substr(last)) ? last
+                                                                                                        : text.size();
 }
 
 }  // namespace

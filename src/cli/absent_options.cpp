@@ -23,8 +23,8 @@ void accept_hardware_options(OptionTable& options) {
   options.accept("attention is always fused", {"-fa --flash-attn [on|off|auto] $LLAMA_ARG_FLASH_ATTN"});
   options.accept("the cache manages itself",
                  {"-kvu --kv-unified !-no-kvu !--no-kv-unified $LLAMA_ARG_KV_UNIFIED", "--swa-full $LLAMA_ARG_SWA_FULL",
-"--cache-reuse N $LLAMA_ARG_CACHE_REUSE",
-                  "-dt --defrag-thold N $LLAMA_ARG_DEFRAG_THOLD", "-fitt --fit-target MiB $LLAMA_ARG_FIT_TARGET"});
+                  "--cache-reuse N $LLAMA_ARG_CACHE_REUSE", "-dt --defrag-thold N $LLAMA_ARG_DEFRAG_THOLD",
+                  "-fitt --fit-target MiB $LLAMA_ARG_FIT_TARGET"});
 }
 
 void accept_draft_options(OptionTable& options) {
@@ -65,7 +65,8 @@ void accept_draft_options(OptionTable& options) {
 void add_text_options(OptionTable& options) {
   options.accept("templates are always Jinja", {"--jinja !--no-jinja $LLAMA_ARG_JINJA"});
   options.accept("reasoning is never cut short", {"--reasoning-budget-message TEXT $LLAMA_ARG_THINK_BUDGET_MESSAGE"});
-  options.accept("requests are always batched", {"-cb --cont-batching !-nocb !--no-cont-batching $LLAMA_ARG_CONT_BATCHING"});
+  options.accept("requests are always batched",
+                 {"-cb --cont-batching !-nocb !--no-cont-batching $LLAMA_ARG_CONT_BATCHING"});
   options.accept(
       "the input is only text",
       {"-mm --mmproj FILE $LLAMA_ARG_MMPROJ", "-mmu --mmproj-url URL $LLAMA_ARG_MMPROJ_URL",

@@ -44,7 +44,9 @@ void add_embed_options(OptionTable& options, EmbedOptions& embed) {
   options.section("Output");
   add_embedding_options(options, embed.pooling, embed.norm);
   options.add("--embd-output-format raw|array|json", "a line for each vector, a JSON array, or OpenAI's list (raw)",
-              [&embed](std::string_view text) { embed.format = static_cast<Format>(parse_choice(text, {"raw", "array", "json"})); });
+              [&embed](std::string_view text) {
+                embed.format = static_cast<Format>(parse_choice(text, {"raw", "array", "json"}));
+              });
   add_load_options(options, embed.load);
   add_absent_options(options);
   accept_serving_options(options);
@@ -54,7 +56,8 @@ void add_embed_options(OptionTable& options, EmbedOptions& embed) {
 std::vector<std::string> read_texts(const EmbedOptions& embed) {
   std::vector<std::string> sources = embed.prompts;
   for (const std::string& source : sources) require_utf8(source, "the text");
-  if (embed.file || (sources.empty() && !is_terminal(StandardStream::input))) sources.push_back(read_user_text(embed.file.value_or("-")));
+  if (embed.file || (sources.empty() && !is_terminal(StandardStream::input)))
+    sources.push_back(read_user_text(embed.file.value_or("-")));
   std::vector<std::string> texts;
   for (std::string_view rest : sources) {
     while (!rest.empty()) {
@@ -73,8 +76,11 @@ void print(const std::vector<Embedding>& results, Format format) {
   for (const Embedding& result : results) {
     for (const std::vector<float>& vector : result.vectors) {
       const Json numbers = Json::array_of(vector);
-      const Json item = format == Format::json ? Json::object({{"object", "embedding"}, {"index", index}, {"embedding", numbers}}) : numbers;
-      write_output(format == Format::raw ? fmt::format("{}\n", fmt::join(vector, " ")) : (index == 0 ? "" : ",\n") + item.text());
+      const Json item = format == Format::json
+                            ? Json::object({{"object", "embedding"}, {"index", index}, {"embedding", numbers}})
+                            : numbers;
+      write_output(format == Format::raw ? fmt::format("{}\n", fmt::join(vector, " "))
+                                         : (index == 0 ? "" : ",\n") + item.text());
       ++index;
     }
   }
@@ -91,16 +97,19 @@ void embed(OptionTable& options) {
   const std::vector<std::string> texts = read_texts(embed);
   LoadedModel model(open_checkpoint(path), embed.load);
   const Pooling pooling = choose_pooling(model, embed.query ? Pooling::rank : embed.pooling);
-  if (pooling == Pooling::rank && !embed.query) fail_usage("a reranker scores texts against a query; give one with --query");
+  if (pooling == Pooling::rank && !embed.query)
+    fail_usage("a reranker scores texts against a query; give one with --query");
 
   std::vector<Embedding> results(texts.size());
   // The scheduler looks over its whole queue at each step, so that is kept short.
   constexpr size_t queued = 16 * concurrency;
   for (size_t index = 0; index < texts.size(); ++index) {
     try {
-      const TokenPair input = embed.query ? ranking_input(model, *embed.query, texts[index]) : embedding_input(model, texts[index]);
-      model.scheduler().submit(embedding_job(model, input, {pooling, embed.norm},
-                                             [&results, index](Embedding result) { results[index] = std::move(result); }));
+      const TokenPair input =
+          embed.query ? ranking_input(model, *embed.query, texts[index]) : embedding_input(model, texts[index]);
+      model.scheduler().submit(embedding_job(model, input, {pooling, embed.norm}, [&results, index](Embedding result) {
+        results[index] = std::move(result);
+      }));
     } catch (const Error& error) {
       fail("text {}, {}: {}", index + 1, quote(texts[index]), error.what());
     }

@@ -8,7 +8,9 @@ ActiveJob::ActiveJob(Job job, uint64_t number)
     : Job(std::move(job)),
       id(number),
       prompt_size(tokens.size()),
-      wanted_from(wanted == Wanted::none ? prompt_size : wanted == Wanted::last ? prompt_size - 1 : 0) {}
+      wanted_from(wanted == Wanted::none   ? prompt_size
+                  : wanted == Wanted::last ? prompt_size - 1
+                                           : 0) {}
 
 std::span<const Token> ActiveJob::reusable() const {
   return std::span(tokens).first(std::min(wanted_from, tokens.size() - 1));

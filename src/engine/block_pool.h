@@ -28,7 +28,9 @@ class BlockPool {
 
   size_t block_bytes(size_t group) const { return executor_.block_bytes(group); }
   void read(size_t group, int32_t block, std::span<std::byte> into) { executor_.read_block(group, block, into); }
-  void write(size_t group, int32_t block, std::span<const std::byte> from) { executor_.write_block(group, block, from); }
+  void write(size_t group, int32_t block, std::span<const std::byte> from) {
+    executor_.write_block(group, block, from);
+  }
 
   size_t capacity(size_t group) const { return counts_[group].capacity; }
   size_t free_blocks(size_t group) const { return capacity(group) - blocks_in_use(group); }

@@ -81,7 +81,8 @@ void Decoder::add_rows(const Chunk& chunk, size_t slot) {
     tokens_.push_back(tokens[offset]);
     positions_.push_back(index);
     // A model with one kind of segment uses it for both texts.
-    segments_.push_back(segments.empty() ? 0 : std::clamp(segments[offset], 0, static_cast<int32_t>(segment_count_) - 1));
+    segments_.push_back(segments.empty() ? 0
+                                         : std::clamp(segments[offset], 0, static_cast<int32_t>(segment_count_) - 1));
     places_.push_back({.sequence = static_cast<int32_t>(slot),
                        .index = index,
                        .key_end = is_causal() ? index + 1 : static_cast<int32_t>(tokens.size())});

@@ -72,7 +72,8 @@ class Demand {
   /// Leaves some room for requests, and for other programs.
   void shrink_pool(DecoderLimits& limits) const {
     const double allowed = 0.8 * static_cast<double>(room());
-    const double each = bytes_of([&](const StreamGroup& group) { return grows_without_end(group) ? 0 : sequence_blocks(group, limits); });
+    const double each = bytes_of(
+        [&](const StreamGroup& group) { return grows_without_end(group) ? 0 : sequence_blocks(group, limits); });
     while (limits.sequences > 1 && each * static_cast<double>(limits.sequences) > allowed / 2) --limits.sequences;
     while (limits.pool_tokens > limits.context && pool_bytes(limits) > allowed) {
       limits.pool_tokens = std::max(limits.context, limits.pool_tokens * 15 / 16 / page_tokens * page_tokens);
@@ -159,7 +160,8 @@ MemoryBudget plan_pool(const Program& program, std::span<Device* const> devices,
       snapshot_pages = std::max(snapshot_pages, static_cast<double>((limits.sequences - contexts) * pages));
     }
     const double pages = own_pages + std::max(extra_pages, snapshot_pages);
-    limits.pool_tokens = static_cast<size_t>(std::min<double>(pages * page_tokens, most_context)) / page_tokens * page_tokens;
+    limits.pool_tokens =
+        static_cast<size_t>(std::min<double>(pages * page_tokens, most_context)) / page_tokens * page_tokens;
     for (const Demand& demand : demands) demand.shrink_pool(limits);
   }
   if (limits.pool_tokens < limits.context) {

@@ -117,7 +117,8 @@ std::optional<Sequence> PrefixTree::find(std::span<const Token> tokens) {
 bool PrefixTree::evict() {
   if (by_use_.empty()) return false;
   Node& node = *by_use_.back();
-  if (node.children.empty() && node.edge.size() > evicted_tokens && node.state->can_truncate(node.length - evicted_tokens)) {
+  if (node.children.empty() && node.edge.size() > evicted_tokens &&
+      node.state->can_truncate(node.length - evicted_tokens)) {
     node.length -= evicted_tokens;
     node.edge.resize(node.edge.size() - evicted_tokens);
     node.state->truncate(node.length);

@@ -42,7 +42,8 @@ class Writer {
 
 class Reader {
  public:
-  explicit Reader(const std::filesystem::path& path) : name_(path.filename().string()), file_(path), rest_(file_.bytes()) {
+  explicit Reader(const std::filesystem::path& path)
+      : name_(path.filename().string()), file_(path), rest_(file_.bytes()) {
     if (rest_.size() < magic.size() || std::memcmp(take(magic.size()).data(), magic.data(), magic.size()) != 0) {
       fail("{} is not a file of cached prompts that puna wrote", quote(name_));
     }

@@ -139,7 +139,8 @@ bool Scheduler::make_room() {
   const BlockPool& pool = decoder_.pool();
   for (size_t group = 0; group < pool.groups().size();) {
     size_t needed = 0;
-    for (const ActiveJob& job : running_) needed += job.planned == 0 ? 0 : job.sequence->blocks_needed(group, job.planned);
+    for (const ActiveJob& job : running_)
+      needed += job.planned == 0 ? 0 : job.sequence->blocks_needed(group, job.planned);
     if (needed <= pool.free_blocks(group)) {
       ++group;
     } else if (!prefixes_.evict()) {
@@ -156,8 +157,9 @@ void Scheduler::run() {
     chunks_.push_back(job.chunk(decoder_.is_causal()));
     const size_t stop = job.length() + job.planned;
     // A snapshot keeps a window or a whole recurrent state alive. A plain state costs nothing more to keep.
-    job.is_worth_caching = needs_snapshots_ ? stop < job.tokens.size() && stop == job.next_snapshot(options_.snapshot_interval)
-                                            : !job.has_generated;
+    job.is_worth_caching = needs_snapshots_
+                               ? stop < job.tokens.size() && stop == job.next_snapshot(options_.snapshot_interval)
+                               : !job.has_generated;
   }
   const auto started = std::chrono::steady_clock::now();
   try {
@@ -233,7 +235,8 @@ void Scheduler::trim_cache() {
   for (const ActiveJob& job : running_) running_bytes += job.sequence->bytes();
   const auto is_too_large = [&] {
     const size_t bytes = decoder_.pool().bytes_in_use();
-    return prefixes_.size() > most_cached_states || (bytes > running_bytes && bytes - running_bytes > options_.cache_bytes);
+    return prefixes_.size() > most_cached_states ||
+           (bytes > running_bytes && bytes - running_bytes > options_.cache_bytes);
   };
   while (is_too_large() && prefixes_.evict()) {
   }

@@ -48,9 +48,9 @@ class Scheduler {
   /// False when no job can go on. `planned` is called before the model runs, which may take seconds.
   bool step(const std::function<void()>& planned = [] {});
   void run_until_idle() {
- while (step()) {
-}
-}
+    while (step()) {
+    }
+  }
   /// Ends every job with this failure.
   void fail_all(const std::exception_ptr& failure);
 

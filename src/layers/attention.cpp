@@ -43,7 +43,7 @@ Value attention(const Scope& block, Value input, const AttentionOptions& options
                                          .key_size = heads.key_size,
                                          .value_size = heads.value_size,
                                          .window = options.window < block.context() ? options.window : 0,
-.types = block.cache_types()});
+                                         .types = block.cache_types()});
   StoreKeys store{.queries = projected[0],
                   .keys = projected[1],
                   .values = projected[2],

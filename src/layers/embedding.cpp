@@ -41,7 +41,8 @@ Value add_segment_embeddings(const Scope& model, Value hidden) {
   if (!model.has(name)) return hidden;
   Recorder& recorder = model.recorder();
   const Weight table = model.weight(name, {model.peek(name).rows(), hidden.width});
-  return recorder.add(Combine{.left = hidden, .right = recorder.add(Embed{.ids = recorder.segments(), .table = table})});
+  return recorder.add(
+      Combine{.left = hidden, .right = recorder.add(Embed{.ids = recorder.segments(), .table = table})});
 }
 
 void output_embeddings(const Scope& model, Value hidden) {

@@ -14,7 +14,8 @@ enum class Pooling : uint8_t { none, mean, first, last, rank };
 inline constexpr std::array<std::string_view, 5> pooling_names = {"none", "mean", "cls", "last", "rank"};
 
 inline Pooling read_pooling(const Settings& settings) {
-  return static_cast<Pooling>(settings.count("pooling_type", {.fallback = 0, .least = 0, .most = pooling_names.size() - 1}));
+  return static_cast<Pooling>(
+      settings.count("pooling_type", {.fallback = 0, .least = 0, .most = pooling_names.size() - 1}));
 }
 
 }  // namespace puna

@@ -27,7 +27,8 @@ Tensors without_wrappers(Tensors tensors) {
   Tensors bare;
   for (auto& [name, tensor] : tensors) {
     std::string_view rest = name;
-    for (const std::string_view wrapper : {"model.", "language_model.", "model.", "transformer.", "backbone.", "bert.", "roberta."}) {
+    for (const std::string_view wrapper :
+         {"model.", "language_model.", "model.", "transformer.", "backbone.", "bert.", "roberta."}) {
       if (rest.starts_with(wrapper)) rest.remove_prefix(wrapper.size());
     }
     insert(bare, std::string(rest), std::move(tensor));
@@ -138,7 +139,8 @@ void Import::tie_head() {
   const auto table = result_.tensors.find("token_embd.weight");
   if (table == result_.tensors.end()) fail("the tensor of the token embeddings is missing");
   if (head == result_.tensors.end()) {
-    if (!is_tied && read_pooling(settings_) == Pooling::none) fail("tensor lm_head.weight is missing, and the setting tie_word_embeddings is not true");
+    if (!is_tied && read_pooling(settings_) == Pooling::none)
+      fail("tensor lm_head.weight is missing, and the setting tie_word_embeddings is not true");
   } else if (is_tied && same_values(head->second, table->second)) {
     result_.tensors.erase(head);
   }

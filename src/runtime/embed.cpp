@@ -40,7 +40,8 @@ class Pooler final : public Listener {
     row = row.first(options_.dimensions.value_or(row.size()));
     if (options_.pooling == Pooling::mean) {
       sums_.resize(row.size());
-      for (size_t column = 0; column < row.size(); ++column) sums_[column] += row[column] / static_cast<double>(tokens_);
+      for (size_t column = 0; column < row.size(); ++column)
+        sums_[column] += row[column] / static_cast<double>(tokens_);
       if (index + 1 == tokens_) vectors_.emplace_back(sums_.begin(), sums_.end());
     } else if (options_.pooling != Pooling::first || index == 0) {
       vectors_.emplace_back(row.begin(), row.end());

@@ -9,7 +9,8 @@ using Clock = std::chrono::steady_clock;
 
 class Generation final : public Listener {
  public:
-  Generation(const LoadedModel& model, const Prompt& prompt, const ReplyOptions& options, std::function<void(ReplyEvent)> send)
+  Generation(const LoadedModel& model, const Prompt& prompt, const ReplyOptions& options,
+             std::function<void(ReplyEvent)> send)
       : reply_(model, prompt, options),
         last_(prompt.tokens.size() - 1),
         scored_(options.scores_prompt ? prompt.tokens : std::vector<Token>()),

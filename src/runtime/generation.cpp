@@ -12,7 +12,9 @@ std::string describe_rate(double rate) { return rate == 0 ? "" : fmt::format(", 
 }  // namespace
 
 double Usage::prompt_rate() const { return rate(prompt_tokens, prompt_time); }
-double Usage::generation_rate() const { return generated_tokens == 0 ? 0 : rate(generated_tokens - 1, generation_time); }
+double Usage::generation_rate() const {
+  return generated_tokens == 0 ? 0 : rate(generated_tokens - 1, generation_time);
+}
 
 std::string count_tokens(size_t count) { return fmt::format("{} token{}", count, count == 1 ? "" : "s"); }
 

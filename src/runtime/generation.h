@@ -34,8 +34,8 @@ struct ReplyOptions {
   std::vector<std::string> stops;
   bool show_special = false;
   std::optional<size_t> top_log_probabilities;  // when set, each token has its own and this many of the best
-  bool are_after_sampling = false;  // those figures are among the tokens that the sampler's stages leave
-  bool scores_prompt = false;       // the prompt's tokens get them too
+  bool are_after_sampling = false;              // those figures are among the tokens that the sampler's stages leave
+  bool scores_prompt = false;                   // the prompt's tokens get them too
   ReasoningFormat reasoning = ReasoningFormat::unparsed;
   // For completing code: end at a line that is indented less, and at the first line's end after this time.
   size_t least_indentation = 0;

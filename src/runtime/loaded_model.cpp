@@ -88,7 +88,8 @@ LoadedModel::LoadedModel(Checkpoint checkpoint, const LoadOptions& options)
   DecoderLimits limits{.context = options.context > 0 ? options.context : trained, .pool_tokens = options.pool_tokens};
   if (options.context == 0 && options.pool_tokens > 0) limits.context = std::min(trained, options.pool_tokens);
   // Command lines for llama-server ask for the positions of all its slots together.
-  if (facts_.pooling != Pooling::none && checkpoint.tensors.contains("position_embd.weight") && limits.context > trained) {
+  if (facts_.pooling != Pooling::none && checkpoint.tensors.contains("position_embd.weight") &&
+      limits.context > trained) {
     log::info("the context is {} tokens, since the model has no more positions", limits.context = trained);
   }
   Program program = record_model(checkpoint, limits.context, options.cache_types);
@@ -107,7 +108,8 @@ LoadedModel::LoadedModel(Checkpoint checkpoint, const LoadOptions& options)
   decoder_ = std::make_unique<Decoder>(std::move(program), devices, limits);
   if (options.saves_state) fingerprint_ = state_fingerprint(*decoder_, model_hash);
   // A pool for one job and its snapshots needs no further limit.
-  const size_t cache_bytes = options.concurrency == 1 && options.cache_bytes == 0 ? SIZE_MAX : options.cache_bytes + budget_.context;
+  const size_t cache_bytes =
+      options.concurrency == 1 && options.cache_bytes == 0 ? SIZE_MAX : options.cache_bytes + budget_.context;
   scheduler_ = std::make_unique<Scheduler>(
       *decoder_, SchedulerOptions{.concurrency = std::min(options.concurrency, limits.sequences),
                                   .cache_bytes = cache_bytes,
@@ -119,7 +121,8 @@ LoadedModel::LoadedModel(Checkpoint checkpoint, const LoadOptions& options)
 
 void LoadedModel::load_template(const Metadata& metadata, const LoadOptions& options) {
   has_own_template_ = options.chat_template.empty();
-  template_source_ = has_own_template_ ? metadata.get<std::string>("tokenizer.chat_template", "") : options.chat_template;
+  template_source_ =
+      has_own_template_ ? metadata.get<std::string>("tokenizer.chat_template", "") : options.chat_template;
   if (template_source_.empty() && options.needs_template && facts_.pooling == Pooling::none) {
     log::info("the model has no chat template, so ChatML is used; --chat-template sets another");
     template_source_ = builtin_template("chatml").value();
@@ -127,7 +130,8 @@ void LoadedModel::load_template(const Metadata& metadata, const LoadOptions& opt
   }
   if (template_source_.empty()) return;
   const auto text = [&](std::optional<Token> token) { return token ? std::string(tokenizer_.bytes(*token)) : ""; };
-  chat_template_.emplace(template_source_, TemplateTokens{.bos = text(tokenizer_.special().bos), .eos = text(tokenizer_.special().eos)});
+  chat_template_.emplace(template_source_,
+                         TemplateTokens{.bos = text(tokenizer_.special().bos), .eos = text(tokenizer_.special().eos)});
 }
 
 SamplerVocabulary LoadedModel::sampler_vocabulary() const {

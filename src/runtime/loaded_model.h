@@ -36,8 +36,8 @@ struct LoadOptions {
   Metadata overrides;
   Metadata architecture_overrides;  // keys without the architecture's name, such as "rope.freq_base"
 
-  bool chat = true;           // false leaves the template unread
-  std::string chat_template;  // Jinja source, instead of the model's own
+  bool chat = true;             // false leaves the template unread
+  std::string chat_template;    // Jinja source, instead of the model's own
   bool needs_template = false;  // a model that generates and has none gets ChatML
 };
 

@@ -38,7 +38,8 @@ bool opens_reasoning(const MarkedText& prompt, const Conversation& conversation)
   const size_t tag = text.rfind(reasoning_opening);
   if (tag == std::string_view::npos || (!prompt.literal.empty() && prompt.literal.back().end > tag)) return false;
   const std::string_view rest = text.substr(tag + reasoning_opening.size());
-  return trim(rest).empty() || (conversation.continue_final_message && rest.find(reasoning_closing) == std::string_view::npos);
+  return trim(rest).empty() ||
+         (conversation.continue_final_message && rest.find(reasoning_closing) == std::string_view::npos);
 }
 
 }  // namespace

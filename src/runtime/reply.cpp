@@ -18,7 +18,8 @@ Reply::Reply(const LoadedModel& model, const Prompt& prompt, const ReplyOptions&
   model.decoder().check(prompt.tokens);
   if (prompt.tokens.size() + (options.most_tokens == 0U ? 0 : 1) > model.context()) {
     throw ContextError(fmt::format("the prompt has {} tokens, which leaves no room for a reply in the context of {}; "
-                                   "shorten it or raise -c", prompt.tokens.size(), model.context()),
+                                   "shorten it or raise -c",
+                                   prompt.tokens.size(), model.context()),
                        prompt.tokens.size());
   }
   if (!options.job.shift_keeping) room_ = model.context() - prompt.tokens.size();

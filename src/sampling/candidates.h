@@ -23,9 +23,9 @@ class Candidates {
   void keep(std::vector<size_t> indexes);
   /// Drops all, and takes this token in their place.
   void force(Token token) {
- logits_ = {0};
- tokens_ = {token};
- }
+    logits_ = {0};
+    tokens_ = {token};
+  }
   void divide(float divisor);
   /// Multiplies a token's logit by `if_positive` or `if_negative` and adds `offset`, if it is still a candidate.
   void adjust(Token token, float offset, float if_positive = 1, float if_negative = 1);

@@ -159,7 +159,9 @@ std::span<const SamplerSetting> sampler_table() {
   return table;
 }
 
-std::string_view stage_name(SamplerStage stage) { return std::ranges::find(stage_names, stage, &StageName::stage)->names[0]; }
+std::string_view stage_name(SamplerStage stage) {
+  return std::ranges::find(stage_names, stage, &StageName::stage)->names[0];
+}
 
 SamplerSettings model_sampler_settings(const Metadata& metadata) {
   Settings settings;

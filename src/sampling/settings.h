@@ -15,7 +15,18 @@ namespace puna {
 
 class Metadata;
 
-enum class SamplerStage : uint8_t { penalties, dry, top_n_sigma, top_k, typical, top_p, min_p, xtc, temperature, infill };
+enum class SamplerStage : uint8_t {
+  penalties,
+  dry,
+  top_n_sigma,
+  top_k,
+  typical,
+  top_p,
+  min_p,
+  xtc,
+  temperature,
+  infill
+};
 
 struct LogitBias {
   Token token = 0;

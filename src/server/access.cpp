@@ -29,7 +29,9 @@ bool has_key(const AccessOptions& access, const Request& request) {
   std::string_view bearer = request.header("authorization").value_or("");
   if (lower_case(bearer).starts_with("bearer ")) bearer = trim(bearer.substr(7));
   return access.keys.empty() || std::ranges::any_of(access.keys, [&](const std::string& key) {
-           const auto matches = [&](std::string_view given) { return given.size() == key.size() && CRYPTO_memcmp(given.data(), key.data(), key.size()) == 0; };
+           const auto matches = [&](std::string_view given) {
+             return given.size() == key.size() && CRYPTO_memcmp(given.data(), key.data(), key.size()) == 0;
+           };
            return matches(bearer) || matches(request.header("x-api-key").value_or(""));
          });
 }

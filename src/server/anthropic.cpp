@@ -15,7 +15,8 @@ std::string read_system(const Field& field) {
   for (const Field& part : field.is(Field::Kind::array) ? field.items() : std::vector{field}) {
     std::string_view text = part.is(Field::Kind::object) ? part["text"].text() : part.text("");
     // This line differs in each request, so it would leave nothing after it to be found in the cache.
-    if (text.starts_with("x-anthropic-billing-header:")) text.remove_prefix(std::min(text.find('\n'), text.size() - 1) + 1);
+    if (text.starts_with("x-anthropic-billing-header:"))
+      text.remove_prefix(std::min(text.find('\n'), text.size() - 1) + 1);
     if (!text.empty()) append_line(system, text);
   }
   return system;
@@ -35,9 +36,12 @@ void read_message(const Field& field, std::vector<Message>& messages) {
     } else if (type == "thinking") {
       append_line(message.reasoning, block["thinking"].text());
     } else if (type == "tool_use") {
-      message.tool_calls.push_back({std::string(block["id"].text()), std::string(block["name"].text()), block["input"] ? block["input"].dump() : ""});
+      message.tool_calls.push_back({std::string(block["id"].text()), std::string(block["name"].text()),
+                                    block["input"] ? block["input"].dump() : ""});
     } else if (type == "tool_result") {
-      messages.push_back({.role = Role::tool, .content = read_content(block["content"]), .tool_call_id = std::string(block["tool_use_id"].text())});
+      messages.push_back({.role = Role::tool,
+                          .content = read_content(block["content"]),
+                          .tool_call_id = std::string(block["tool_use_id"].text())});
     } else if (type != "redacted_thinking") {
       block["type"].refuse(fmt::format("the model takes only text, not {}", quote(type)));
     }
@@ -53,7 +57,8 @@ Conversation read_conversation(const Call& call) {
     messages.insert(messages.begin(), {.role = Role::system, .content = std::move(system)});
   }
   Conversation conversation = open_conversation(call, std::move(messages), call.body["output_config"]["effort"]);
-  if (const Field thinking = call.body["thinking"]) conversation.enable_thinking = thinking["type"].choice({"disabled", "enabled", "adaptive"}) > 0;
+  if (const Field thinking = call.body["thinking"])
+    conversation.enable_thinking = thinking["type"].choice({"disabled", "enabled", "adaptive"}) > 0;
   for (const Field& tool : call.body["tools"].items()) add_tool(conversation, tool, "input_schema");
   return conversation;
 }
@@ -74,34 +79,47 @@ class MessageReplies final : public Replies {
 
   Json usage() const {
     const Usage& usage = reply().summary.usage;
-    return Json::object({{"input_tokens", usage.prompt_tokens}, {"cache_read_input_tokens", usage.cached_tokens}, {"output_tokens", usage.generated_tokens}});
+    return Json::object({{"input_tokens", usage.prompt_tokens},
+                         {"cache_read_input_tokens", usage.cached_tokens},
+                         {"output_tokens", usage.generated_tokens}});
   }
 
   Json& add_ending(Json& target) const {
     constexpr std::array reasons = {"end_turn", "stop_sequence", "max_tokens", "model_context_window_exceeded"};
     const ReplySummary& summary = reply().summary;
     const bool is_over = summary.reason != StopReason::cancelled;
-    return target.add({{"stop_reason", is_over ? Json(reasons.at(static_cast<size_t>(summary.reason))) : Json()},
-                       {"stop_sequence", summary.reason == StopReason::stop_string ? Json(summary.stop_string) : Json()}});
+    return target.add(
+        {{"stop_reason", is_over ? Json(reasons.at(static_cast<size_t>(summary.reason))) : Json()},
+         {"stop_sequence", summary.reason == StopReason::stop_string ? Json(summary.stop_string) : Json()}});
   }
 
   Json whole() const override {
     Json content = Json::array();
     if (!reply().reasoning.empty()) content.push(describe_block(Block::thinking, reply().reasoning));
     if (!reply().text.empty()) content.push(describe_block(Block::text, reply().text));
-    Json message = Json::object({{"id", id("msg_")}, {"type", "message"}, {"role", "assistant"}, {"model", service().name()}, {"content", content}, {"usage", usage()}});
+    Json message = Json::object({{"id", id("msg_")},
+                                 {"type", "message"},
+                                 {"role", "assistant"},
+                                 {"model", service().name()},
+                                 {"content", content},
+                                 {"usage", usage()}});
     return add_ending(message);
   }
 
-  static std::string emit(std::string_view type, Json::Members members) { return event(Json::object({{"type", type}}).add(members), type); }
+  static std::string emit(std::string_view type, Json::Members members) {
+    return event(Json::object({{"type", type}}).add(members), type);
+  }
 
   std::string emit_delta(std::string_view kind, std::string_view text) const {
-    return emit("content_block_delta", {{"index", blocks_ - 1}, {"delta", Json::object({{"type", fmt::format("{}_delta", kind)}, {kind, text}})}});
+    return emit(
+        "content_block_delta",
+        {{"index", blocks_ - 1}, {"delta", Json::object({{"type", fmt::format("{}_delta", kind)}, {kind, text}})}});
   }
 
   std::string close_block() const {
     if (!open_) return "";
-    return (open_ == Block::thinking ? emit_delta("signature", signature) : "") + emit("content_block_stop", {{"index", blocks_ - 1}});
+    return (open_ == Block::thinking ? emit_delta("signature", signature) : "") +
+           emit("content_block_stop", {{"index", blocks_ - 1}});
   }
 
   std::string write(Block block, const std::string& text) {
@@ -116,7 +134,9 @@ class MessageReplies final : public Replies {
   }
 
   std::string open(const Choice& /*choice*/) override { return emit("message_start", {{"message", whole()}}); }
-  std::string progress(const Choice& /*choice*/, const Json& figures) override { return emit("ping", {{"prompt_progress", figures}}); }
+  std::string progress(const Choice& /*choice*/, const Json& figures) override {
+    return emit("ping", {{"prompt_progress", figures}});
+  }
 
   std::string piece(const Choice& /*choice*/, const ReplyPiece& piece) override {
     const std::string thinking = write(Block::thinking, piece.reasoning);
@@ -125,7 +145,8 @@ class MessageReplies final : public Replies {
 
   std::string finish(const Choice& /*choice*/) override {
     Json delta = Json::object();
-    return close_block() + emit("message_delta", {{"delta", add_ending(delta)}, {"usage", usage()}}) + emit("message_stop", {});
+    return close_block() + emit("message_delta", {{"delta", add_ending(delta)}, {"usage", usage()}}) +
+           emit("message_stop", {});
   }
 
   std::optional<Block> open_;

@@ -10,7 +10,8 @@ std::string read_content(const Field& field) {
   std::vector<std::string_view> texts;
   for (const Field& part : field.items()) {
     const std::string_view type = part["type"].text("text");
-    if (!type.ends_with("text") && type != "refusal") part["type"].refuse(fmt::format("the model takes only text, not {}", quote(type)));
+    if (!type.ends_with("text") && type != "refusal")
+      part["type"].refuse(fmt::format("the model takes only text, not {}", quote(type)));
     texts.push_back(part[type == "refusal" ? "refusal" : "text"].text());
   }
   return fmt::format("{}", fmt::join(texts, "\n"));
@@ -18,11 +19,13 @@ std::string read_content(const Field& field) {
 
 void add_tool(Conversation& conversation, const Field& definition, std::string_view schema_key) {
   const Field schema = definition[schema_key];
-  conversation.tools.push_back({std::string(definition["name"].text()), std::string(definition["description"].text("")), schema ? schema.dump() : ""});
+  conversation.tools.push_back({std::string(definition["name"].text()), std::string(definition["description"].text("")),
+                                schema ? schema.dump() : ""});
 }
 
 void refuse_tool_calls(const Conversation& conversation, const Field& tools, bool may_call) {
-  if (may_call && !conversation.tools.empty()) tools.refuse("tool calls are not supported; leave the tools out, or set tool_choice to none");
+  if (may_call && !conversation.tools.empty())
+    tools.refuse("tool calls are not supported; leave the tools out, or set tool_choice to none");
 }
 
 Conversation open_conversation(const Call& call, std::vector<Message> messages, const Field& effort) {

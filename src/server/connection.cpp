@@ -36,7 +36,10 @@ std::string to_string(const Text& text) {
 class Connection final : public Link, public std::enable_shared_from_this<Connection> {
  public:
   Connection(Site& site, Socket socket)
-      : site_(site), socket_(std::move(socket)), deadline_(socket_.get_executor()), heartbeat_(socket_.get_executor()) {}
+      : site_(site),
+        socket_(std::move(socket)),
+        deadline_(socket_.get_executor()),
+        heartbeat_(socket_.get_executor()) {}
 
   void start() {
     await_request();
@@ -52,7 +55,8 @@ class Connection final : public Link, public std::enable_shared_from_this<Connec
  private:
   class Answer;
   enum class State : uint8_t { reading, answering, flushing, lingering, closed };
-  using Timer = asio::basic_waitable_timer<std::chrono::steady_clock, asio::wait_traits<std::chrono::steady_clock>, Socket::executor_type>;
+  using Timer = asio::basic_waitable_timer<std::chrono::steady_clock, asio::wait_traits<std::chrono::steady_clock>,
+                                           Socket::executor_type>;
 
   /// Every operation ends in a handler of this one type, which keeps the TLS templates few.
   struct Handler {
@@ -124,7 +128,8 @@ class Connection final : public Link, public std::enable_shared_from_this<Connec
     for (ErrorCode error; state_ == State::reading && used < input_.size() && !error;) {
       used += parser_->put(asio::buffer(input_) + used, error);
       site_.body_bytes += parser_->get().body().size() - std::exchange(body_bytes_, parser_->get().body().size());
-      if (error == http::error::need_more && input_.size() - used > most_header_bytes) error = http::error::header_limit;
+      if (error == http::error::need_more && input_.size() - used > most_header_bytes)
+        error = http::error::header_limit;
       if (error && error != http::error::need_more) {
         reject(error);
       } else if (site_.body_bytes > most_bytes_of_all_bodies && body_bytes_ > 0) {
@@ -140,14 +145,17 @@ class Connection final : public Link, public std::enable_shared_from_this<Connec
   void copy_head() {
     const auto& head = parser_->get();
     request_ = {.method = to_string(head.method_string()), .target = to_string(head.target())};
-    for (const auto& field : head) request_.headers.emplace_back(lower_case(to_string(field.name_string())), to_string(field.value()));
+    for (const auto& field : head)
+      request_.headers.emplace_back(lower_case(to_string(field.name_string())), to_string(field.value()));
     headers_ = site_.responder.headers_for(request_);
   }
 
   void reject(ErrorCode error) {
     if (!parser_->get().target().empty()) copy_head();
-    if (error == http::error::body_limit) return refuse(413, fmt::format("the body is larger than {}", format_bytes(most_body_bytes)));
-    if (error == http::error::header_limit) return refuse(431, fmt::format("the headers are larger than {}", format_bytes(most_header_bytes)));
+    if (error == http::error::body_limit)
+      return refuse(413, fmt::format("the body is larger than {}", format_bytes(most_body_bytes)));
+    if (error == http::error::header_limit)
+      return refuse(431, fmt::format("the headers are larger than {}", format_bytes(most_header_bytes)));
     refuse(400, "the request is not valid HTTP: " + error.message());
   }
 
@@ -172,7 +180,8 @@ class Connection final : public Link, public std::enable_shared_from_this<Connec
     log::debug("{} {}: {}", quote(request_.method), quote(request_.target), status);
     keeps_alive_ = keeps_alive_ && !is_stopping_;
     std::string text = fmt::format("HTTP/1.1 {} {}\r\nServer: puna\r\nContent-Type: {}\r\nConnection: {}\r\n", status,
-                                   to_string(http::obsolete_reason(http::int_to_status(status))), content_type, keeps_alive_ ? "keep-alive" : "close");
+                                   to_string(http::obsolete_reason(http::int_to_status(status))), content_type,
+                                   keeps_alive_ ? "keep-alive" : "close");
     for (const Headers* headers : {&std::as_const(headers_), &own}) {
       for (const auto& [name, value] : *headers) text += fmt::format("{}: {}\r\n", name, value);
     }
@@ -182,7 +191,8 @@ class Connection final : public Link, public std::enable_shared_from_this<Connec
   void send(Response response) {
     response.headers.emplace_back("Content-Length", std::to_string(response.body.size()));
     state_ = State::flushing;
-    put(head(response.status, response.content_type, response.headers) + (request_.method == "HEAD" ? "" : response.body));
+    put(head(response.status, response.content_type, response.headers) +
+        (request_.method == "HEAD" ? "" : response.body));
   }
 
   void open_stream() {
@@ -305,10 +315,13 @@ class Connection final : public Link, public std::enable_shared_from_this<Connec
 class Connection::Answer final : public Exchange {
  public:
   explicit Answer(Connection& connection)
-      : connection_(connection.shared_from_this()), executor_(connection.socket_.get_executor()), number_(connection.exchanges_) {}
+      : connection_(connection.shared_from_this()),
+        executor_(connection.socket_.get_executor()),
+        number_(connection.exchanges_) {}
 
   void send(Response response) override {
-    while_answering([response = std::move(response)](Connection& connection) mutable { connection.send(std::move(response)); });
+    while_answering(
+        [response = std::move(response)](Connection& connection) mutable { connection.send(std::move(response)); });
   }
   void open_stream() override { while_answering(&Connection::open_stream); }
   void write(std::string text) override {

@@ -41,6 +41,8 @@ struct Site {
 
 void start_connection(Site& site, Socket socket);
 
-inline std::chrono::steady_clock::duration ticks(Seconds time) { return std::chrono::duration_cast<std::chrono::steady_clock::duration>(time); }
+inline std::chrono::steady_clock::duration ticks(Seconds time) {
+  return std::chrono::duration_cast<std::chrono::steady_clock::duration>(time);
+}
 
 }  // namespace puna::server

@@ -48,7 +48,8 @@ struct Gathering {
 void gather(const Call& call, std::vector<Input> inputs, const EmbeddingOptions& options, Describe describe) {
   if (inputs.empty()) return call.exchange->send_json(describe({}, 0));
   const LoadedModel& model = call.service.model();
-  const auto all = std::make_shared<Gathering>(Gathering{call.service, call.exchange, std::move(describe), call.service.take_ticket()});
+  const auto all = std::make_shared<Gathering>(
+      Gathering{call.service, call.exchange, std::move(describe), call.service.take_ticket()});
   all->results.resize(inputs.size());
   std::vector<Job> jobs;
   for (Input& input : inputs) {
@@ -70,11 +71,14 @@ void gather(const Call& call, std::vector<Input> inputs, const EmbeddingOptions&
 std::vector<Input> read_inputs(const Call& call) {
   const LoadedModel& model = call.service.model();
   // Such vectors are poor, and a client that asks for them has more likely been given the wrong address.
-  if (model.can_generate() && !call.service.options().embeds) throw ApiError(501, "a model that generates embeds only if the server is started with --embeddings");
+  if (model.can_generate() && !call.service.options().embeds)
+    throw ApiError(501, "a model that generates embeds only if the server is started with --embeddings");
   if (call.service.pooling() == Pooling::rank) throw ApiError(501, "the model is a reranker; use /v1/rerank");
   std::vector<Input> inputs;
   for (const Field& field : split_inputs(call.body.any_of({"input", "content"}), most_inputs)) {
-    inputs.push_back({field.is(Field::Kind::text) ? embedding_input(model, field.text()) : TokenPair{.tokens = read_mixed_tokens(field, model, {})}, field.name()});
+    inputs.push_back({field.is(Field::Kind::text) ? embedding_input(model, field.text())
+                                                  : TokenPair{.tokens = read_mixed_tokens(field, model, {})},
+                      field.name()});
   }
   return inputs;
 }
@@ -88,29 +92,37 @@ EmbeddingOptions read_options(const Call& call) {
 
 std::string to_base64(std::span<const float> values) {
   std::string text((values.size_bytes() + 2) / 3 * 4, '\0');
-  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()), reinterpret_cast<const unsigned char*>(values.data()), static_cast<int>(values.size_bytes()));
+  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()), reinterpret_cast<const unsigned char*>(values.data()),
+                  static_cast<int>(values.size_bytes()));
   return text;
 }
 
 Json describe_list(std::string_view model, std::string_view key, const Json& items, size_t tokens) {
-  return Json::object({{"object", "list"}, {"model", model}, {key, items}, {"usage", Json::object({{"prompt_tokens", tokens}, {"total_tokens", tokens}})}});
+  return Json::object({{"object", "list"},
+                       {"model", model},
+                       {key, items},
+                       {"usage", Json::object({{"prompt_tokens", tokens}, {"total_tokens", tokens}})}});
 }
 
 }  // namespace
 
 void embeddings(const Call& call) {
   std::vector<Input> inputs = read_inputs(call);
-  if (call.service.pooling() == Pooling::none) fail("this route gives one vector for each input, but the pooling is none; use /embeddings");
+  if (call.service.pooling() == Pooling::none)
+    fail("this route gives one vector for each input, but the pooling is none; use /embeddings");
   const Field format = call.body["encoding_format"];
   const bool is_packed = format && format.choice({"float", "base64"}) == 1;
-  gather(call, std::move(inputs), read_options(call), [is_packed, model = call.service.name()](const std::vector<Vectors>& results, size_t tokens) {
-    Json data = Json::array();
-    for (size_t index = 0; index < results.size(); ++index) {
-      const std::vector<float>& vector = results[index].front();
-      data.push(Json::object({{"object", "embedding"}, {"index", index}, {"embedding", is_packed ? Json(to_base64(vector)) : Json::array_of(vector)}}));
-    }
-    return describe_list(model, "data", data, tokens);
-  });
+  gather(call, std::move(inputs), read_options(call),
+         [is_packed, model = call.service.name()](const std::vector<Vectors>& results, size_t tokens) {
+           Json data = Json::array();
+           for (size_t index = 0; index < results.size(); ++index) {
+             const std::vector<float>& vector = results[index].front();
+             data.push(Json::object({{"object", "embedding"},
+                                     {"index", index},
+                                     {"embedding", is_packed ? Json(to_base64(vector)) : Json::array_of(vector)}}));
+           }
+           return describe_list(model, "data", data, tokens);
+         });
 }
 
 void native_embeddings(const Call& call) {
@@ -127,7 +139,8 @@ void native_embeddings(const Call& call) {
 
 void rerank(const Call& call) {
   const LoadedModel& model = call.service.model();
-  if (model.decoder().width(Output::scores) == 0) throw ApiError(501, "the model has no scoring head, so it cannot rank; serve a reranker");
+  if (model.decoder().width(Output::scores) == 0)
+    throw ApiError(501, "the model has no scoring head, so it cannot rank; serve a reranker");
   const std::string_view query = call.body["query"].text();
   const Field documents = call.body.any_of({"documents", "texts"});
   if (!documents) documents.fail_expecting("an array");
@@ -138,24 +151,30 @@ void rerank(const Call& call) {
   for (const Field& document : documents.items(most_inputs)) {
     const std::string_view text = document.is(Field::Kind::object) ? document["text"].text() : document.text();
     // The query is repeated for each document, so a long one must be found out at the first.
-    const size_t count = inputs.emplace_back(Input{ranking_input(model, query, text), document.name()}).tokens.tokens.size();
+    const size_t count =
+        inputs.emplace_back(Input{ranking_input(model, query, text), document.name()}).tokens.tokens.size();
     if (count > model.context()) throw ApiError::past_context(count, model.context(), document.name());
     if (shows_texts) texts.emplace_back(text);
   }
   const size_t most = call.body["top_n"].count().value_or(SIZE_MAX);
-  gather(call, std::move(inputs), {.pooling = Pooling::rank}, [=, name = call.service.name()](const std::vector<Vectors>& scores, size_t tokens) {
-    std::vector<size_t> ranking(scores.size());
-    std::iota(ranking.begin(), ranking.end(), 0);
-    std::stable_sort(ranking.begin(), ranking.end(), [&](size_t left, size_t right) { return scores[left][0][0] > scores[right][0][0]; });
-    ranking.resize(std::min(most, ranking.size()));
-    Json results = Json::array();
-    for (const size_t index : ranking) {
-      Json result = Json::object({{"index", index}, {is_bare ? "score" : "relevance_score", scores[index][0][0]}});
-      if (shows_texts) result.add(is_bare ? "text" : "document", is_bare ? Json(texts[index]) : Json::object({{"text", texts[index]}}));
-      results.push(result);
-    }
-    return is_bare ? results : describe_list(name, "results", results, tokens);
-  });
+  gather(call, std::move(inputs), {.pooling = Pooling::rank},
+         [=, name = call.service.name()](const std::vector<Vectors>& scores, size_t tokens) {
+           std::vector<size_t> ranking(scores.size());
+           std::iota(ranking.begin(), ranking.end(), 0);
+           std::stable_sort(ranking.begin(), ranking.end(),
+                            [&](size_t left, size_t right) { return scores[left][0][0] > scores[right][0][0]; });
+           ranking.resize(std::min(most, ranking.size()));
+           Json results = Json::array();
+           for (const size_t index : ranking) {
+             Json result =
+                 Json::object({{"index", index}, {is_bare ? "score" : "relevance_score", scores[index][0][0]}});
+             if (shows_texts)
+               result.add(is_bare ? "text" : "document",
+                          is_bare ? Json(texts[index]) : Json::object({{"text", texts[index]}}));
+             results.push(result);
+           }
+           return is_bare ? results : describe_list(name, "results", results, tokens);
+         });
 }
 
 }  // namespace puna::server

@@ -30,7 +30,10 @@ constexpr auto kinds = std::to_array<Kind>({{400, "invalid_request_error", "inva
 
 ApiError ApiError::past_context(size_t tokens, size_t context, std::string field) {
   // Agents look for these words, and then shorten their history.
-  ApiError error(400, fmt::format("request ({} tokens) exceeds the available context size ({} tokens), try increasing it", tokens, context), std::move(field));
+  ApiError error(400,
+                 fmt::format("request ({} tokens) exceeds the available context size ({} tokens), try increasing it",
+                             tokens, context),
+                 std::move(field));
   error.counts = {tokens, context};
   return error;
 }
@@ -60,7 +63,8 @@ Json ApiError::body(Dialect dialect) const {
   const Kind& kind = found == kinds.end() ? kinds.front() : *found;
   Json error = Json::object();
   if (dialect == Dialect::anthropic) {
-    const std::string opening = counts ? fmt::format("prompt is too long: {} tokens > {} maximum; ", counts->first, counts->second) : "";
+    const std::string opening =
+        counts ? fmt::format("prompt is too long: {} tokens > {} maximum; ", counts->first, counts->second) : "";
     error.add({{"type", kind.anthropic}, {"message", opening + what()}});
     if (counts) error.add("code", "context_length_exceeded");
   } else {
@@ -70,7 +74,8 @@ Json ApiError::body(Dialect dialect) const {
                {"param", parameter.empty() ? Json() : Json(parameter)}});
   }
   if (counts) error.add({{"n_prompt_tokens", counts->first}, {"n_ctx", counts->second}});
-  return dialect == Dialect::anthropic ? Json::object({{"type", "error"}, {"error", error}}) : Json::object({{"error", error}});
+  return dialect == Dialect::anthropic ? Json::object({{"type", "error"}, {"error", error}})
+                                       : Json::object({{"error", error}});
 }
 
 Response ApiError::response(Dialect dialect) const {
@@ -80,6 +85,8 @@ Response ApiError::response(Dialect dialect) const {
   return answer;
 }
 
-std::string ApiError::last_event(Dialect dialect) const { return event(body(dialect), dialect == Dialect::anthropic ? "error" : ""); }
+std::string ApiError::last_event(Dialect dialect) const {
+  return event(body(dialect), dialect == Dialect::anthropic ? "error" : "");
+}
 
 }  // namespace puna::server

@@ -15,7 +15,8 @@ enum class Dialect : uint8_t { openai, anthropic };
 
 class ApiError : public Error {
  public:
-  ApiError(int code, const std::string& message, std::string field = "") : Error(message), status(code), parameter(std::move(field)) {}
+  ApiError(int code, const std::string& message, std::string field = "")
+      : Error(message), status(code), parameter(std::move(field)) {}
 
   static ApiError past_context(size_t tokens, size_t context, std::string field);
   /// Any exception. `status` is for a plain Error, whose cause is the request while it is read, and later the server.

@@ -64,7 +64,8 @@ std::vector<Field> Field::items(size_t most) const {
   const dom::array array(Access::element(*this));
   if (array.size() > most) refuse(fmt::format("expected at most {} items, found {}", most, array.size()));
   std::vector<Field> fields;
-  for (const dom::element item : array) fields.push_back(Access::make(item, fmt::format("{}[{}]", name_, fields.size())));
+  for (const dom::element item : array)
+    fields.push_back(Access::make(item, fmt::format("{}[{}]", name_, fields.size())));
   return fields;
 }
 
@@ -72,7 +73,8 @@ std::vector<std::pair<std::string_view, Field>> Field::members() const {
   if (!is_present_) return {};
   if (!is(Kind::object)) fail_expecting("an object");
   const dom::object object(Access::element(*this));
-  if (object.size() > most_items) refuse(fmt::format("expected at most {} members, found {}", most_items, object.size()));
+  if (object.size() > most_items)
+    refuse(fmt::format("expected at most {} members, found {}", most_items, object.size()));
   std::vector<std::pair<std::string_view, Field>> fields;
   for (const auto [key, value] : object) fields.emplace_back(key, Access::make(value, Access::member_name(*this, key)));
   return fields;
@@ -104,7 +106,8 @@ int64_t Field::integer(int64_t least, int64_t most) const {
     value = static_cast<int64_t>(number());
   }
   if (value && *value >= least && *value <= most) return *value;
-  fail_expecting(most == INT64_MAX ? fmt::format("a whole number of at least {}", least) : fmt::format("a whole number from {} to {}", least, most));
+  fail_expecting(most == INT64_MAX ? fmt::format("a whole number of at least {}", least)
+                                   : fmt::format("a whole number from {} to {}", least, most));
 }
 
 std::optional<size_t> Field::count(size_t least, size_t most) const {
@@ -123,7 +126,8 @@ std::string Field::dump() const { return is_present_ ? simdjson::minify(Access::
 void Field::fail_expecting(std::string_view expected) const {
   const std::string found = !is_present_     ? "nothing"
                             : is(Kind::text) ? quote(text())
-                            : is(Kind::array) ? (dom::array(Access::element(*this)).size() == 0 ? "an empty array" : "an array")
+                            : is(Kind::array)
+                                ? (dom::array(Access::element(*this)).size() == 0 ? "an empty array" : "an array")
                             : is(Kind::object) ? "an object"
                                                : dump();
   refuse(fmt::format("expected {}, found {}", expected, found));

@@ -14,8 +14,12 @@ Json describe_model(const Service& service, std::string_view name) {
                                   {"n_params", model.facts().parameters},
                                   {"size", model.facts().bytes}});
   // Some clients choose their way of talking by the owner.
-  return Json::object({{"id", name}, {"object", "model"}, {"created", service.start_time()}, {"owned_by", "llamacpp"},
-                       {"aliases", Json::array_of(service.options().names)}, {"meta", meta}});
+  return Json::object({{"id", name},
+                       {"object", "model"},
+                       {"created", service.start_time()},
+                       {"owned_by", "llamacpp"},
+                       {"aliases", Json::array_of(service.options().names)},
+                       {"meta", meta}});
 }
 
 }  // namespace
@@ -25,7 +29,8 @@ void health(const Call& call) { call.exchange->send_json(Json::object({{"status"
 void list_adapters(const Call& call) { call.exchange->send_json(Json::array()); }
 
 void list_models(const Call& call) {
-  call.exchange->send_json(Json::object({{"object", "list"}, {"data", Json::array({describe_model(call.service, call.service.name())})}}));
+  call.exchange->send_json(
+      Json::object({{"object", "list"}, {"data", Json::array({describe_model(call.service, call.service.name())})}}));
 }
 
 void show_model(const Call& call) { call.exchange->send_json(describe_model(call.service, call.rest)); }
@@ -35,7 +40,8 @@ void properties(const Call& call) {
   const ServiceOptions& options = call.service.options();
   const auto spelling = [&](std::optional<Token> token) { return token ? model.tokenizer().bytes(*token) : ""; };
   call.exchange->send_json(Json::object(
-      {{"default_generation_settings", Json::object({{"n_ctx", model.context()}, {"params", describe_settings(options.reply.for_model(model, 0))}})},
+      {{"default_generation_settings",
+        Json::object({{"n_ctx", model.context()}, {"params", describe_settings(options.reply.for_model(model, 0))}})},
        {"total_slots", model.concurrency()},
        {"pool_tokens", model.decoder().limits().pool_tokens},
        {"model_alias", call.service.name()},
@@ -44,7 +50,10 @@ void properties(const Call& call) {
        {"endpoint_slots", options.shows_slots},
        {"endpoint_metrics", options.shows_metrics},
        {"chat_template", model.template_source()},
-       {"chat_template_caps", Json::object({{"supports_system_role", true}, {"supports_tools", false}, {"supports_tool_calls", false}, {"supports_parallel_tool_calls", false}})},
+       {"chat_template_caps", Json::object({{"supports_system_role", true},
+                                            {"supports_tools", false},
+                                            {"supports_tool_calls", false},
+                                            {"supports_parallel_tool_calls", false}})},
        {"bos_token", spelling(model.tokenizer().special().bos)},
        {"eos_token", spelling(model.tokenizer().special().eos)},
        {"build_info", options.version},
@@ -53,7 +62,8 @@ void properties(const Call& call) {
 
 void metrics(const Call& call) {
   Service& service = call.service;
-  if (!service.options().shows_metrics) throw ApiError(501, "metrics are served only by a server that is started with --metrics");
+  if (!service.options().shows_metrics)
+    throw ApiError(501, "metrics are served only by a server that is started with --metrics");
   call.exchange->send({.body = service.metrics().render(service.engine().status(), service.model().budget().pool),
                        .content_type = "text/plain; version=0.0.4"});
 }

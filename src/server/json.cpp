@@ -28,7 +28,8 @@ char reopen(std::string& text) {
 
 Json::Json(float value) : text_(spell(value)) {}
 Json::Json(double value) : text_(spell(value)) {}
-Json::Json(std::string_view text) : text_(nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)) {}
+Json::Json(std::string_view text)
+    : text_(nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)) {}
 
 Json Json::verbatim(std::string text) {
   Json result;

@@ -17,7 +17,8 @@ void Metrics::Histogram::add(Seconds time) {
 
 std::string Metrics::Histogram::render(std::string_view name, std::string_view help) const {
   std::string text = fmt::format("# HELP {0} {1}\n# TYPE {0} histogram\n", name, help);
-  for (size_t index = 0; index < bounds.size(); ++index) text += fmt::format("{}_bucket{{le=\"{}\"}} {}\n", name, bounds[index], counts[index]);
+  for (size_t index = 0; index < bounds.size(); ++index)
+    text += fmt::format("{}_bucket{{le=\"{}\"}} {}\n", name, bounds[index], counts[index]);
   return text + fmt::format("{0}_bucket{{le=\"+Inf\"}} {1}\n{0}_sum {2}\n{0}_count {1}\n", name, total, sum.count());
 }
 
@@ -41,14 +42,16 @@ std::string Metrics::render(const EngineStatus& engine, size_t pool_capacity_byt
   const SchedulerStatus& now = engine.scheduler;
   std::string text;
   const auto add = [&](std::string_view name, auto value, std::string_view help) {
-    text += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n{0} {3}\n", name, help, name.ends_with("_total") ? "counter" : "gauge", value);
+    text += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n{0} {3}\n", name, help,
+                        name.ends_with("_total") ? "counter" : "gauge", value);
   };
   add("llamacpp:prompt_tokens_total", total_.prompt_tokens, "Prompt tokens that were computed.");
   add("llamacpp:prompt_seconds_total", total_.prompt_time.count(), "Time that replies spent on their prompts.");
   add("llamacpp:prompt_tokens_seconds", total_.prompt_rate(), "The ratio of those two.");
   add("llamacpp:tokens_predicted_total", total_.generated_tokens, "Tokens that were generated.");
   add("llamacpp:tokens_predicted_seconds_total", total_.generation_time.count(), "Time that replies spent generating.");
-  add("llamacpp:predicted_tokens_seconds", ratio(generation_steps_, total_.generation_time.count()), "The mean rate of one reply.");
+  add("llamacpp:predicted_tokens_seconds", ratio(generation_steps_, total_.generation_time.count()),
+      "The mean rate of one reply.");
   add("llamacpp:requests_processing", now.running.size(), "Sequences that are running.");
   add("llamacpp:requests_deferred", now.waiting, "Sequences that are queued or paused.");
   add("llamacpp:n_tokens_max", now.longest, "The longest sequence so far.");

@@ -18,7 +18,8 @@ class Metrics {
 
  private:
   struct Histogram {
-    static constexpr std::array bounds = {0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0};
+    static constexpr std::array bounds = {0.005, 0.01, 0.025, 0.05, 0.1,  0.25, 0.5,
+                                          1.0,   2.5,  5.0,   10.0, 30.0, 60.0, 300.0};
 
     void add(Seconds time);
     std::string render(std::string_view name, std::string_view help) const;

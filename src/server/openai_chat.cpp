@@ -8,7 +8,8 @@ namespace puna::server {
 namespace {
 
 Message read_message(const Field& field) {
-  Message message{.role = static_cast<Role>(field["role"].choice({"system", "developer", "user", "assistant", "tool"}))};
+  Message message{.role =
+                      static_cast<Role>(field["role"].choice({"system", "developer", "user", "assistant", "tool"}))};
   const Field content = field["content"];
   if (!content && message.role != Role::assistant) content.fail_expecting("a string or a list of parts");
   message.content = read_content(content);
@@ -16,8 +17,9 @@ Message read_message(const Field& field) {
   message.tool_call_id = field["tool_call_id"].text("");
   for (const Field& call : field["tool_calls"].items()) {
     const Field arguments = call["function"]["arguments"];
-    message.tool_calls.push_back({std::string(call["id"].text("")), std::string(call["function"]["name"].text()),
-                                  arguments.is(Field::Kind::object) ? arguments.dump() : std::string(arguments.text(""))});
+    message.tool_calls.push_back(
+        {std::string(call["id"].text("")), std::string(call["function"]["name"].text()),
+         arguments.is(Field::Kind::object) ? arguments.dump() : std::string(arguments.text(""))});
   }
   return message;
 }
@@ -34,17 +36,21 @@ Conversation read_conversation(const Call& call) {
 
 class ChatReplies final : public OpenAiReplies {
  public:
-  ChatReplies(const Call& call, Order order) : OpenAiReplies(call, std::move(order), "chatcmpl-", "chat.completion", "chat.completion.chunk") {}
+  ChatReplies(const Call& call, Order order)
+      : OpenAiReplies(call, std::move(order), "chatcmpl-", "chat.completion", "chat.completion.chunk") {}
 
  private:
   Json scores(std::span<const Token> tokens, std::span<const LogProbabilities> figures) const {
-    return Json::object({{"content", describe_scores(tokenizer(), tokens, figures, order().options.are_after_sampling)}});
+    return Json::object(
+        {{"content", describe_scores(tokenizer(), tokens, figures, order().options.are_after_sampling)}});
   }
 
   Json whole_choice(const Choice& choice) const override {
     Json message = Json::object({{"role", "assistant"}, {"content", choice.text}});
     if (!choice.reasoning.empty()) message.add("reasoning_content", choice.reasoning);
-    return Json::object({{"message", message}, {"logprobs", order().options.top_log_probabilities ? scores(choice.tokens, choice.scores) : Json()}});
+    return Json::object(
+        {{"message", message},
+         {"logprobs", order().options.top_log_probabilities ? scores(choice.tokens, choice.scores) : Json()}});
   }
 
   Json empty_chunk() const override { return Json::object({{"delta", Json::object()}}); }
@@ -75,7 +81,8 @@ void chat_completions(const Call& call) {
   Order order = read_chat_order(call, conversation, call.body["messages"]);
   const Field top = call.body["top_logprobs"];
   if (call.body["logprobs"].boolean(false)) {
-    order.options.top_log_probabilities = top.count(0, most_top_tokens).value_or(order.options.top_log_probabilities.value_or(0));
+    order.options.top_log_probabilities =
+        top.count(0, most_top_tokens).value_or(order.options.top_log_probabilities.value_or(0));
   } else if (top.count() > 0U) {
     top.refuse("it needs logprobs to be true");
   }
@@ -89,7 +96,8 @@ void count_chat_tokens(const Call& call) {
 
 void apply_template(const Call& call) {
   require_generation(call);
-  call.exchange->send_json(Json::object({{"prompt", call.service.model().chat_template()->render(read_conversation(call)).text}}));
+  call.exchange->send_json(
+      Json::object({{"prompt", call.service.model().chat_template()->render(read_conversation(call)).text}}));
 }
 
 }  // namespace puna::server

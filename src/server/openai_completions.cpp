@@ -31,7 +31,10 @@ class ScoreTable {
     top_.push(top);
   }
 
-  Json json() const { return Json::object({{"tokens", tokens_}, {"token_logprobs", chosen_}, {"top_logprobs", top_}, {"text_offset", offsets_}}); }
+  Json json() const {
+    return Json::object(
+        {{"tokens", tokens_}, {"token_logprobs", chosen_}, {"top_logprobs", top_}, {"text_offset", offsets_}});
+  }
 
  private:
   static std::string spell(std::string_view bytes) {
@@ -51,7 +54,9 @@ class TextReplies final : public OpenAiReplies {
  public:
   /// `echoes` has the text of each prompt, or is empty.
   TextReplies(const Call& call, Order order, std::vector<std::string> echoes)
-      : OpenAiReplies(call, std::move(order), "cmpl-", "text_completion", "text_completion"), echoes_(std::move(echoes)), cursors_(choices().size()) {}
+      : OpenAiReplies(call, std::move(order), "cmpl-", "text_completion", "text_completion"),
+        echoes_(std::move(echoes)),
+        cursors_(choices().size()) {}
 
  private:
   struct Cursor {
@@ -60,17 +65,21 @@ class TextReplies final : public OpenAiReplies {
   };
 
   /// The next part of a choice. The first comes after the prompt, if that is echoed.
-  Json describe(const Choice& choice, Cursor& cursor, const std::string& text, std::span<const Token> tokens, std::span<const LogProbabilities> scores) const {
+  Json describe(const Choice& choice, Cursor& cursor, const std::string& text, std::span<const Token> tokens,
+                std::span<const LogProbabilities> scores) const {
     const bool echoes = !std::exchange(cursor.has_begun, true) && !echoes_.empty();
     Json content = Json::object({{"text", echoes ? echoes_[choice.index / order().choices_each] + text : text}});
     if (!order().options.top_log_probabilities) return content.add("logprobs", nullptr);
     ScoreTable table;
     for (size_t index = 0; echoes && index < choice.prompt->tokens.size(); ++index) {
-      table.add(tokenizer(), choice.prompt->tokens[index], index == 0 ? nullptr : &choice.prompt_scores.at(index - 1), cursor.offset);
+      table.add(tokenizer(), choice.prompt->tokens[index], index == 0 ? nullptr : &choice.prompt_scores.at(index - 1),
+                cursor.offset);
     }
-    for (size_t index = 0; index < scores.size(); ++index) table.add(tokenizer(), tokens[index], &scores[index], cursor.offset);
+    for (size_t index = 0; index < scores.size(); ++index)
+      table.add(tokenizer(), tokens[index], &scores[index], cursor.offset);
     // llama-server gives the form of a chat here, so its clients find that too.
-    return content.add("logprobs", table.json().add("content", describe_scores(tokenizer(), tokens, scores, order().options.are_after_sampling)));
+    return content.add("logprobs", table.json().add("content", describe_scores(tokenizer(), tokens, scores,
+                                                                               order().options.are_after_sampling)));
   }
 
   Json whole_choice(const Choice& choice) const override {
@@ -81,7 +90,8 @@ class TextReplies final : public OpenAiReplies {
   Json empty_chunk() const override { return Json::object({{"text", ""}, {"logprobs", nullptr}}); }
 
   std::string piece(const Choice& choice, const ReplyPiece& piece) override {
-    const auto scores = piece.log_probabilities ? std::span(&*piece.log_probabilities, 1) : std::span<const LogProbabilities>();
+    const auto scores =
+        piece.log_probabilities ? std::span(&*piece.log_probabilities, 1) : std::span<const LogProbabilities>();
     return chunk(choice, describe(choice, cursors_[choice.index], piece.text, {&piece.token, 1}, scores));
   }
 
@@ -100,7 +110,9 @@ std::vector<Prompt> read_prompts_or_gap(const Call& call) {
   if (suffix.text("").empty()) return read_prompts(call.body["prompt"], model);
   if (!can_infill(model)) suffix.refuse("the model has no tokens for filling in the middle of a file");
   if (call.body["echo"].boolean(false)) suffix.refuse("it cannot be used with echo");
-  return {infill_prompt(model, {.prefix = std::string(call.body["prompt"].text()), .suffix = std::string(suffix.text()), .is_suffix_first = call.service.options().is_suffix_first})};
+  return {infill_prompt(model, {.prefix = std::string(call.body["prompt"].text()),
+                                .suffix = std::string(suffix.text()),
+                                .is_suffix_first = call.service.options().is_suffix_first})};
 }
 
 }  // namespace
@@ -108,15 +120,19 @@ std::vector<Prompt> read_prompts_or_gap(const Call& call) {
 void completions(const Call& call) {
   const Field source = call.body["prompt"];
   Order order = read_order(call, read_prompts_or_gap(call), source);
-  if (const Field best = call.body["best_of"]; best.count() > order.choices_each) best.refuse("it is not supported; ask for n choices with logprobs");
+  if (const Field best = call.body["best_of"]; best.count() > order.choices_each)
+    best.refuse("it is not supported; ask for n choices with logprobs");
   const Field top = call.body["logprobs"];
-  if (top && top.dump() != "false") order.options.top_log_probabilities = top.is(Field::Kind::boolean) ? 0 : top.count(0, most_top_tokens);
+  if (top && top.dump() != "false")
+    order.options.top_log_probabilities = top.is(Field::Kind::boolean) ? 0 : top.count(0, most_top_tokens);
   std::vector<std::string> echoes;
   if (call.body["echo"].boolean(false)) {
     order.options.scores_prompt = order.options.top_log_probabilities.has_value();
     for (const Field& input : split_inputs(source, most_choices)) {
       const std::vector<Token>& tokens = order.prompts[echoes.size()].tokens;
-      echoes.push_back(input.is(Field::Kind::text) ? std::string(input.text()) : call.service.model().tokenizer().decode(tokens, {.show_special = true}));
+      echoes.push_back(input.is(Field::Kind::text)
+                           ? std::string(input.text())
+                           : call.service.model().tokenizer().decode(tokens, {.show_special = true}));
     }
   }
   Replies::start(std::make_shared<TextReplies>(call, std::move(order), std::move(echoes)));

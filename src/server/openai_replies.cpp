@@ -6,17 +6,25 @@ namespace puna::server {
 namespace {
 
 Json label(Json content, const Choice& choice, bool is_finished) {
-  return std::move(content.add({{"index", choice.index}, {"finish_reason", !is_finished ? Json() : choice.is_unfinished() ? "length" : "stop"}}));
+  return std::move(content.add({{"index", choice.index},
+                                {"finish_reason", !is_finished             ? Json()
+                                                  : choice.is_unfinished() ? "length"
+                                                                           : "stop"}}));
 }
 
 }  // namespace
 
-OpenAiReplies::OpenAiReplies(const Call& call, Order order, std::string_view id_prefix, std::string_view whole_kind, std::string_view chunk_kind)
+OpenAiReplies::OpenAiReplies(const Call& call, Order order, std::string_view id_prefix, std::string_view whole_kind,
+                             std::string_view chunk_kind)
     : Replies(call, std::move(order)), id_prefix_(id_prefix), whole_kind_(whole_kind), chunk_kind_(chunk_kind) {}
 
 Json OpenAiReplies::envelope(std::string_view kind, const Json& choices) const {
-  return Json::object({{"id", id(id_prefix_)}, {"object", kind}, {"created", created()}, {"model", service().name()},
-                       {"system_fingerprint", service().options().version}, {"choices", choices}});
+  return Json::object({{"id", id(id_prefix_)},
+                       {"object", kind},
+                       {"created", created()},
+                       {"model", service().name()},
+                       {"system_fingerprint", service().options().version},
+                       {"choices", choices}});
 }
 
 Json OpenAiReplies::usage() const {
@@ -30,7 +38,8 @@ Json OpenAiReplies::usage() const {
 Json OpenAiReplies::whole() const {
   Json list = Json::array();
   for (const Choice& choice : choices()) list.push(label(whole_choice(choice), choice, true));
-  return envelope(whole_kind_, list).add({{"usage", usage()}, {"timings", describe_timings(choices().front().summary.usage)}});
+  return envelope(whole_kind_, list)
+      .add({{"usage", usage()}, {"timings", describe_timings(choices().front().summary.usage)}});
 }
 
 std::string OpenAiReplies::chunk(const Choice& choice, Json content, bool is_last, Json::Members extra) const {
@@ -39,12 +48,16 @@ std::string OpenAiReplies::chunk(const Choice& choice, Json content, bool is_las
   return event(data.add(extra));
 }
 
-std::string OpenAiReplies::progress(const Choice& choice, const Json& figures) { return chunk(choice, empty_chunk(), false, {{"prompt_progress", figures}}); }
+std::string OpenAiReplies::progress(const Choice& choice, const Json& figures) {
+  return chunk(choice, empty_chunk(), false, {{"prompt_progress", figures}});
+}
 
 std::string OpenAiReplies::close() {
   const std::string done = "data: [DONE]\n\n";
   if (!order().shows_usage) return done;
-  return event(envelope(chunk_kind_, Json::array()).add({{"usage", usage()}, {"timings", describe_timings(choices().front().summary.usage)}})) + done;
+  return event(envelope(chunk_kind_, Json::array())
+                   .add({{"usage", usage()}, {"timings", describe_timings(choices().front().summary.usage)}})) +
+         done;
 }
 
 }  // namespace puna::server

@@ -7,7 +7,8 @@ namespace puna::server {
 /// What OpenAI's chat and text completions have in common.
 class OpenAiReplies : public Replies {
  protected:
-  OpenAiReplies(const Call& call, Order order, std::string_view id_prefix, std::string_view whole_kind, std::string_view chunk_kind);
+  OpenAiReplies(const Call& call, Order order, std::string_view id_prefix, std::string_view whole_kind,
+                std::string_view chunk_kind);
 
   /// Both lack their index and their reason for finishing.
   virtual Json whole_choice(const Choice& choice) const = 0;

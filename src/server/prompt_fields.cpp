@@ -38,8 +38,10 @@ std::vector<Token> read_mixed_tokens(const Field& field, const LoadedModel& mode
 std::vector<Prompt> read_prompts(const Field& field, const LoadedModel& model) {
   std::vector<Prompt> prompts;
   for (const Field& input : split_inputs(field, most_choices)) {
-    prompts.push_back(input.is(Field::Kind::text) ? text_prompt(model, input.text())
-                                                  : Prompt{.tokens = read_mixed_tokens(input, model, {.add_special = true, .parse_special = true})});
+    prompts.push_back(
+        input.is(Field::Kind::text)
+            ? text_prompt(model, input.text())
+            : Prompt{.tokens = read_mixed_tokens(input, model, {.add_special = true, .parse_special = true})});
     if (prompts.back().tokens.empty()) input.refuse("the prompt is empty");
   }
   return prompts;

@@ -19,16 +19,25 @@ std::string random_id() {
 }  // namespace
 
 void require_generation(const Call& call) {
-  if (!call.service.model().can_generate()) throw ApiError(501, "the model only embeds or ranks text, and cannot generate");
+  if (!call.service.model().can_generate())
+    throw ApiError(501, "the model only embeds or ranks text, and cannot generate");
 }
 
 Replies::Replies(const Call& call, Order order)
-    : service_(call.service), exchange_(call.exchange), dialect_(call.dialect), order_(std::move(order)), id_(random_id()) {
+    : service_(call.service),
+      exchange_(call.exchange),
+      dialect_(call.dialect),
+      order_(std::move(order)),
+      id_(random_id()) {
   require_generation(call);
   size_t tokens = 0;
-  for (const Prompt& prompt : order_.prompts) tokens += std::min(prompt.tokens.size(), service_.model().context()) * order_.choices_each;
+  for (const Prompt& prompt : order_.prompts)
+    tokens += std::min(prompt.tokens.size(), service_.model().context()) * order_.choices_each;
   if (order_.prompts.size() * order_.choices_each > most_choices || tokens > most_order_tokens) {
-    throw ApiError(400, fmt::format("n: a request may ask for {} replies, to {} prompt tokens in all", most_choices, most_order_tokens), "n");
+    throw ApiError(
+        400,
+        fmt::format("n: a request may ask for {} replies, to {} prompt tokens in all", most_choices, most_order_tokens),
+        "n");
   }
   for (size_t index = 0; index < order_.prompts.size() * order_.choices_each; ++index) {
     choices_.push_back({.index = index, .prompt = &order_.prompts[index / order_.choices_each]});
@@ -44,7 +53,9 @@ std::vector<Job> Replies::make_jobs(const std::shared_ptr<Replies>& self) {
     options.job.reuses_cache |= options.choice > 0;
     // The engine's thread only hands events over. They are written on the transport's.
     const auto send = [self, &choice](ReplyEvent event) {
-      self->exchange_->post([self, &choice, event = std::move(event)] { std::visit([&](const auto& kind) { self->take(choice, kind); }, event); });
+      self->exchange_->post([self, &choice, event = std::move(event)] {
+        std::visit([&](const auto& kind) { self->take(choice, kind); }, event);
+      });
     };
     try {
       jobs.push_back(generation_job(service_.model(), *choice.prompt, options, send));
@@ -71,8 +82,12 @@ void Replies::take(Choice& choice, const PromptProgress& event) {
   if (!order_.streams) return;
   if (is_first) exchange_->write(open(choice));
   if (!order_.shows_progress) return;
-  const auto time = std::chrono::duration_cast<std::chrono::milliseconds>(std::chrono::steady_clock::now() - choice.started);
-  exchange_->write(progress(choice, Json::object({{"total", event.total}, {"cache", event.cached}, {"processed", event.done}, {"time_ms", time.count()}})));
+  const auto time =
+      std::chrono::duration_cast<std::chrono::milliseconds>(std::chrono::steady_clock::now() - choice.started);
+  exchange_->write(progress(
+      choice,
+      Json::object(
+          {{"total", event.total}, {"cache", event.cached}, {"processed", event.done}, {"time_ms", time.count()}})));
 }
 
 void Replies::take(Choice& choice, const ReplyPiece& event) {
@@ -88,7 +103,8 @@ void Replies::take(Choice& choice, const ReplyPiece& event) {
 void Replies::take(Choice& choice, const ReplySummary& event) {
   choice.summary = event;
   service_.metrics().record(event.usage);
-  log::info("reply {}{}: {}", id_, event.reason == StopReason::cancelled ? " stopped" : "", describe_speed(event.usage));
+  log::info("reply {}{}: {}", id_, event.reason == StopReason::cancelled ? " stopped" : "",
+            describe_speed(event.usage));
   if (event.end.failure && !failure_) {
     failure_ = event.end.failure;
     control_->is_cancelled = true;

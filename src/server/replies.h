@@ -38,7 +38,9 @@ struct Choice {
   ReplySummary summary;                         // until the end, only its usage
 
   /// Whether it was cut off by a limit.
-  bool is_unfinished() const { return summary.reason != StopReason::end_token && summary.reason != StopReason::stop_string; }
+  bool is_unfinished() const {
+    return summary.reason != StopReason::end_token && summary.reason != StopReason::stop_string;
+  }
 };
 
 /// Gathers the events of an order's replies. A dialect says how they are written, whole or as a stream.

@@ -17,9 +17,12 @@ constexpr std::string_view no_constraints = "constrained output is not supported
 
 void add_bias(SamplerSettings& settings, const std::vector<Token>& tokens, const Field& value) {
   const bool is_ban = value.is(Kind::boolean) && !value.boolean();
-  if (!is_ban && !(value.is(Kind::number) && std::abs(value.number()) <= 1e30)) value.fail_expecting("a number, or false to ban the token");
-  if (settings.logit_bias.size() + tokens.size() > most_biases) value.refuse(fmt::format("at most {} tokens can have a bias", most_biases));
-  for (const Token token : tokens) settings.logit_bias.push_back({token, is_ban ? -INFINITY : static_cast<float>(value.number())});
+  if (!is_ban && !(value.is(Kind::number) && std::abs(value.number()) <= 1e30))
+    value.fail_expecting("a number, or false to ban the token");
+  if (settings.logit_bias.size() + tokens.size() > most_biases)
+    value.refuse(fmt::format("at most {} tokens can have a bias", most_biases));
+  for (const Token token : tokens)
+    settings.logit_bias.push_back({token, is_ban ? -INFINITY : static_cast<float>(value.number())});
 }
 
 /// Pairs or an object. Text stands for all its tokens.
@@ -29,17 +32,25 @@ void read_biases(const Field& field, const LoadedModel& model, SamplerSettings& 
     for (const Field& item : field.items()) {
       const std::vector<Field> pair = item.items(2);
       if (pair.size() != 2) item.fail_expecting("a token and its bias");
-      add_bias(settings, pair[0].is(Kind::text) ? model.tokenizer().encode(pair[0].text()) : std::vector{read_token(pair[0], model)}, pair[1]);
+      add_bias(
+          settings,
+          pair[0].is(Kind::text) ? model.tokenizer().encode(pair[0].text()) : std::vector{read_token(pair[0], model)},
+          pair[1]);
     }
     return;
   }
   for (const auto& [key, value] : field.members()) {
-    const bool is_id = !key.empty() && key != "-" && key.find_first_not_of("0123456789", key.starts_with('-') ? 1 : 0) == std::string_view::npos;
-    add_bias(settings, is_id ? std::vector{parse_value<Token>(key, 0, model.sampler_vocabulary().size - 1)} : model.tokenizer().encode(key), value);
+    const bool is_id = !key.empty() && key != "-" &&
+                       key.find_first_not_of("0123456789", key.starts_with('-') ? 1 : 0) == std::string_view::npos;
+    add_bias(settings,
+             is_id ? std::vector{parse_value<Token>(key, 0, model.sampler_vocabulary().size - 1)}
+                   : model.tokenizer().encode(key),
+             value);
   }
 }
 
-void read_sampler_field(const SamplerSetting& setting, const Field& field, const LoadedModel& model, SamplerSettings& settings) {
+void read_sampler_field(const SamplerSetting& setting, const Field& field, const LoadedModel& model,
+                        SamplerSettings& settings) {
   if (setting.field == "logit_bias") {
     read_biases(field, model, settings);
   } else if (setting.field == "ignore_eos") {
@@ -74,7 +85,8 @@ void read_samplers(const Field& body, const LoadedModel& model, SamplerSettings&
 std::vector<std::string> read_stops(const Field& field) {
   std::vector<std::string> stops;
   for (const Field& item : field.is(Kind::text) ? std::vector{field} : field.items(most_stops)) {
-    if (stops.emplace_back(item.text()).size() > longest_stop) item.fail_expecting(fmt::format("at most {} bytes", longest_stop));
+    if (stops.emplace_back(item.text()).size() > longest_stop)
+      item.fail_expecting(fmt::format("at most {} bytes", longest_stop));
   }
   return stops;
 }
@@ -87,7 +99,8 @@ void refuse_unsupported(const Field& body) {
   for (const Field& adapter : body["lora"].items()) {
     if (adapter["scale"].number(0) != 0) adapter.refuse("no adapter is loaded");
   }
-  if (const Field target = body["adaptive_target"]; target.number(-1) >= 0) target.refuse("adaptive-p is not supported; use min_p or mirostat");
+  if (const Field target = body["adaptive_target"]; target.number(-1) >= 0)
+    target.refuse("adaptive-p is not supported; use min_p or mirostat");
 }
 
 }  // namespace
@@ -114,7 +127,8 @@ Order read_order(const Call& call, std::vector<Prompt> prompts, const Field& sou
     options.most_tokens = most.number() == -2 ? std::nullopt : most.count();
   }
   if (const Field stops = body.any_of({"stop", "stop_sequences"})) options.stops = read_stops(stops);
-  if (const size_t count = body["n_probs"].count(0, most_top_tokens).value_or(0); count > 0) options.top_log_probabilities = count;
+  if (const size_t count = body["n_probs"].count(0, most_top_tokens).value_or(0); count > 0)
+    options.top_log_probabilities = count;
   options.are_after_sampling = body["post_sampling_probs"].boolean(false);
   options.least_indentation = body["n_indent"].count().value_or(0);
   if (const double time = body["t_max_predict_ms"].number(0); time > 0) options.most_time = Seconds(time / 1000);

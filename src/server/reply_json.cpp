@@ -62,11 +62,15 @@ Json describe_settings(const ReplyOptions& options) {
                        {"post_sampling_probs", options.are_after_sampling}});
 }
 
-Json describe_scores(const Tokenizer& tokenizer, std::span<const Token> tokens, std::span<const LogProbabilities> scores, bool are_after_sampling) {
+Json describe_scores(const Tokenizer& tokenizer, std::span<const Token> tokens,
+                     std::span<const LogProbabilities> scores, bool are_after_sampling) {
   const auto entry = [&](Token token, float logarithm) {
     const std::string_view bytes = tokenizer.bytes(token);
-    return Json::object({{"id", token}, {"token", bytes}, {"bytes", byte_list(bytes)},
-                         {are_after_sampling ? "prob" : "logprob", are_after_sampling ? std::exp(logarithm) : logarithm}});
+    return Json::object(
+        {{"id", token},
+         {"token", bytes},
+         {"bytes", byte_list(bytes)},
+         {are_after_sampling ? "prob" : "logprob", are_after_sampling ? std::exp(logarithm) : logarithm}});
   };
   Json list = Json::array();
   for (size_t index = 0; index < scores.size(); ++index) {

@@ -17,7 +17,7 @@ Json describe_timings(const Usage& usage);
 Json describe_settings(const ReplyOptions& options);
 
 /// An entry for each token, with its alternatives. After sampling they have probabilities in place of their logarithms.
-Json describe_scores(const Tokenizer& tokenizer, std::span<const Token> tokens, std::span<const LogProbabilities> scores,
-                     bool are_after_sampling);
+Json describe_scores(const Tokenizer& tokenizer, std::span<const Token> tokens,
+                     std::span<const LogProbabilities> scores, bool are_after_sampling);
 
 }  // namespace puna::server

@@ -50,16 +50,20 @@ constexpr auto routes = std::to_array<Route>({
 std::string_view without_version(std::string_view path) { return path.starts_with("/v1/") ? path.substr(3) : path; }
 
 const Route* find_route(std::string_view path) {
-  const auto* found = std::ranges::find_if(routes, [&](const Route& route) { return route.matches(path) || route.matches(without_version(path)); });
+  const auto* found = std::ranges::find_if(
+      routes, [&](const Route& route) { return route.matches(path) || route.matches(without_version(path)); });
   return found == routes.end() ? nullptr : found;
 }
 
-Dialect dialect_of(std::string_view path) { return without_version(path).starts_with("/messages") ? Dialect::anthropic : Dialect::openai; }
+Dialect dialect_of(std::string_view path) {
+  return without_version(path).starts_with("/messages") ? Dialect::anthropic : Dialect::openai;
+}
 
 Response preflight(const Request& request) {
   return {.content_type = "text/plain",
           .headers = {{"Access-Control-Allow-Methods", "GET, POST"},
-                      {"Access-Control-Allow-Headers", std::string(request.header("access-control-request-headers").value_or("*"))},
+                      {"Access-Control-Allow-Headers",
+                       std::string(request.header("access-control-request-headers").value_or("*"))},
                       {"Access-Control-Max-Age", "600"}}};
 }
 
@@ -68,7 +72,8 @@ Response preflight(const Request& request) {
 std::string Router::path_of(const Request& request) const {
   std::string path = request.path();
   // Clients that join a base address and a path often leave a slash too many.
-  path.erase(std::unique(path.begin(), path.end(), [](char left, char right) { return left == '/' && right == '/'; }), path.end());
+  path.erase(std::unique(path.begin(), path.end(), [](char left, char right) { return left == '/' && right == '/'; }),
+             path.end());
   if (path.ends_with('/')) path.pop_back();
   return path.starts_with(access_.prefix) ? path.substr(access_.prefix.size()) : "";
 }
@@ -87,16 +92,22 @@ Response Router::refusal(const Request& request, int status, const std::string& 
 
 std::optional<Response> Router::screen(const Request& request) const {
   if (!allows_origin(access_, request)) {
-    return refusal(request, 403, fmt::format("a page at {} may not use this server; --cors-origins allows it", quote(*request.header("origin"))));
+    return refusal(request, 403,
+                   fmt::format("a page at {} may not use this server; --cors-origins allows it",
+                               quote(*request.header("origin"))));
   }
   if (request.method == "OPTIONS") return preflight(request);
   const Route* route = find_route(path_of(request));
-  if ((route == nullptr || !route->is_public) && !has_key(access_, request)) return refusal(request, 401, "Invalid API Key");
+  if ((route == nullptr || !route->is_public) && !has_key(access_, request))
+    return refusal(request, 401, "Invalid API Key");
   if (route == nullptr) {
-    return refusal(request, 404, fmt::format("there is no route {}; clients use {}/v1 as their base", quote(request.path()), access_.prefix));
+    return refusal(
+        request, 404,
+        fmt::format("there is no route {}; clients use {}/v1 as their base", quote(request.path()), access_.prefix));
   }
   if (route->method != (request.method == "HEAD" ? "GET" : request.method)) {
-    Response answer = refusal(request, 405, fmt::format("{} takes {}, not {}", quote(request.path()), route->method, quote(request.method)));
+    Response answer = refusal(
+        request, 405, fmt::format("{} takes {}, not {}", quote(request.path()), route->method, quote(request.method)));
     answer.headers.emplace_back("Allow", route->method);
     return answer;
   }

@@ -12,7 +12,8 @@ namespace {
 /// Each model has its own, so that several can share a folder.
 std::filesystem::path cache_file(const ServiceOptions& options) {
   constexpr size_t longest = 200;
-  std::string name = options.model_path.substr(options.model_path.size() - std::min(options.model_path.size(), longest));
+  std::string name =
+      options.model_path.substr(options.model_path.size() - std::min(options.model_path.size(), longest));
   std::ranges::replace_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0 && letter != '-'; }, '_');
   return options.save_folder / (name + ".prefixes");
 }
@@ -33,9 +34,10 @@ void recompute(Scheduler& scheduler, std::vector<std::vector<Token>> prompts, st
   if (prompts.empty()) return done({});
   Job job{.tokens = std::move(prompts.front()), .wanted = Wanted::none};
   prompts.erase(prompts.begin());
-  job.listener = std::make_shared<Recomputation>([&scheduler, rest = std::move(prompts), done = std::move(done)](const JobEnd& end) mutable {
-    end.failure ? done(end) : recompute(scheduler, std::move(rest), std::move(done));
-  });
+  job.listener = std::make_shared<Recomputation>(
+      [&scheduler, rest = std::move(prompts), done = std::move(done)](const JobEnd& end) mutable {
+        end.failure ? done(end) : recompute(scheduler, std::move(rest), std::move(done));
+      });
   scheduler.submit(std::move(job));
 }
 
@@ -46,7 +48,8 @@ void restore_cache(Service& service) {
     try {
       LoadedPrefixes loaded = load_prefixes(scheduler, fingerprint, path);
       if (loaded.stale.empty()) return log::info("restored {} cached prompts", scheduler.prefixes().size());
-      log::info("the model, its settings or the kernels have changed, so {} cached prompts are computed again", loaded.stale.size());
+      log::info("the model, its settings or the kernels have changed, so {} cached prompts are computed again",
+                loaded.stale.size());
       recompute(scheduler, std::move(loaded.stale), [](const JobEnd& end) {
         if (!end.failure) log::info("the cached prompts are ready");
       });
@@ -59,7 +62,8 @@ void restore_cache(Service& service) {
 void save_cache(const Service& service, Scheduler& scheduler) {
   if (service.options().save_folder.empty() || scheduler.prefixes().size() == 0) return;
   const std::filesystem::path path = cache_file(service.options());
-  const size_t bytes = save_prefixes(scheduler.prefixes().entries(), scheduler.decoder().pool(), service.model().fingerprint(), path);
+  const size_t bytes =
+      save_prefixes(scheduler.prefixes().entries(), scheduler.decoder().pool(), service.model().fingerprint(), path);
   log::info("saved {} of cached prompts in {}", format_bytes(bytes), path.string());
 }
 

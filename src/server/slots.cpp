@@ -20,9 +20,14 @@ struct SlotAction {
   std::shared_ptr<Exchange> exchange;
   Clock::time_point start = Clock::now();
 
-  void answer(std::string_view tokens_key, size_t tokens, std::string_view bytes_key, size_t bytes, std::string_view time_key) const {
+  void answer(std::string_view tokens_key, size_t tokens, std::string_view bytes_key, size_t bytes,
+              std::string_view time_key) const {
     const Json timings = Json::object({{time_key, Seconds(Clock::now() - start).count() * 1000}});
-    exchange->send_json(Json::object({{"id_slot", slot}, {"filename", path.filename().string()}, {tokens_key, tokens}, {bytes_key, bytes}, {"timings", timings}}));
+    exchange->send_json(Json::object({{"id_slot", slot},
+                                      {"filename", path.filename().string()},
+                                      {tokens_key, tokens},
+                                      {bytes_key, bytes},
+                                      {"timings", timings}}));
   }
 
   void save(Scheduler& scheduler) const {
@@ -33,12 +38,13 @@ struct SlotAction {
 
   void restore(Scheduler& scheduler) const {
     LoadedPrefixes loaded = load_prefixes(scheduler, fingerprint, path);
-    recompute(scheduler, std::move(loaded.stale), [*this, &scheduler, tokens = loaded.first, bytes = loaded.file_bytes](const JobEnd& end) {
-      if (end.failure) return exchange->send(ApiError::from(end.failure, 500).response(Dialect::openai));
-      scheduler.slot_tokens(slot) = tokens;
-      const std::optional<Sequence> state = scheduler.prefixes().find(tokens);
-      answer("n_restored", state ? state->length() : 0, "n_read", bytes, "restore_ms");
-    });
+    recompute(scheduler, std::move(loaded.stale),
+              [*this, &scheduler, tokens = loaded.first, bytes = loaded.file_bytes](const JobEnd& end) {
+                if (end.failure) return exchange->send(ApiError::from(end.failure, 500).response(Dialect::openai));
+                scheduler.slot_tokens(slot) = tokens;
+                const std::optional<Sequence> state = scheduler.prefixes().find(tokens);
+                answer("n_restored", state ? state->length() : 0, "n_read", bytes, "restore_ms");
+              });
   }
 
   void erase(Scheduler& scheduler) const {
@@ -53,7 +59,8 @@ std::filesystem::path read_path(const Call& call) {
   if (folder.empty()) throw ApiError(501, "slots are saved only by a server that is started with --slot-save-path");
   const Field field = call.body["filename"];
   const std::string_view name = field.text();
-  if (!stays_inside_folder(name) || name.find('/') != std::string_view::npos || name.size() > 200) field.fail_expecting("the name of a file, without a folder");
+  if (!stays_inside_folder(name) || name.find('/') != std::string_view::npos || name.size() > 200)
+    field.fail_expecting("the name of a file, without a folder");
   return folder / name;
 }
 
@@ -61,7 +68,8 @@ std::filesystem::path read_path(const Call& call) {
 
 void act_on_slot(const Call& call) {
   const std::string action = call.request.parameter("action").value_or("");
-  if (action != "save" && action != "restore" && action != "erase") throw ApiError(400, "action: expected save, restore or erase, found " + quote(action), "action");
+  if (action != "save" && action != "restore" && action != "erase")
+    throw ApiError(400, "action: expected save, restore or erase, found " + quote(action), "action");
   const LoadedModel& model = call.service.model();
   SlotAction slot{.fingerprint = model.fingerprint(), .exchange = call.exchange};
   try {
@@ -74,7 +82,8 @@ void act_on_slot(const Call& call) {
     try {
       action == "save" ? slot.save(scheduler) : action == "restore" ? slot.restore(scheduler) : slot.erase(scheduler);
     } catch (const std::exception&) {
-      slot.exchange->send(ApiError::from(std::current_exception(), action == "restore" ? 400 : 500).response(Dialect::openai));
+      slot.exchange->send(
+          ApiError::from(std::current_exception(), action == "restore" ? 400 : 500).response(Dialect::openai));
     }
   });
 }
@@ -84,20 +93,23 @@ void list_slots(const Call& call) {
   const LoadedModel& model = call.service.model();
   const std::vector<SchedulerStatus::Running> running = call.service.engine().status().scheduler.running;
   const std::optional<std::string> must_have_room = call.request.parameter("fail_on_no_slot");
-  if (must_have_room && find_boolean(*must_have_room).value_or(true) && running.size() == model.concurrency()) throw ApiError(503, "no slot available");
+  if (must_have_room && find_boolean(*must_have_room).value_or(true) && running.size() == model.concurrency())
+    throw ApiError(503, "no slot available");
   const Json defaults = describe_settings(call.service.options().reply.for_model(model, 0));
   Json slots = Json::array();
   for (size_t slot = 0; slot < model.concurrency(); ++slot) {
     const auto job = std::ranges::find(running, slot, &SchedulerStatus::Running::slot);
     const bool is_busy = job != running.end();
-    slots.push(Json::object({{"id", slot},
-                             {"id_task", is_busy ? Json(job->id) : Json(-1)},
-                             {"n_ctx", model.context()},
-                             {"speculative", false},
-                             {"is_processing", is_busy},
-                             {"n_tokens", is_busy ? job->tokens : 0},
-                             {"params", defaults},
-                             {"next_token", Json::array({Json::object({{"has_next_token", is_busy}, {"n_decoded", is_busy ? job->generated : 0}})})}}));
+    slots.push(Json::object(
+        {{"id", slot},
+         {"id_task", is_busy ? Json(job->id) : Json(-1)},
+         {"n_ctx", model.context()},
+         {"speculative", false},
+         {"is_processing", is_busy},
+         {"n_tokens", is_busy ? job->tokens : 0},
+         {"params", defaults},
+         {"next_token",
+          Json::array({Json::object({{"has_next_token", is_busy}, {"n_decoded", is_busy ? job->generated : 0}})})}}));
   }
   call.exchange->send_json(slots);
 }

@@ -7,13 +7,16 @@ namespace puna::server {
 
 void tokenize(const Call& call) {
   const LoadedModel& model = call.service.model();
-  const EncodeOptions options{.add_special = call.body["add_special"].boolean(false), .parse_special = call.body["parse_special"].boolean(true)};
+  const EncodeOptions options{.add_special = call.body["add_special"].boolean(false),
+                              .parse_special = call.body["parse_special"].boolean(true)};
   const bool with_pieces = call.body["with_pieces"].boolean(false);
   Json tokens = Json::array();
   const Field content = call.body["content"];
   for (const Token token : content ? read_mixed_tokens(content, model, options) : std::vector<Token>()) {
     const std::string_view bytes = model.tokenizer().bytes(token);
-    tokens.push(with_pieces ? Json::object({{"id", token}, {"piece", is_valid_utf8(bytes) ? Json(bytes) : byte_list(bytes)}}) : Json(token));
+    tokens.push(with_pieces
+                    ? Json::object({{"id", token}, {"piece", is_valid_utf8(bytes) ? Json(bytes) : byte_list(bytes)}})
+                    : Json(token));
   }
   call.exchange->send_json(Json::object({{"tokens", tokens}}));
 }

@@ -22,10 +22,12 @@ using Protocol = asio::generic::stream_protocol;
 using Tcp = asio::ip::tcp;
 
 std::optional<asio::ssl::context> load_certificate(const TransportOptions& options) {
-  if (options.certificate_file.empty() != options.key_file.empty()) fail_usage("HTTPS needs both --ssl-cert-file and --ssl-key-file");
+  if (options.certificate_file.empty() != options.key_file.empty())
+    fail_usage("HTTPS needs both --ssl-cert-file and --ssl-key-file");
   if (options.key_file.empty()) return std::nullopt;
   asio::ssl::context context(asio::ssl::context::tls_server);
-  context.set_options(asio::ssl::context::default_workarounds | asio::ssl::context::no_tlsv1 | asio::ssl::context::no_tlsv1_1);
+  context.set_options(asio::ssl::context::default_workarounds | asio::ssl::context::no_tlsv1 |
+                      asio::ssl::context::no_tlsv1_1);
   ErrorCode error;
   context.use_certificate_chain_file(options.certificate_file, error);
   if (error) fail("cannot read a PEM certificate from {}: {}", options.certificate_file.string(), error.message());
@@ -41,12 +43,17 @@ class Transport::State {
   State(const TransportOptions& options, Responder& responder)
       : tls_(load_certificate(options)),
         workers_(options.workers),
-        site_{.options = options, .responder = responder, .workers = workers_, .tls = tls_ ? &*tls_ : nullptr, .link_closed = [this] { end_if_done(); }} {
+        site_{.options = options,
+              .responder = responder,
+              .workers = workers_,
+              .tls = tls_ ? &*tls_ : nullptr,
+              .link_closed = [this] { end_if_done(); }} {
     allow_many_files();
     try {
       is_unix() ? listen_on_file() : listen_on_port();
     } catch (const boost::system::system_error& error) {
-      fail("cannot listen on {}: {}", is_unix() ? options.host : fmt::format("{}:{}", options.host, options.port), error.code().message());
+      fail("cannot listen on {}: {}", is_unix() ? options.host : fmt::format("{}:{}", options.host, options.port),
+           error.code().message());
     }
     accept();
     thread_ = std::thread([this] { run(); });
@@ -79,7 +86,8 @@ class Transport::State {
     // A server that was killed leaves its socket behind, and nobody answers there.
     ErrorCode error;
     Socket(context_).connect(endpoint, error);
-    if (error == asio::error::connection_refused && std::filesystem::is_socket(site_.options.host)) std::filesystem::remove(site_.options.host);
+    if (error == asio::error::connection_refused && std::filesystem::is_socket(site_.options.host))
+      std::filesystem::remove(site_.options.host);
     acceptor_.open(endpoint.protocol());
     acceptor_.bind(endpoint);
     acceptor_.listen();
@@ -87,9 +95,11 @@ class Transport::State {
   }
 
   void listen_on_port() {
-    const auto found = Tcp::resolver(context_).resolve(site_.options.host, std::to_string(site_.options.port), Tcp::resolver::passive);
+    const auto found =
+        Tcp::resolver(context_).resolve(site_.options.host, std::to_string(site_.options.port), Tcp::resolver::passive);
     // Clients of "localhost" mostly try 127.0.0.1.
-    const auto older = std::find_if(found.begin(), found.end(), [](const auto& entry) { return entry.endpoint().address().is_v4(); });
+    const auto older =
+        std::find_if(found.begin(), found.end(), [](const auto& entry) { return entry.endpoint().address().is_v4(); });
     Tcp::endpoint endpoint = (older == found.end() ? found.begin() : older)->endpoint();
     acceptor_.open(endpoint.protocol());
     acceptor_.set_option(Socket::reuse_address(true));
@@ -98,7 +108,8 @@ class Transport::State {
     acceptor_.listen();
     std::memcpy(endpoint.data(), acceptor_.local_endpoint().data(), endpoint.size());
     const std::string host = endpoint.address().to_string();
-    address = fmt::format("{}://{}:{}", tls_ ? "https" : "http", endpoint.address().is_v6() ? "[" + host + "]" : host, endpoint.port());
+    address = fmt::format("{}://{}:{}", tls_ ? "https" : "http", endpoint.address().is_v6() ? "[" + host + "]" : host,
+                          endpoint.port());
     is_local = endpoint.address().is_loopback();
   }
 
@@ -169,7 +180,8 @@ class Transport::State {
   std::thread thread_;
 };
 
-Transport::Transport(const TransportOptions& options, Responder& responder) : state_(std::make_unique<State>(options, responder)) {}
+Transport::Transport(const TransportOptions& options, Responder& responder)
+    : state_(std::make_unique<State>(options, responder)) {}
 Transport::~Transport() = default;
 
 const std::string& Transport::address() const { return state_->address; }

@@ -113,9 +113,10 @@ void run_benchmarks(const Checkpoint& checkpoint, const BenchSetup& setup, std::
   const CpuOptions options{.threads = setup.threads};
   const DecoderLimits limits = limits_for(setup, cases);
   const Program program = record_model(checkpoint, limits.context, setup.cache_types);
-  if (!program.is_causal && std::ranges::any_of(cases, [](const BenchCase& test) { return test.generated + test.depth > 0; })) {
- fail_usage("an encoder only reads prompts; give -n 0");
-}
+  if (!program.is_causal &&
+      std::ranges::any_of(cases, [](const BenchCase& test) { return test.generated + test.depth > 0; })) {
+    fail_usage("an encoder only reads prompts; give -n 0");
+  }
   const auto only_generates = [](const BenchCase& test) { return test.prompt == 0; };
   // Before loading, so that its buffer does not add to the model's memory.
   const double bandwidth = std::ranges::any_of(cases, only_generates) ? measure_read_bandwidth(options) : 0;

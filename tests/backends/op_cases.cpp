@@ -113,7 +113,8 @@ void record_norms(OpHarness& test) {
 void record_elementwise(OpHarness& test) {
   for (const float deviation : {1.0F, 100.0F}) {
     const Value input = test.random_input(37, deviation);
-    for (const Activation activation : {Activation::none, Activation::silu, Activation::gelu_tanh}) {
+    for (const Activation activation :
+         {Activation::none, Activation::silu, Activation::gelu, Activation::gelu_tanh, Activation::tanh}) {
       // The cap brings large outputs back to the size of small ones, so that neither hides the other's errors.
       test.expect(test.recorder.add(SoftCap{test.recorder.add(Activate{input, activation}), 2}));
     }
@@ -160,6 +161,18 @@ std::vector<OpCase> op_cases() {
       attention_case("one_key_head",
                      {11, {.key_heads = 1, .key_size = 5, .value_size = 3}, 0, RopePairs::halves, false}),
   };
+  // Without rotation both devices round the same numbers, so the coarse types need no looser tolerance.
+  using enum CacheType;
+  for (const CacheTypes types :
+       {CacheTypes{bf16, q4_0}, CacheTypes{q8_0, bf16}, CacheTypes{q4_0, q8_0}, CacheTypes{f16, q8_0}}) {
+    const auto name = [](CacheType type) { return std::string(cache_type_names.at(static_cast<size_t>(type))); };
+    cases.push_back(attention_case(name(types.keys) + "_" + name(types.values),
+                                   {2,
+                                    {.key_heads = 2, .key_size = 45, .value_size = 37, .window = 300, .types = types},
+                                    0,
+                                    RopePairs::halves,
+                                    false}));
+  }
   for (const TensorType* type : tensor_types()) {
     if (type->is_supported()) add_matrix_cases(cases, *type);
   }

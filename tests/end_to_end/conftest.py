@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
+from server_runs import Server
 
 SOURCE_FOLDER = Path(__file__).resolve().parents[2]
 
@@ -18,6 +19,29 @@ def puna(build_folder: Path) -> Path:
     binary = build_folder / "puna"
     assert binary.is_file(), f"{binary} is not built; run ./dev build, or set PUNA_BUILD to the build folder"
     return binary
+
+
+def start_servers(puna: Path):
+    started = []
+
+    def start(*arguments, **options) -> Server:
+        started.append(Server(puna, *arguments, **options))
+        return started[-1]
+
+    yield start
+    for server in started:
+        server.stop()
+
+
+@pytest.fixture
+def serve(puna):
+    """Starts `puna serve` on a free port. Each server must stop cleanly at the end."""
+    yield from start_servers(puna)
+
+
+@pytest.fixture(scope="module")
+def serve_module(puna):
+    yield from start_servers(puna)
 
 
 @pytest.fixture(scope="session")

@@ -10,6 +10,7 @@ from huggingface_hub import snapshot_download
 MODEL_TESTS = Path(__file__).resolve().parents[1] / "models"
 FIXTURES = MODEL_TESTS / "fixtures"
 FIXTURE_NAMES = sorted(path.name for path in FIXTURES.iterdir() if path.is_dir())
+EMBEDDERS = MODEL_TESTS / "embedders"
 REAL_MODELS = ["HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2"]
 
 
@@ -20,8 +21,8 @@ def run(*command, **options) -> str:
 
 
 def download(repository: str) -> Path:
-    patterns = ["*config.json", "tokenizer.json", "model.safetensors"]
-    return Path(snapshot_download(repository, allow_patterns=patterns, ignore_patterns="*/*"))
+    patterns = ["*config.json", "tokenizer.json", "model.safetensors", "modules.json"]
+    return Path(snapshot_download(repository, allow_patterns=patterns, ignore_patterns=["onnx/*", "openvino/*"]))
 
 
 def convert(puna: Path, folder: Path, kind: str, output: Path) -> Path:

@@ -11,7 +11,7 @@ REAL = Path(__file__).parent / "real"
 
 @torch.no_grad()
 def write_expectation(name: str, repository: str, stored_type: torch.dtype) -> None:
-    """A line for each token: its id, and the five likeliest next tokens with their log-probabilities, computed in F32."""
+    """A line for each token: its id, and the five likeliest next tokens with their F32 log-probabilities."""
     tokens = AutoTokenizer.from_pretrained(repository)((REAL / "text.txt").read_text()).input_ids
     model = AutoModelForCausalLM.from_pretrained(repository, dtype=torch.float32)
     for weight_name, weight in model.named_parameters():

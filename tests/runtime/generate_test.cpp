@@ -95,7 +95,7 @@ TEST_P(EachKindOfState, KeepsWhatItReadBeforeBeingCancelled) {
   LoadedModel model = load(GetParam());
   const Prompt prompt = text_prompt(model, std::string(100, 'x'));
   const ReplySummary summary = generate(
- model, prompt, reply_of(5), [](const ReplyEvent& event) { return std::get<PromptProgress>(event).done < 40; });
+      model, prompt, reply_of(5), [](const ReplyEvent& event) { return std::get<PromptProgress>(event).done < 40; });
   EXPECT_EQ(summary.reason, StopReason::cancelled);
   EXPECT_EQ(summary.usage.generated_tokens, 0);
   EXPECT_EQ(generate_as_if_cold(model, prompt).summary.usage.cached_tokens, 48);

@@ -11,7 +11,9 @@ inline HeadLayout head_layout(const Kernels& kernels, const StreamShape& shape) 
   size_t bytes = 0;
   const auto add_part = [&](CacheType type, size_t size) {
     HeadPart part{.type = type,
-                  .bits = size_t{type == CacheType::q4_0 ? 4U : type == CacheType::q8_0 ? 8U : 16U},
+                  .bits = size_t{type == CacheType::q4_0   ? 4U
+                                 : type == CacheType::q8_0 ? 8U
+                                                           : 16U},
                   .stored_size = type == CacheType::f16 ? size : round_up(size, cache_run),
                   .offset = bytes};
     part.scales_offset = bytes += part.stored_size * page_tokens * part.bits / 8;

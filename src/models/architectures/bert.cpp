@@ -63,7 +63,9 @@ void import_folder(Import& folder) {
 
 }  // namespace
 
-extern const Architecture bert{
-    .name = "bert", .model_types = {"bert", "roberta", "xlm-roberta"}, .import_folder = import_folder, .record = record};
+extern const Architecture bert{.name = "bert",
+                               .model_types = {"bert", "roberta", "xlm-roberta"},
+                               .import_folder = import_folder,
+                               .record = record};
 
 }  // namespace puna::architectures

@@ -28,7 +28,8 @@ void import_folder(Import& folder) {
   copy("feed_forward_length", "n_inner", "intermediate_size", 3072);
   copy("block_count", "n_layer", "num_hidden_layers", 12);
   copy("attention.head_count", "n_head", "num_attention_heads", 12);
-  folder.set("attention.layer_norm_epsilon", config.positive("layer_norm_epsilon", config.positive("layer_norm_eps", 1e-12F)));
+  folder.set("attention.layer_norm_epsilon",
+             config.positive("layer_norm_epsilon", config.positive("layer_norm_eps", 1e-12F)));
   folder.set("rope.freq_base", config.positive("rotary_emb_base", config.positive("rope_parameters.rope_theta", 1000)));
 
   import_encoder(folder);

@@ -44,8 +44,8 @@ void soften(const SpanQuery& query, KeyRange keys, float scale, float* scores) {
 }
 
 template <size_t rows>
-PUNA_INLINE void add_decoded(const float* lines, size_t count, const std::byte* const (&inputs)[rows], size_t first_input,
-                             Floats (&sums)[rows][panel_vectors]) {
+PUNA_INLINE void add_decoded(const float* lines, size_t count, const std::byte* const (&inputs)[rows],
+                             size_t first_input, Floats (&sums)[rows][panel_vectors]) {
   const auto* panel = reinterpret_cast<const std::byte*>(lines);
   add_panel<SingleElements>(panel, count, inputs, first_input * sizeof(float), {panel, 0}, sums);
 }
@@ -63,7 +63,8 @@ PUNA_INLINE void score_keys(const Span& span, const SpanQuery* queries, KeyRange
     Floats sums[rows][panel_vectors] = {};
     if (layout.keys.type == CacheType::f16) {
       const size_t offset = first % page_tokens * layout.key_size * sizeof(Half);
-      add_panel<HalfElements>(span.pages[page] + offset, layout.key_size, inputs, 0, {ahead + offset, line_bytes}, sums);
+      add_panel<HalfElements>(span.pages[page] + offset, layout.key_size, inputs, 0, {ahead + offset, line_bytes},
+                              sums);
     } else {
       for (size_t column = 0; column < layout.key_size; column += cache_run) {
         alignas(Floats) CacheTile tile;
@@ -97,7 +98,8 @@ PUNA_INLINE void mix_values(const Span& span, const SpanQuery* queries, KeyRange
         }
       }
       if (layout.values.type == CacheType::f16) {
-        const size_t offset = layout.values.offset + column * page_tokens * sizeof(Half) + begin % page_tokens * line_bytes;
+        const size_t offset =
+            layout.values.offset + column * page_tokens * sizeof(Half) + begin % page_tokens * line_bytes;
         add_panel<HalfElements>(span.pages[page] + offset, end - begin, inputs, begin * sizeof(float),
                                 {ahead + offset, line_bytes}, sums);
       } else {

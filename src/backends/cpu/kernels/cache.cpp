@@ -33,8 +33,8 @@ struct Run {
     if (part.bits < 16) return quantize(part.bits == 8 ? 128.0F : 8.0F, fault);
     for (size_t vector = 0; vector < vectors; ++vector) {
       const Floats numbers = values[vector] + fault;
-      store(codes + vector * lanes, part.type == CacheType::f16 ? to_finite_halves(numbers)
-                                                                : to_brain_floats(within(0x1p127F, numbers)));
+      store(codes + vector * lanes,
+            part.type == CacheType::f16 ? to_finite_halves(numbers) : to_brain_floats(within(0x1p127F, numbers)));
     }
   }
 
@@ -110,7 +110,8 @@ void store_token(const HeadLayout& layout, const float* key, const float* value,
     if (part.bits < 16) store(head + scale_offset(part, token, first), run.scale);
     for (size_t column = first; column < lesser(first + cache_run, part.stored_size); column += panel_rows) {
       const size_t line = column / panel_rows * page_tokens + token;
-      for (size_t lane = 0; lane < panel_rows; ++lane) put_code(part, head, line, lane, run.codes[column - first + lane]);
+      for (size_t lane = 0; lane < panel_rows; ++lane)
+        put_code(part, head, line, lane, run.codes[column - first + lane]);
     }
   }
   for (size_t first = 0; first < layout.key_size; first += cache_run) {
@@ -119,7 +120,8 @@ void store_token(const HeadLayout& layout, const float* key, const float* value,
     run.encode(part, sum_of(faults));
     if (part.bits < 16) store(head + scale_offset(part, token, first), run.scale);
     for (size_t column = first; column < lesser(first + cache_run, part.stored_size); ++column) {
-      put_code(part, head, token / panel_rows * part.stored_size + column, token % panel_rows, run.codes[column - first]);
+      put_code(part, head, token / panel_rows * part.stored_size + column, token % panel_rows,
+               run.codes[column - first]);
     }
   }
 }

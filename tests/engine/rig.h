@@ -1,0 +1,90 @@
+#pragma once
+
+#include <array>
+
+#include "backends/devices.h"
+#include "engine/scheduler.h"
+#include "engine/tiny_models.h"
+#include "models/model.h"
+
+namespace puna::testing {
+
+/// Generates greedily, and keeps every logit that it is given.
+struct Recording final : Listener {
+  void report(const PromptProgress& progress) override { cached = progress.cached; }
+
+  std::optional<Token> accept(size_t index, std::span<const float> row) override {
+    logits.insert(logits.end(), row.begin(), row.end());
+    if (index + 1 < prompt_size) return std::nullopt;
+    if (fails) throw std::runtime_error("the listener failed");
+    tokens.push_back(static_cast<Token>(std::ranges::max_element(row) - row.begin()));
+    return tokens.size() < length ? std::optional(tokens.back()) : std::nullopt;
+  }
+
+  void end(const JobEnd& how) override { ending = how; }
+
+  size_t prompt_size = 0;
+  size_t length = 0;
+  bool fails = false;
+  std::shared_ptr<JobControl> control = std::make_shared<JobControl>();
+  size_t cached = 0;
+  std::vector<Token> tokens;
+  std::vector<float> logits;
+  std::optional<JobEnd> ending;
+};
+
+struct RigOptions {
+  size_t concurrency = 4;
+  size_t pool_tokens = 8192;
+  size_t cache_bytes = SIZE_MAX;
+  CacheTypes types;
+};
+
+/// A scheduler over a tiny model.
+class Rig {
+ public:
+  static constexpr size_t context = 320;
+
+  explicit Rig(const std::string& model, const RigOptions& options = {})
+      : device_(make_cpu_device({.threads = 1})),
+        decoder_(record_model(open_tiny_model(model), context, options.types), std::array{device_.get()},
+                 {.context = context,
+                  .batch_tokens = 48,
+                  .sequences = options.concurrency + 8,
+                  .pool_tokens = options.pool_tokens}),
+        scheduler_(decoder_,
+                   {.concurrency = options.concurrency, .cache_bytes = options.cache_bytes, .snapshot_interval = 100}) {
+  }
+
+  Scheduler& operator*() { return scheduler_; }
+  Scheduler* operator->() { return &scheduler_; }
+
+  std::shared_ptr<Recording> submit(const std::vector<Token>& prompt, size_t length, Job job = {}) {
+    const auto recording = std::make_shared<Recording>();
+    recording->prompt_size = prompt.size();
+    recording->length = length;
+    job.tokens = prompt;
+    job.listener = recording;
+    job.control = recording->control;
+    scheduler_.submit(std::move(job));
+    return recording;
+  }
+
+  std::shared_ptr<Recording> run(const std::vector<Token>& prompt, size_t length = 1, Job job = {}) {
+    const auto recording = submit(prompt, length, std::move(job));
+    scheduler_.run_until_idle();
+    return recording;
+  }
+
+  /// With nothing from the cache.
+  std::vector<float> logits_alone(const std::vector<Token>& prompt, size_t length, Wanted wanted = Wanted::last) {
+    return run(prompt, length, {.wanted = wanted, .options = {.reuses_cache = false}})->logits;
+  }
+
+ private:
+  std::unique_ptr<Device> device_;
+  Decoder decoder_;
+  Scheduler scheduler_;
+};
+
+}  // namespace puna::testing

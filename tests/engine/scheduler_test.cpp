@@ -1,0 +1,125 @@
+#include "engine/rig.h"
+
+namespace puna::testing {
+namespace {
+
+class EachState : public ::testing::TestWithParam<std::string> {};
+INSTANTIATE_TEST_SUITE_P(Scheduler, EachState, ::testing::Values("llama", "gemma3", "mistral", "mamba2"),
+                         name_of_model);
+
+/// Related prompts arrive, stall and leave at random, in a pool that holds one full context.
+TEST_P(EachState, GivesTheSameBitsInACrowdFromTheCacheAndAfterPauses) {
+  const CacheTypes types = GetParam() == "mistral" ? CacheTypes{CacheType::q8_0, CacheType::q4_0} : CacheTypes();
+  Rig alone(GetParam(), {.types = types});
+  Rig crowded(GetParam(), {.concurrency = 6, .pool_tokens = Rig::context, .types = types});
+  std::mt19937 random(3);
+  std::vector<std::vector<Token>> prompts = {random_tokens(150, 1)};
+  std::vector<std::shared_ptr<Recording>> jobs;
+  std::vector<std::vector<float>> expected;
+  for (size_t index = 0; index < 40; ++index) {
+    std::vector<Token> prompt = prompts[random() % prompts.size()];
+    if (random() % 3 != 0) {
+      prompt.resize(std::min<size_t>(prompt.size(), random() % 160));
+      for (const Token token : random_tokens(1 + random() % 40, random())) prompt.push_back(token);
+    }
+    const size_t length = 1 + random() % 100;
+    const Wanted wanted = index % 7 == 0 ? Wanted::all : Wanted::last;
+    expected.push_back(alone.logits_alone(prompt, length, wanted));
+    jobs.push_back(crowded.submit(prompts.emplace_back(prompt), length, {.wanted = wanted}));
+    for (size_t steps = random() % 60; steps > 0; --steps) crowded->step();
+    JobControl& control = *jobs[jobs.size() - 1 - random() % std::min<size_t>(jobs.size(), 8)]->control;
+    (random() % 4 == 0 ? control.is_cancelled : control.is_held) = random() % 2 == 0;
+  }
+  for (const auto& job : jobs) job->control->is_held = false;
+  crowded->run_until_idle();
+
+  size_t cached = 0;
+  for (size_t index = 0; index < jobs.size(); ++index) {
+    ASSERT_TRUE(jobs[index]->ending && !jobs[index]->ending->failure) << index;
+    if (jobs[index]->control->is_cancelled) expected[index].resize(jobs[index]->logits.size());
+    EXPECT_TRUE(jobs[index]->logits == expected[index]) << index;
+    cached += jobs[index]->cached;
+  }
+  EXPECT_GT(cached, 0);
+  EXPECT_GT(crowded->status().pauses, 0);
+  while (crowded->prefixes().evict()) {
+  }
+  EXPECT_EQ(crowded->status().pool_bytes, 0);
+}
+
+TEST_P(EachState, ComputesAPromptOnceForAllWhoAskTogether) {
+  Rig rig(GetParam());
+  const std::vector<Token> prompt = random_tokens(130, 1);
+  const std::array jobs = {rig.submit(prompt, 5), rig.submit(prompt, 5), rig.submit(prompt, 5)};
+  rig->run_until_idle();
+  EXPECT_EQ(jobs[1]->cached, 129);
+  EXPECT_EQ(jobs[2]->cached, 129);
+  EXPECT_TRUE(jobs[2]->logits == jobs[0]->logits);
+}
+
+TEST(Scheduler, FinishesTwoJobsThatFitThePoolOnlyAlone) {
+  Rig rig("llama", {.pool_tokens = Rig::context});
+  const std::array jobs = {rig.submit(random_tokens(20, 1), 290), rig.submit(random_tokens(20, 2), 290)};
+  rig->run_until_idle();
+  EXPECT_EQ(rig->status().pauses, 1);
+  EXPECT_TRUE(jobs[0]->logits == rig.logits_alone(random_tokens(20, 1), 290));
+  EXPECT_TRUE(jobs[1]->logits == rig.logits_alone(random_tokens(20, 2), 290));
+}
+
+TEST(Scheduler, LetsRepliesAndShortPromptsPassALongOne) {
+  Rig rig("llama");
+  const auto talker = rig.submit({1, 2}, 100);
+  rig->step();
+  const auto reader = rig.submit(random_tokens(300, 1), 1);
+  const auto latecomer = rig.submit(random_tokens(10, 2), 1);
+  rig->step();
+  rig->step();
+  EXPECT_EQ(talker->tokens.size(), 3);
+  EXPECT_TRUE(latecomer->ending);
+  EXPECT_FALSE(reader->ending);
+}
+
+TEST(Scheduler, GivesAHeldJobsPlaceToAnotherAndDropsCancelledOnes) {
+  Rig rig("llama", {.concurrency = 1});
+  const std::array jobs = {rig.submit({1}, 50), rig.submit({2}, 50), rig.submit({3}, 50)};
+  rig->step();
+  jobs[0]->control->is_held = true;
+  jobs[1]->control->is_cancelled = true;
+  rig->run_until_idle();
+  EXPECT_EQ(jobs[0]->tokens.size(), 1);
+  EXPECT_TRUE(jobs[1]->ending && jobs[1]->tokens.empty());
+  EXPECT_EQ(jobs[2]->tokens.size(), 50);
+  jobs[0]->control->is_held = false;
+  rig->run_until_idle();
+  EXPECT_EQ(jobs[0]->tokens.size(), 50);
+}
+
+TEST(Scheduler, KeepsAFailureToItsOwnJob) {
+  Rig rig("llama");
+  const std::array jobs = {rig.submit({1}, 5), rig.submit({2}, 5)};
+  jobs[0]->fails = true;
+  rig->run_until_idle();
+  EXPECT_TRUE(jobs[0]->ending.value().failure);
+  EXPECT_TRUE(jobs[1]->logits == rig.logits_alone({2}, 5));
+}
+
+TEST(PrefixTree, EvictsTheLeastRecentlyUsedFromItsEnd) {
+  Rig rig("llama", {.pool_tokens = 16 * page_tokens});
+  const std::array prompts = {random_tokens(224, 1), random_tokens(224, 2), random_tokens(128, 3)};
+  for (const size_t index : {0, 1, 0, 2}) rig.run(prompts[index]);
+  EXPECT_EQ(rig->prefixes().find(prompts[0]).value().length(), 224);
+  EXPECT_EQ(rig->prefixes().find(prompts[1]).value().length(), 96);
+}
+
+TEST(PrefixTree, StaysWithinItsBytes) {
+  constexpr size_t limit = 100'000;
+  Rig rig("llama", {.cache_bytes = limit});
+  for (unsigned seed = 1; seed < 8; ++seed) {
+    rig.run(random_tokens(100, seed));
+    EXPECT_LE(rig->status().pool_bytes, limit);
+  }
+  EXPECT_EQ(rig.run(random_tokens(100, 7))->cached, 99);
+}
+
+}  // namespace
+}  // namespace puna::testing

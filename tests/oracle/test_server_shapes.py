@@ -1,0 +1,82 @@
+"""The same requests to llama-server and to puna: the same text, and the fields that its clients read."""
+
+import socket
+import subprocess
+
+import pytest
+import requests
+from model_runs import REAL_MODELS, convert, download
+from server_runs import events_in, eventually
+
+QUESTION = [{"role": "user", "content": "What is the capital of France?"}]
+REQUESTS = [
+    ("/completion", {"prompt": "The capital of France is", "n_predict": 4, "n_probs": 2, "return_tokens": True}),
+    ("/completion", {"prompt": [504, 3575], "n_predict": 2, "stream": True, "return_progress": True}),
+    ("/tokenize", {"content": "Grüße 雪<|im_end|>", "with_pieces": True}),
+    ("/detokenize", {"tokens": [1, 504, 3575, 2]}),
+    ("/apply-template", {"messages": QUESTION}),
+    ("/v1/completions", {"prompt": "One, two,", "max_tokens": 3, "logprobs": 1}),
+    ("/v1/chat/completions", {"messages": QUESTION, "logprobs": True, "top_logprobs": 1}),
+    ("/v1/chat/completions", {"messages": QUESTION, "stream": True, "stream_options": {"include_usage": True}}),
+    ("/v1/messages", {"messages": QUESTION, "max_tokens": 20}),
+    ("/v1/messages", {"messages": QUESTION, "max_tokens": 20, "stream": True}),
+    ("/v1/messages/count_tokens", {"messages": QUESTION}),
+    ("/v1/responses", {"input": QUESTION}),
+    ("/completion", {"prompt": [1] * 600}),
+]
+# These must have the same values. Of the others, only the presence and the type are compared.
+EQUAL = {"content", "text", "tokens", "prompt", "piece", "token", "bytes", "finish_reason", "stop_reason", "stop_type", "n_ctx",
+         "tokens_evaluated", "prompt_tokens", "completion_tokens", "output_tokens", "n_prompt_tokens", "object", "type"}  # fmt: skip
+# Its settings for features that puna lacks; and the code of a context error, which is OpenAI's here.
+SKIPPED = {"generation_settings", "code"}
+
+
+def differences(theirs, ours, path: str, key: str = "") -> list[str]:
+    if isinstance(theirs, dict) and isinstance(ours, dict):
+        members = [(name, value) for name, value in theirs.items() if name not in SKIPPED and value is not None]
+        return [line for name, value in members for line in differences(value, ours.get(name), f"{path}.{name}", name)]
+    if isinstance(theirs, list) and isinstance(ours, list) and len(theirs) == len(ours):
+        return [line for pair in zip(theirs, ours, strict=True) for line in differences(*pair, path + "[]", key)]
+    is_alike = theirs == ours if key in EQUAL or isinstance(theirs, list) else type(theirs) is type(ours)
+    return [] if is_alike else [f"{path}: {theirs!r:.300} there, {ours!r:.300} here"]
+
+
+def ask(url: str, path: str, body: dict):
+    response = requests.post(url + path, json=body | {"temperature": 0}, timeout=600)
+    return [response.status_code, events_in(response.text) if body.get("stream") else response.json()]
+
+
+@pytest.fixture
+def model(puna, tmp_path):
+    return convert(puna, download(REAL_MODELS[0]), "f32", tmp_path / "model.gguf")
+
+
+@pytest.fixture
+def llama_server(llama_cpp, model):
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    command = [llama_cpp / "llama-server", "-m", model, "-c", "512", "-np", "1", "--port", str(port)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        url = f"http://127.0.0.1:{port}"
+
+        def is_ready() -> bool:
+            try:
+                return requests.get(url + "/health").ok
+            except requests.ConnectionError:
+                return False
+
+        try:
+            eventually(is_ready)
+            yield url
+        finally:
+            process.kill()
+
+
+def test_answers_have_llama_servers_fields_and_text(serve, model, llama_server):
+    ours = serve(model, "-c", "512").url
+    found = [
+        line
+        for path, body in REQUESTS
+        for line in differences(ask(llama_server, path, body), ask(ours, path, body), path)
+    ]
+    assert not found, "\n".join(found)
