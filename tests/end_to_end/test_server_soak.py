@@ -23,7 +23,7 @@ OPENINGS = [
 CASES = [
     {
         "prompt": OPENINGS[number % 3] + f"Case {number}.",
-        "n_predict": 8 + 3 * number,
+        "n_predict": 8 + 6 * number,
         "seed": number,
         "ignore_eos": True,
         "n_probs": 1,

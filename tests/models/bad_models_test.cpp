@@ -38,7 +38,7 @@ TEST(BadModel, NamesTheGgufSetting) {
     const char* message;
   };
   const std::vector<Case> cases = {
-      {"llama", "general.architecture", std::string("clip"), "is not supported; it should be one of gemma3, "},
+      {"llama", "general.architecture", std::string("clip"), "is not supported; it should be one of bert, "},
       {"llama", "llama.attention.head_count", 0, "llama.attention.head_count should be from 1"},
       {"llama", "llama.attention.head_count", std::string("4"), "should be an integer"},
       {"llama", "llama.attention.head_count_kv", 3, "should divide the 4 heads, but is 3"},
