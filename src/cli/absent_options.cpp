@@ -56,6 +56,7 @@ void accept_draft_options(OptionTable& options) {
        "--cpu-strict-draft --spec-draft-cpu-strict --cpu-strict-batch-draft --spec-draft-cpu-strict-batch N",
        "--prio-draft --spec-draft-prio --prio-batch-draft --spec-draft-prio-batch N",
        "--poll-draft --spec-draft-poll --poll-batch-draft --spec-draft-poll-batch N",
+       "--spec-ngram-size-n --spec-ngram-size-m --spec-ngram-min-hits N",
        "--spec-ngram-mod-n-min --spec-ngram-mod-n-max --spec-ngram-mod-n-match N",
        "--spec-ngram-simple-size-n --spec-ngram-simple-size-m --spec-ngram-simple-min-hits N",
        "--spec-ngram-map-k-size-n --spec-ngram-map-k-size-m --spec-ngram-map-k-min-hits N",

@@ -20,7 +20,7 @@ size_t ActiveJob::next_snapshot(size_t interval) const {
   size_t next = tokens.size();
   const size_t periodic = interval == 0 ? 0 : (length() / interval + 1) * interval;
   // The same prompt again must compute its last token, for the logits.
-  for (const size_t position : {snapshot_at.value_or(0), prompt_size - 1, periodic}) {
+  for (const size_t position : {snapshot_at.value_or(0), branch_at, prompt_size - 1, periodic}) {
     if (position > length()) next = std::min(next, position);
   }
   return next;

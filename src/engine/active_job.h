@@ -31,6 +31,7 @@ struct ActiveJob : Job {
   size_t wanted_from;                // the first token whose output is still to come
   std::optional<Sequence> sequence;  // while it runs
   std::optional<size_t> cached;      // once it has started
+  size_t branch_at = 0;              // where it parts from earlier prompts, as the next one may too
   size_t planned = 0;                // tokens in the coming step
   bool is_worth_caching = false;     // after that step
   bool has_generated = false;

@@ -37,7 +37,7 @@ class Listener {
   virtual void end(const JobEnd& end) = 0;
 };
 
-/// Any thread may set these. They are seen before the next step.
+/// Shared by the jobs of one request. Any thread may set these. They are seen before the next step.
 struct JobControl {
   std::atomic<bool> is_cancelled = false;
   std::atomic<bool> is_held = false;  // its reader has fallen behind

@@ -4,6 +4,10 @@
 
 namespace puna {
 
+/// Prompt tokens in a step that others wait on, or whose logits are all wanted: enough to keep the multipliers busy,
+/// and few enough that replies flow.
+inline constexpr size_t mixed_tokens = 64;
+
 struct DecoderLimits {
   size_t context = 0;         // tokens in a sequence; the program was recorded for as many
   size_t batch_tokens = 512;  // tokens in a step

@@ -39,9 +39,9 @@ size_t group_blocks(const StreamGroup& group, const DecoderLimits& limits) {
 class Demand {
  public:
   Demand(const Plan& plan, size_t device) : plan_(plan), device_(device), free_(plan.devices[device]->free_bytes()) {
-    // A step seldom asks for the logits of more than one token of a sequence, so the other rows stay untouched.
+    // The scheduler never asks for the logits of more rows than this, so the others stay untouched.
     const auto& [tokens, outputs, sequences] = plan.capacity;
-    step_ = plan_arena(plan.program, {tokens, std::min(outputs, sequences), sequences}).bytes;
+    step_ = plan_arena(plan.program, {tokens, std::min(outputs, sequences + mixed_tokens), sequences}).bytes;
     fixed_ = plan.weight_bytes(device) + step_;
     if (fixed_ > free_) {
       fail("the model needs {} of memory for its weights and one step, but {} has {} free", format_bytes(fixed_),

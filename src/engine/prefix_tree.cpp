@@ -43,13 +43,14 @@ PrefixTree::Match PrefixTree::match(std::span<const Token> tokens) const {
   return place;
 }
 
-/// A node whose state can be truncated to exactly this place. Only the nearest on one branch is tried: for a plain
-/// model any will do, and a window seldom reaches back further.
+/// A node whose state can be truncated to exactly this place. If the nearest on a branch cannot, no later one can.
 PrefixTree::Node* PrefixTree::state_at(Match place) const {
   if (place.length == 0) return nullptr;
-  Node* node = place.node;
-  while (!node->state) node = node->children.begin()->second.get();
-  return node->state->can_truncate(place.length) ? node : nullptr;
+  if (place.node->state) return place.node->state->can_truncate(place.length) ? place.node : nullptr;
+  for (const auto& [token, child] : place.node->children) {
+    if (Node* node = state_at({child.get(), place.length})) return node;
+  }
+  return nullptr;
 }
 
 PrefixTree::Node* PrefixTree::split(Match place) {
@@ -128,13 +129,18 @@ bool PrefixTree::evict() {
   return true;
 }
 
-void PrefixTree::erase_starts(std::span<const Token> tokens) {
+void PrefixTree::erase(std::span<const Token> tokens) {
   const Match place = match(tokens);
-  std::vector<Node*> starts;
-  for (Node* node = place.node; node != nullptr; node = node->parent) {
-    if (node->state && node->length <= place.length) starts.push_back(node);
+  std::vector<Node*> gone;
+  if (!tokens.empty() && place.length == tokens.size()) gone.push_back(place.node);
+  for (size_t index = 0; index < gone.size(); ++index) {
+    for (const auto& [token, child] : gone[index]->children) gone.push_back(child.get());
   }
-  for (Node* node : starts) drop_state(*node);
+  for (Node* node = gone.empty() ? place.node : place.node->parent; node != nullptr; node = node->parent) {
+    if (node->length <= place.length) gone.push_back(node);
+  }
+  std::erase_if(gone, [](const Node* node) { return !node->state; });
+  for (Node* node : gone) drop_state(*node);
 }
 
 std::vector<PrefixTree::Entry> PrefixTree::entries() const {

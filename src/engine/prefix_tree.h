@@ -30,10 +30,13 @@ class PrefixTree {
   /// A fork of the longest start of `tokens` whose state is known.
   std::optional<Sequence> find(std::span<const Token> tokens);
 
+  /// How many of the tokens an earlier request began with, whether or not their state is known.
+  size_t shared_length(std::span<const Token> tokens) const { return match(tokens).length; }
+
   /// Gives up the end of the state that was used least recently, or all of it. False when there is none.
   bool evict();
-  /// Drops the states that are starts of `tokens`.
-  void erase_starts(std::span<const Token> tokens);
+  /// Drops the states that are starts of `tokens`, and those that go on from them.
+  void erase(std::span<const Token> tokens);
 
   size_t size() const { return by_use_.size(); }
   /// Forks of all states, the most recently used first.

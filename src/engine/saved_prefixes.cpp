@@ -125,6 +125,24 @@ std::vector<Sequence> read_states(Reader& reader, std::span<const std::vector<To
   return states;
 }
 
+/// The first ones that the pool can hold together, each before those that it starts.
+std::vector<std::vector<Token>> choose_stale(std::vector<std::vector<Token>> lists, const DecoderLimits& limits) {
+  std::vector<std::vector<Token>> chosen;
+  size_t total = 0;
+  for (std::vector<Token>& tokens : lists) {
+    tokens.resize(std::min(tokens.size(), limits.context));
+    const auto place = std::ranges::lower_bound(chosen, tokens);
+    const auto shared = [&](const std::vector<Token>& other) {
+      return static_cast<size_t>(std::ranges::mismatch(tokens, other).in1 - tokens.begin());
+    };
+    total += tokens.size() -
+             std::max(place == chosen.begin() ? 0 : shared(place[-1]), place == chosen.end() ? 0 : shared(*place));
+    if (total > limits.pool_tokens) break;
+    chosen.insert(place, std::move(tokens));
+  }
+  return chosen;
+}
+
 }  // namespace
 
 uint64_t state_fingerprint(Decoder& decoder, uint64_t model) {
@@ -176,13 +194,12 @@ LoadedPrefixes load_prefixes(Scheduler& scheduler, uint64_t fingerprint, const s
   const Decoder& decoder = scheduler.decoder();
   for (const std::vector<Token>& tokens : lists) decoder.check(tokens);
   LoadedPrefixes loaded{.file_bytes = reader.size(), .first = lists.empty() ? std::vector<Token>() : lists.front()};
-  if (is_current) {
+  const size_t context = decoder.limits().context;
+  if (is_current && std::ranges::all_of(lists, [&](const auto& tokens) { return tokens.size() <= context; })) {
     const std::vector<Sequence> states = read_states(reader, lists, scheduler);
     for (size_t index = states.size(); index-- > 0;) scheduler.prefixes().insert(lists[index], states[index]);
   } else if (decoder.is_causal()) {
-    for (std::vector<Token>& tokens : lists) tokens.resize(std::min(tokens.size(), decoder.limits().context));
-    std::ranges::sort(lists);
-    loaded.stale = std::move(lists);
+    loaded.stale = choose_stale(std::move(lists), decoder.limits());
   }
   return loaded;
 }

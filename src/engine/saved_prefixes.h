@@ -21,11 +21,12 @@ size_t save_prefixes(std::span<const PrefixTree::Entry> entries, BlockPool& pool
 struct LoadedPrefixes {
   size_t file_bytes = 0;
   std::vector<Token> first;  // the tokens of the file's first entry
-  /// If the fingerprint is another: the tokens whose states are to be computed again, each before those that it starts.
+  /// If the fingerprint is another or the context too short: the tokens whose states are to be computed again, each
+  /// before those that it starts.
   std::vector<std::vector<Token>> stale;
 };
 
-/// Puts a file's states into the cache, as far as they fit there and in the context. Fails on a damaged file.
+/// Puts a file's states into the cache, as far as they fit. Fails on a damaged file.
 LoadedPrefixes load_prefixes(Scheduler& scheduler, uint64_t fingerprint, const std::filesystem::path& path);
 
 }  // namespace puna

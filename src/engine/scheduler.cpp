@@ -8,8 +8,6 @@
 namespace puna {
 namespace {
 
-/// Prompt tokens in a step that others wait on: enough to keep the multipliers busy, and few enough that replies flow.
-constexpr size_t least_mixed_tokens = 64;
 /// Each state has block tables of its own, which the pool does not count.
 constexpr size_t most_cached_states = 4096;
 
@@ -49,16 +47,20 @@ void Scheduler::set_aside() {
   }
 }
 
+/// Each request gets one place before any gets a second, so that one with many jobs does not shut the others out.
 void Scheduler::admit() {
   size_t tokens = 0;
-  for (auto next = waiting_.begin(); next != waiting_.end() && running_.size() < options_.concurrency;) {
-    const auto job = next++;
-    if (job->control->is_held || will_be_cached(*job)) continue;
-    if (!decoder_.is_causal() && (tokens += job->tokens.size()) > decoder_.limits().batch_tokens) return;
-    if (job->options.reuses_cache || job->cached) job->sequence = prefixes_.find(job->reusable());
-    if (!job->sequence) job->sequence = decoder_.new_sequence();
-    if (!running_.empty() && !has_room_for(*job)) return job->sequence.reset();
-    start(job);
+  for (const bool is_second_round : {false, true}) {
+    for (auto next = waiting_.begin(); next != waiting_.end() && running_.size() < options_.concurrency;) {
+      const auto job = next++;
+      if (!is_second_round && std::ranges::find(running_, job->control, &Job::control) != running_.end()) continue;
+      if (job->control->is_held || will_be_cached(*job)) continue;
+      if (!decoder_.is_causal() && (tokens += job->tokens.size()) > decoder_.limits().batch_tokens) return;
+      if (job->options.reuses_cache || job->cached) job->sequence = prefixes_.find(job->reusable());
+      if (!job->sequence) job->sequence = decoder_.new_sequence();
+      if (!running_.empty() && !has_room_for(*job)) return job->sequence.reset();
+      start(job);
+    }
   }
 }
 
@@ -105,6 +107,8 @@ void Scheduler::start(Jobs::iterator job) {
   move_in_order(waiting_, job, running_);
   if (job->cached) return;
   job->cached = job->length();
+  if (const size_t shared = prefixes_.shared_length(job->tokens); shared >= job->length() + page_tokens)
+    job->branch_at = shared;
   job->listener->report({job->prompt_size, job->length(), job->length()});
 }
 
@@ -122,7 +126,7 @@ void Scheduler::plan() {
     is_mixed |= job.is_decoding() || (job.wanted_from + 1 < job.tokens.size() && decoder_.width(Output::logits) > 0);
   }
   if (readers_.empty()) return;
-  if (is_mixed) budget = std::min(budget, std::max(least_mixed_tokens, budget / 8));
+  if (is_mixed) budget = std::min(budget, mixed_tokens);
   const auto grant = [&](ActiveJob& job, size_t most) {
     const size_t stop = needs_snapshots_ ? job.next_snapshot(options_.snapshot_interval) : job.tokens.size();
     const size_t count = std::min(most, stop - job.length() - job.planned);

@@ -18,7 +18,12 @@ Settings settings_of(const Checkpoint& checkpoint) {
 
 size_t trained_context(const Checkpoint& checkpoint) { return settings_of(checkpoint).count("context_length"); }
 
-Pooling trained_pooling(const Checkpoint& checkpoint) { return read_pooling(settings_of(checkpoint)); }
+Pooling trained_pooling(const Checkpoint& checkpoint) {
+  const Settings settings = settings_of(checkpoint);
+  if (const Pooling named = read_pooling(settings); named != Pooling::none || settings.get("attention.causal", true))
+    return named;
+  return checkpoint.tensors.contains("cls.output.weight") ? Pooling::rank : Pooling::mean;
+}
 
 Program record_model(const Checkpoint& checkpoint, size_t context, CacheTypes cache) {
   const Architecture& architecture = architecture_of(checkpoint);

@@ -11,7 +11,7 @@ namespace puna {
 /// The longest sequence that the model was trained for.
 size_t trained_context(const Checkpoint& checkpoint);
 
-/// None for a model that generates.
+/// None for a model that generates. An encoder that names none takes the mean, or ranks if it can.
 Pooling trained_pooling(const Checkpoint& checkpoint);
 
 /// Records the model for sequences of up to `context` tokens. Its outputs are "embeddings" and, where it has the heads,

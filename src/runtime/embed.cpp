@@ -16,25 +16,26 @@ void normalize(std::vector<float>& vector, int norm) {
   for (float& value : vector) value = static_cast<float>(value / divisor);
 }
 
-/// One label's logit is the score. Of several, the first is "relevant", and its probability is the score.
-float score_of(std::span<const float> logits) {
+/// One label's logit is the score, and of several, the probability of the one that means "relevant". An encoder's
+/// labels rise with relevance, while a decoder's are "yes" and "no".
+float score_of(std::span<const float> logits, bool is_decoder) {
   if (logits.size() == 1) return logits[0];
   double sum = 0;
-  for (const float logit : logits) sum += std::exp(logit - logits[0]);
+  for (const float logit : logits) sum += std::exp(logit - (is_decoder ? logits.front() : logits.back()));
   return static_cast<float>(1 / sum);
 }
 
 class Pooler final : public Listener {
  public:
-  Pooler(const EmbeddingOptions& options, size_t tokens, std::function<void(Embedding)> done)
-      : options_(options), tokens_(tokens), done_(std::move(done)) {}
+  Pooler(const EmbeddingOptions& options, size_t tokens, bool is_decoder, std::function<void(Embedding)> done)
+      : options_(options), tokens_(tokens), is_decoder_(is_decoder), done_(std::move(done)) {}
 
   std::optional<Token> accept(size_t index, std::span<const float> row) override {
     if (!std::ranges::all_of(row, [](float value) { return std::isfinite(value); })) {
       fail("the model computed NaN or infinity; its weights or settings are damaged");
     }
     if (options_.pooling == Pooling::rank) {
-      vectors_ = {{score_of(row)}};
+      vectors_ = {{score_of(row, is_decoder_)}};
       return std::nullopt;
     }
     row = row.first(options_.dimensions.value_or(row.size()));
@@ -58,6 +59,7 @@ class Pooler final : public Listener {
  private:
   EmbeddingOptions options_;
   size_t tokens_;
+  bool is_decoder_;
   std::function<void(Embedding)> done_;
   std::vector<double> sums_;
   std::vector<std::vector<float>> vectors_;
@@ -96,8 +98,7 @@ Pooling choose_pooling(const LoadedModel& model, std::optional<Pooling> given) {
   if (given == Pooling::rank) require_ranking(model);
   if (given) return *given;
   if (model.facts().pooling != Pooling::none) return model.facts().pooling;
-  if (model.decoder().width(Output::scores) > 0) return Pooling::rank;
-  return model.decoder().is_causal() ? Pooling::last : Pooling::mean;
+  return model.decoder().width(Output::scores) > 0 ? Pooling::rank : Pooling::last;
 }
 
 TokenPair embedding_input(const LoadedModel& model, std::string_view text) {
@@ -124,7 +125,7 @@ Job embedding_job(const LoadedModel& model, TokenPair input, const EmbeddingOpti
           .segments = std::move(input.segments),
           .output = options.pooling == Pooling::rank ? Output::scores : Output::embeddings,
           .wanted = rows_for(options.pooling, model.decoder().is_causal()),
-          .listener = std::make_shared<Pooler>(options, count, std::move(done))};
+          .listener = std::make_shared<Pooler>(options, count, model.decoder().is_causal(), std::move(done))};
 }
 
 }  // namespace puna

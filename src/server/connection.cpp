@@ -88,6 +88,7 @@ class Connection final : public Link, public std::enable_shared_from_this<Connec
     socket_.close(ignored);
     deadline_.cancel();
     heartbeat_.cancel();
+    is_gone_ = true;
     set_flow(Flow::gone);
     end_exchange();
     site_.links.erase(shared_from_this());
@@ -118,6 +119,7 @@ class Connection final : public Link, public std::enable_shared_from_this<Connec
   void on_read(ErrorCode error, size_t size) {
     is_reading_ = false;
     if (error) return close();
+    if (state_ == State::reading && input_.empty() && !parser_->got_some()) set_deadline(site_.options.timeout);
     if (state_ == State::reading || keeps_alive_) input_.append(received_.data(), size);
     parse();
     read();
@@ -127,12 +129,12 @@ class Connection final : public Link, public std::enable_shared_from_this<Connec
     size_t used = 0;
     for (ErrorCode error; state_ == State::reading && used < input_.size() && !error;) {
       used += parser_->put(asio::buffer(input_) + used, error);
-      site_.body_bytes += parser_->get().body().size() - std::exchange(body_bytes_, parser_->get().body().size());
+      *site_.body_bytes += parser_->get().body().size() - std::exchange(body_bytes_, parser_->get().body().size());
       if (error == http::error::need_more && input_.size() - used > most_header_bytes)
         error = http::error::header_limit;
       if (error && error != http::error::need_more) {
         reject(error);
-      } else if (site_.body_bytes > most_bytes_of_all_bodies && body_bytes_ > 0) {
+      } else if (*site_.body_bytes > most_bytes_of_all_bodies && body_bytes_ > 0) {
         refuse(503, "the server holds too many large requests");
       } else if (parser_->is_header_done()) {
         if (request_.method.empty()) on_head();
@@ -281,7 +283,7 @@ class Connection final : public Link, public std::enable_shared_from_this<Connec
   void end_exchange() {
     ++exchanges_;
     watcher_ = nullptr;
-    site_.body_bytes -= std::exchange(body_bytes_, 0);
+    *site_.body_bytes -= std::exchange(body_bytes_, 0);
   }
 
   Site& site_;
@@ -291,6 +293,7 @@ class Connection final : public Link, public std::enable_shared_from_this<Connec
   Timer heartbeat_;
   State state_ = State::reading;
   bool is_stopping_ = false;
+  std::atomic<bool> is_gone_ = false;  // for the workers to see
 
   std::array<char, 16384> received_;
   bool is_reading_ = false;
@@ -317,7 +320,11 @@ class Connection::Answer final : public Exchange {
   explicit Answer(Connection& connection)
       : connection_(connection.shared_from_this()),
         executor_(connection.socket_.get_executor()),
-        number_(connection.exchanges_) {}
+        number_(connection.exchanges_),
+        all_body_bytes_(connection.site_.body_bytes),
+        body_bytes_(std::exchange(connection.body_bytes_, 0)) {}
+  /// A body counts until nothing works on it, even if its client has gone.
+  ~Answer() override { *all_body_bytes_ -= body_bytes_; }
 
   void send(Response response) override {
     while_answering(
@@ -338,6 +345,12 @@ class Connection::Answer final : public Exchange {
 
   void post(std::function<void()> action) override { asio::dispatch(executor_, std::move(action)); }
 
+  void offload(std::function<void()> action) override {
+    asio::post(connection_->site_.workers, [connection = connection_, action = std::move(action)] {
+      if (!connection->is_gone_) action();
+    });
+  }
+
  private:
   void while_answering(std::function<void(Connection&)> action) {
     post([connection = connection_, number = number_, action = std::move(action)] {
@@ -348,6 +361,8 @@ class Connection::Answer final : public Exchange {
   std::shared_ptr<Connection> connection_;
   Socket::executor_type executor_;
   uint64_t number_;
+  std::shared_ptr<std::atomic<size_t>> all_body_bytes_;
+  size_t body_bytes_;
 };
 
 void Connection::on_request() {
@@ -356,10 +371,10 @@ void Connection::on_request() {
   if (!is_writing_) deadline_.expires_at(Timer::time_point::max());
   Request request = request_;
   request.body = std::exchange(parser_->get().body(), {});
-  std::function<void()> handle = [&responder = site_.responder, request = std::move(request),
-                                  answer = std::make_shared<Answer>(*this)] { responder.handle(request, answer); };
-  if (request_.method == "POST") return asio::post(site_.workers, std::move(handle));
-  handle();
+  const auto answer = std::make_shared<Answer>(*this);
+  if (request.method != "POST") return site_.responder.handle(request, answer);
+  answer->offload(
+      [&responder = site_.responder, request = std::move(request), answer] { responder.handle(request, answer); });
 }
 
 }  // namespace

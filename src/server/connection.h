@@ -3,6 +3,7 @@
 // Asio 1.74 uses std::exchange without including this.
 #include <utility>
 // Only connection.cpp and transport.cpp include these, which take long to compile.
+#include <atomic>
 #include <boost/asio/generic/stream_protocol.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/thread_pool.hpp>
@@ -36,7 +37,8 @@ struct Site {
   asio::ssl::context* tls = nullptr;
   std::unordered_set<std::shared_ptr<Link>> links;  // the open ones
   std::function<void()> link_closed;
-  size_t body_bytes = 0;  // of all the requests that are being read or answered
+  /// Of all the requests that are being read or answered. Those may outlive the site, on other threads.
+  std::shared_ptr<std::atomic<size_t>> body_bytes = std::make_shared<std::atomic<size_t>>();
 };
 
 void start_connection(Site& site, Socket socket);

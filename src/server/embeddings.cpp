@@ -11,6 +11,8 @@ namespace puna::server {
 namespace {
 
 constexpr size_t most_inputs = 16384;
+constexpr size_t most_numbers = size_t{1} << 25;       // in an answer
+constexpr size_t most_query_bytes = size_t{16} << 20;  // over all the documents
 
 struct Input {
   TokenPair tokens;
@@ -33,7 +35,7 @@ struct Gathering {
   size_t finished = 0;
   std::exception_ptr failure;
 
-  void take(size_t index, Embedding result) {
+  void take(const std::shared_ptr<Gathering>& self, size_t index, Embedding result) {
     results[index] = std::move(result.vectors);
     if (!failure) failure = result.end.failure;
     if (++finished < results.size()) return;
@@ -41,7 +43,7 @@ struct Gathering {
     if (control->is_cancelled) return;
     if (failure) return exchange->send(ApiError::from(failure, 500).response(Dialect::openai));
     service.metrics().record({.prompt_tokens = tokens});
-    exchange->send_json(describe(results, tokens));
+    answer_later(exchange, Dialect::openai, [self] { return self->describe(self->results, self->tokens); });
   }
 };
 
@@ -55,7 +57,8 @@ void gather(const Call& call, std::vector<Input> inputs, const EmbeddingOptions&
   for (Input& input : inputs) {
     all->tokens += input.tokens.tokens.size();
     const auto done = [all, index = jobs.size()](Embedding result) {
-      all->exchange->post([all, index, result = std::move(result)]() mutable { all->take(index, std::move(result)); });
+      all->exchange->post(
+          [all, index, result = std::move(result)]() mutable { all->take(all, index, std::move(result)); });
     };
     try {
       jobs.push_back(embedding_job(model, std::move(input.tokens), options, done));
@@ -64,6 +67,13 @@ void gather(const Call& call, std::vector<Input> inputs, const EmbeddingOptions&
     } catch (const Error& error) {
       throw ApiError(400, fmt::format("{}: {}", input.name, error.what()), input.name);
     }
+  }
+  const size_t width =
+      options.pooling == Pooling::rank ? 1 : options.dimensions.value_or(model.decoder().width(Output::embeddings));
+  if ((options.pooling == Pooling::none ? all->tokens : jobs.size()) * width > most_numbers) {
+    throw ApiError(
+        400, fmt::format("input: the answer would hold more than {} numbers; send fewer texts at a time", most_numbers),
+        "input");
   }
   call.service.submit(std::move(jobs), all->control, *call.exchange);
 }
@@ -144,6 +154,10 @@ void rerank(const Call& call) {
   const std::string_view query = call.body["query"].text();
   const Field documents = call.body.any_of({"documents", "texts"});
   if (!documents) documents.fail_expecting("an array");
+  if (query.size() * documents.items(most_inputs).size() > most_query_bytes) {
+    call.body["query"].refuse(
+        fmt::format("repeated for each document, it is larger than {}", format_bytes(most_query_bytes)));
+  }
   const bool is_bare = documents.name() == "texts";
   const bool shows_texts = call.body.any_of({"return_documents", "return_text"}).boolean(false);
   std::vector<Input> inputs;

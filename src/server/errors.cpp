@@ -89,4 +89,14 @@ std::string ApiError::last_event(Dialect dialect) const {
   return event(body(dialect), dialect == Dialect::anthropic ? "error" : "");
 }
 
+void answer_later(const std::shared_ptr<Exchange>& exchange, Dialect dialect, std::function<Json()> build) {
+  exchange->offload([exchange, dialect, build = std::move(build)] {
+    try {
+      exchange->send_json(build());
+    } catch (const std::exception&) {
+      exchange->send(ApiError::from(std::current_exception(), 500).response(dialect));
+    }
+  });
+}
+
 }  // namespace puna::server

@@ -32,4 +32,7 @@ class ApiError : public Error {
   std::optional<std::pair<size_t, size_t>> counts;  // the tokens of an input that is too long, and of the context
 };
 
+/// Builds a whole answer, which may be large, away from the transport's thread. What `build` throws is the answer.
+void answer_later(const std::shared_ptr<Exchange>& exchange, Dialect dialect, std::function<Json()> build);
+
 }  // namespace puna::server

@@ -56,6 +56,8 @@ class Exchange {
   /// Both functions are called on the transport's thread, in the order of these calls.
   virtual void watch(std::function<void(Flow)> changed) = 0;
   virtual void post(std::function<void()> action) = 0;
+  /// Runs on a worker, unless the client has gone by then. Only the transport's thread may call this.
+  virtual void offload(std::function<void()> action) = 0;
 };
 
 /// What a transport serves. None of these may throw.

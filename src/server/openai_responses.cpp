@@ -101,7 +101,7 @@ class ResponseReplies final : public Replies {
                          {"model", service().name()},
                          {"status", state},
                          {"output", output},
-                         {"error", nullptr},
+
                          {"parallel_tool_calls", false},
                          {"tool_choice", "none"},
                          {"tools", Json::array()}});
@@ -113,7 +113,9 @@ class ResponseReplies final : public Replies {
     const Usage& usage = reply().summary.usage;
     return describe_response(status(), output.push(describe_item(Item::message, true)))
         .add(
-            {{"incomplete_details", reply().is_unfinished() ? Json::object({{"reason", "max_output_tokens"}}) : Json()},
+            {{"error", nullptr},
+             {"completed_at", unix_time()},
+             {"incomplete_details", reply().is_unfinished() ? Json::object({{"reason", "max_output_tokens"}}) : Json()},
              {"usage",
               Json::object({{"input_tokens", usage.input_tokens()},
                             {"input_tokens_details",
@@ -185,6 +187,12 @@ class ResponseReplies final : public Replies {
     return events + emit(status(), {{"response", whole()}});
   }
 
+  std::string fail_stream(const ApiError& error) override {
+    const Json cause =
+        Json::object({{"code", error.status < 500 ? "invalid_prompt" : "server_error"}, {"message", error.what()}});
+    return emit("failed", {{"response", describe_response("failed", Json::array()).add("error", cause)}});
+  }
+
   std::optional<Item> open_;
   size_t events_ = 0;
 };
@@ -204,6 +212,11 @@ void responses(const Call& call) {
   keep_to_one_reply(call, order);
   if (const auto top = call.body["top_logprobs"].count(0, most_top_tokens); top > 0U)
     order.options.top_log_probabilities = top;
+  for (const Field& wanted : call.body["include"].items()) {
+    if (wanted.text() == "message.output_text.logprobs" && !order.options.top_log_probabilities)
+      order.options.top_log_probabilities = 0;
+  }
+  order.keeps_scores = true;
   Replies::start(std::make_shared<ResponseReplies>(call, std::move(order)));
 }
 

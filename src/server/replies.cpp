@@ -11,6 +11,8 @@ namespace {
 /// Each choice keeps copies of its prompt.
 constexpr size_t most_order_tokens = size_t{1} << 24;
 
+constexpr size_t most_kept_scores = size_t{1} << 22;
+
 std::string random_id() {
   std::random_device source;
   return fmt::format("{:08x}{:08x}{:08x}", source(), source(), source());
@@ -30,14 +32,17 @@ Replies::Replies(const Call& call, Order order)
       order_(std::move(order)),
       id_(random_id()) {
   require_generation(call);
-  size_t tokens = 0;
+  // Stop strings and biases are copied too, and weigh about as much as a few tokens each.
+  size_t settings = 2 * order_.options.sampling.logit_bias.size();
+  for (const std::string& stop : order_.options.stops) settings += stop.size();
+  size_t tokens = settings * order_.prompts.size() * order_.choices_each;
   for (const Prompt& prompt : order_.prompts)
     tokens += std::min(prompt.tokens.size(), service_.model().context()) * order_.choices_each;
   if (order_.prompts.size() * order_.choices_each > most_choices || tokens > most_order_tokens) {
-    throw ApiError(
-        400,
-        fmt::format("n: a request may ask for {} replies, to {} prompt tokens in all", most_choices, most_order_tokens),
-        "n");
+    throw ApiError(400,
+                   fmt::format("n: a request may ask for {} replies, to {} prompt tokens, stop bytes and biases in all",
+                               most_choices, most_order_tokens),
+                   "n");
   }
   for (size_t index = 0; index < order_.prompts.size() * order_.choices_each; ++index) {
     choices_.push_back({.index = index, .prompt = &order_.prompts[index / order_.choices_each]});
@@ -90,13 +95,30 @@ void Replies::take(Choice& choice, const PromptProgress& event) {
           {{"total", event.total}, {"cache", event.cached}, {"processed", event.done}, {"time_ms", time.count()}})));
 }
 
+void Replies::abandon(const std::exception_ptr& failure) {
+  if (failure_) return;
+  failure_ = failure;
+  control_->is_cancelled = true;
+  service_.engine().wake();
+}
+
+void Replies::keep(std::vector<LogProbabilities>& list, const LogProbabilities& scores) {
+  kept_scores_ += 1 + scores.top.size();
+  if (kept_scores_ <= most_kept_scores) return list.push_back(scores);
+  const std::string message = fmt::format(
+      "the answer would hold more than {} log-probabilities; ask for fewer, or for a stream", most_kept_scores);
+  abandon(std::make_exception_ptr(ApiError(400, message)));
+}
+
 void Replies::take(Choice& choice, const ReplyPiece& event) {
+  if (failure_) return;
   choice.text += event.text;
   choice.reasoning += event.reasoning;
   choice.tokens.push_back(event.token);
   if (!event.reasoning.empty()) choice.reasoning_tokens = choice.tokens.size();
   choice.summary.usage = event.usage;
-  if (event.log_probabilities && !order_.streams) choice.scores.push_back(*event.log_probabilities);
+  if (event.log_probabilities && (!order_.streams || order_.keeps_scores))
+    keep(choice.scores, *event.log_probabilities);
   if (order_.streams) exchange_->write(piece(choice, event));
 }
 
@@ -105,11 +127,7 @@ void Replies::take(Choice& choice, const ReplySummary& event) {
   service_.metrics().record(event.usage);
   log::info("reply {}{}: {}", id_, event.reason == StopReason::cancelled ? " stopped" : "",
             describe_speed(event.usage));
-  if (event.end.failure && !failure_) {
-    failure_ = event.end.failure;
-    control_->is_cancelled = true;
-    service_.engine().wake();
-  }
+  if (event.end.failure) abandon(event.end.failure);
   if (order_.streams && !control_->is_cancelled) exchange_->write(finish(choice));
   if (++finished_ == choices_.size()) end();
 }
@@ -118,15 +136,13 @@ void Replies::end() {
   ticket_.reset();
   if (control_->is_cancelled && !failure_) return;
   if (order_.streams) {
-    exchange_->write(failure_ ? ApiError::from(failure_, 500).last_event(dialect_) : close());
+    exchange_->write(failure_ ? fail_stream(ApiError::from(failure_, 500)) : close());
     return exchange_->close_stream();
   }
-  try {
-    if (failure_) std::rethrow_exception(failure_);
-    exchange_->send_json(whole());
-  } catch (const std::exception&) {
-    exchange_->send(ApiError::from(std::current_exception(), 500).response(dialect_));
-  }
+  answer_later(exchange_, dialect_, [self = shared_from_this()] {
+    if (self->failure_) std::rethrow_exception(self->failure_);
+    return self->whole();
+  });
 }
 
 Usage Replies::total_usage() const {

@@ -19,6 +19,7 @@ struct Order {
   ReplyOptions options;
   bool streams = false;
   bool shows_progress = false;
+  bool keeps_scores = false;  // also of a stream
   bool shows_usage = false;
   bool times_each_token = false;
 };
@@ -33,7 +34,7 @@ struct Choice {
   std::string reasoning;
   std::vector<Token> tokens;
   size_t reasoning_tokens = 0;
-  std::vector<LogProbabilities> scores;         // of those tokens, on request, unless they are streamed
+  std::vector<LogProbabilities> scores;         // of those tokens, on request
   std::vector<LogProbabilities> prompt_scores;  // of the prompt's, but the first
   ReplySummary summary;                         // until the end, only its usage
 
@@ -44,7 +45,7 @@ struct Choice {
 };
 
 /// Gathers the events of an order's replies. A dialect says how they are written, whole or as a stream.
-class Replies {
+class Replies : public std::enable_shared_from_this<Replies> {
  public:
   Replies(const Call& call, Order order);
   virtual ~Replies() = default;
@@ -60,6 +61,7 @@ class Replies {
   virtual std::string piece(const Choice& choice, const ReplyPiece& piece) = 0;
   virtual std::string finish(const Choice& choice) = 0;
   virtual std::string close() { return ""; }
+  virtual std::string fail_stream(const ApiError& error) { return error.last_event(dialect_); }
 
   const Order& order() const { return order_; }
   const std::vector<Choice>& choices() const { return choices_; }
@@ -74,9 +76,11 @@ class Replies {
  private:
   std::vector<Job> make_jobs(const std::shared_ptr<Replies>& self);
   void take(Choice& choice, const PromptProgress& event);
-  void take(Choice& choice, const PromptScore& event) { choice.prompt_scores.push_back(event.log_probabilities); }
+  void take(Choice& choice, const PromptScore& event) { keep(choice.prompt_scores, event.log_probabilities); }
   void take(Choice& choice, const ReplyPiece& event);
   void take(Choice& choice, const ReplySummary& event);
+  void keep(std::vector<LogProbabilities>& list, const LogProbabilities& scores);
+  void abandon(const std::exception_ptr& failure);
   void end();
 
   Service& service_;
@@ -87,6 +91,7 @@ class Replies {
   int64_t created_ = unix_time();
   std::vector<Choice> choices_;
   size_t finished_ = 0;
+  size_t kept_scores_ = 0;
   std::exception_ptr failure_;
   std::shared_ptr<JobControl> control_ = std::make_shared<JobControl>();
   Service::Ticket ticket_;

@@ -62,7 +62,10 @@ void read_sampler_field(const SamplerSetting& setting, const Field& field, const
     set_stages_by_letter(settings, field.text());
   } else if (setting.field == "samplers") {
     std::string names;
-    for (const Field& item : field.items()) names.append(item.text()) += ';';
+    for (const Field& item : field.items()) {
+      // Clients list these in their default order, and they do nothing unless a field that is refused turns them on.
+      if (item.text() != "adaptive_p" && item.text() != "tfs_z") names.append(item.text()) += ';';
+    }
     setting.set(settings, names);
   } else {
     const bool is_whole = field.number() == std::floor(field.number()) && std::abs(field.number()) < 0x1p63;
@@ -99,6 +102,8 @@ void refuse_unsupported(const Field& body) {
   for (const Field& adapter : body["lora"].items()) {
     if (adapter["scale"].number(0) != 0) adapter.refuse("no adapter is loaded");
   }
+  if (const Field tail = body["tfs_z"]; tail.number(1) < 1)
+    tail.refuse("tail-free sampling is not supported; use min_p");
   if (const Field target = body["adaptive_target"]; target.number(-1) >= 0)
     target.refuse("adaptive-p is not supported; use min_p or mirostat");
 }
@@ -123,8 +128,9 @@ Order read_order(const Call& call, std::vector<Prompt> prompts, const Field& sou
   Order order{.prompts = std::move(prompts), .source = source.name()};
   ReplyOptions& options = order.options = defaults.for_model(model, order.prompts.front().tokens.size());
   read_samplers(body, model, options.sampling);
-  if (const Field most = body.any_of({"n_predict", "max_completion_tokens", "max_output_tokens", "max_tokens"})) {
-    options.most_tokens = most.number() == -2 ? std::nullopt : most.count();
+  // Of these the last wins. -1 leaves the server's limit, as does -2, llama.cpp's "until the context is full".
+  for (const auto* key : {"max_tokens", "max_output_tokens", "max_completion_tokens", "n_predict"}) {
+    if (const Field most = body[key]; most.number(-1) != -2 && most.count()) options.most_tokens = most.count();
   }
   if (const Field stops = body.any_of({"stop", "stop_sequences"})) options.stops = read_stops(stops);
   if (const size_t count = body["n_probs"].count(0, most_top_tokens).value_or(0); count > 0)

@@ -65,7 +65,8 @@ Json describe_settings(const ReplyOptions& options) {
 Json describe_scores(const Tokenizer& tokenizer, std::span<const Token> tokens,
                      std::span<const LogProbabilities> scores, bool are_after_sampling) {
   const auto entry = [&](Token token, float logarithm) {
-    const std::string_view bytes = tokenizer.bytes(token);
+    // As in the text, so that the bytes of a reply's tokens add up to it.
+    const std::string_view bytes = tokenizer.is_control(token) ? "" : tokenizer.bytes(token);
     return Json::object(
         {{"id", token},
          {"token", bytes},

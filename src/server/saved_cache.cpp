@@ -44,13 +44,14 @@ void recompute(Scheduler& scheduler, std::vector<std::vector<Token>> prompts, st
 void restore_cache(Service& service) {
   const std::filesystem::path path = cache_file(service.options());
   if (service.options().save_folder.empty() || !std::filesystem::exists(path)) return;
-  service.engine().post([path, fingerprint = service.model().fingerprint()](Scheduler& scheduler) {
+  service.engine().post([path, &service](Scheduler& scheduler) {
     try {
-      LoadedPrefixes loaded = load_prefixes(scheduler, fingerprint, path);
+      LoadedPrefixes loaded = load_prefixes(scheduler, service.model().fingerprint(), path);
       if (loaded.stale.empty()) return log::info("restored {} cached prompts", scheduler.prefixes().size());
       log::info("the model, its settings or the kernels have changed, so {} cached prompts are computed again",
                 loaded.stale.size());
-      recompute(scheduler, std::move(loaded.stale), [](const JobEnd& end) {
+      recompute(scheduler, std::move(loaded.stale), [&service](const JobEnd& end) {
+        service.is_cache_incomplete = end.failure != nullptr;
         if (!end.failure) log::info("the cached prompts are ready");
       });
     } catch (const std::exception& error) {
@@ -61,6 +62,8 @@ void restore_cache(Service& service) {
 
 void save_cache(const Service& service, Scheduler& scheduler) {
   if (service.options().save_folder.empty() || scheduler.prefixes().size() == 0) return;
+  if (service.is_cache_incomplete)
+    return log::info("the saved prompts were not all computed again, so their file stays as it is");
   const std::filesystem::path path = cache_file(service.options());
   const size_t bytes =
       save_prefixes(scheduler.prefixes().entries(), scheduler.decoder().pool(), service.model().fingerprint(), path);

@@ -58,6 +58,8 @@ class Service {
   /// Stops the engine, and gives back its scheduler.
   Scheduler& stop();
 
+  bool is_cache_incomplete = false;  // lacks prompts of its saved file; it belongs to whoever has the scheduler
+
  private:
   std::unique_ptr<LoadedModel> model_;
   ServiceOptions options_;

@@ -49,7 +49,7 @@ struct SlotAction {
 
   void erase(Scheduler& scheduler) const {
     const std::vector<Token> tokens = std::exchange(scheduler.slot_tokens(slot), {});
-    scheduler.prefixes().erase_starts(tokens);
+    scheduler.prefixes().erase(tokens);
     exchange->send_json(Json::object({{"id_slot", slot}, {"n_erased", tokens.size()}}));
   }
 };

@@ -166,6 +166,8 @@ class Transport::State {
 
   void join() {
     thread_.join();
+    // A worker may be busy for a while yet, and a further signal should then end the process.
+    signals_.clear();
     workers_.stop();
     workers_.join();
   }

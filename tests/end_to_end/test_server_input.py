@@ -152,6 +152,22 @@ def test_a_failure_while_sampling_ends_only_that_request(server):
     assert server.post("/completion", prompt="a")["stop"]
 
 
+def test_a_failed_responses_stream_says_so(server):
+    events = server.post(RESPONSES, input="a", stream=True, logit_bias=[[token, False] for token in range(272)])
+    assert (events[-1]["type"], events[-1]["response"]["status"]) == ("response.failed", "failed")
+
+
+def test_small_requests_that_would_take_much_memory(server):
+    assert server.post("/completion", 400, prompt="a", n=1024, stop=["a" * 4000] * 200)["error"]["param"] == "n"
+    scores = {"n": 40, "n_predict": 500, "n_probs": 272, "ignore_eos": True}
+    assert "log-probabilities" in server.post("/completion", 400, prompt="a", **scores)["error"]["message"]
+
+
+def test_no_limit_in_a_request_leaves_the_servers(server):
+    assert server.post("/completion", prompt="a", n_predict=-1, ignore_eos=True)["tokens_predicted"] == 2
+    assert server.post("/completion", prompt="a", n_predict=-1, max_tokens=3, ignore_eos=True)["tokens_predicted"] == 3
+
+
 def spoil(value, choose: random.Random):
     if not isinstance(value, dict | list) or not value or choose.random() < 0.1:
         return choose.choice(ODD)

@@ -57,6 +57,28 @@ TEST_P(EachState, ComputesAPromptOnceForAllWhoAskTogether) {
   EXPECT_TRUE(jobs[2]->logits == jobs[0]->logits);
 }
 
+TEST_P(EachState, LearnsWherePromptsPart) {
+  Rig rig(GetParam());
+  std::vector<size_t> cached;
+  for (const Token branch : {100, 30, 200, 7}) {
+    std::vector<Token> prompt = random_tokens(90, 1);
+    prompt.resize(branch == 100 ? 92 : 190, branch);
+    cached.push_back(rig.run(prompt)->cached);
+  }
+  EXPECT_EQ(cached[2], 90);
+  EXPECT_EQ(cached[3], 90);
+}
+
+TEST(PrefixTree, ErasesAConversationWithWhatFollowedIt) {
+  Rig rig("llama");
+  const std::vector<Token> prompt = random_tokens(50, 1);
+  rig.run(prompt, 40);
+  rig.run(random_tokens(50, 2));
+  rig->prefixes().erase(prompt);
+  EXPECT_FALSE(rig->prefixes().find(prompt));
+  EXPECT_EQ(rig->prefixes().size(), 1);
+}
+
 TEST(Scheduler, FinishesTwoJobsThatFitThePoolOnlyAlone) {
   Rig rig("llama", {.pool_tokens = Rig::context});
   const std::array jobs = {rig.submit(random_tokens(20, 1), 290), rig.submit(random_tokens(20, 2), 290)};
@@ -92,6 +114,16 @@ TEST(Scheduler, GivesAHeldJobsPlaceToAnotherAndDropsCancelledOnes) {
   jobs[0]->control->is_held = false;
   rig->run_until_idle();
   EXPECT_EQ(jobs[0]->tokens.size(), 50);
+}
+
+TEST(Scheduler, LetsARequestPassAnotherOnesManyJobs) {
+  Rig rig("llama", {.concurrency = 2});
+  const auto shared = std::make_shared<JobControl>();
+  const auto many = std::make_shared<Recording>();
+  for (Token token = 0; token < 20; ++token) rig->submit({.tokens = {token}, .listener = many, .control = shared});
+  const auto latecomer = rig.submit({1}, 1);
+  rig->step();
+  EXPECT_TRUE(latecomer->ending);
 }
 
 TEST(Scheduler, KeepsAFailureToItsOwnJob) {

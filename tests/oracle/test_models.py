@@ -6,7 +6,7 @@ import pytest
 import torch
 from model_runs import FIXTURE_NAMES, FIXTURES, REAL_MODELS, convert, download, log_softmax, logits_of, run
 from safetensors.numpy import load_file
-from transformers import AutoModelForCausalLM
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 BEYOND_LLAMA_CPP = {
     "gemma3-multimodal": "llama.cpp takes Gemma's attention scale from the head size",
@@ -68,15 +68,19 @@ def test_quantized_arithmetic_loses_no_more_than_llama_cpp(
     puna, build_folder, llama_cpp, outside_data, tmp_path, repository, kind
 ):
     text = tmp_path / "text.txt"
-    text.write_text((outside_data / "text" / "wikitext-2-valid.txt").read_text()[:1500].strip())
     folder = download(repository)
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    # llama-results aborts unless its logits fill a multiple of 16 bytes.
+    start = (outside_data / "text" / "wikitext-2-valid.txt").read_text()[:2500].strip()
+    text.write_text(tokenizer.decode(tokenizer(start).input_ids[:480]))
     whole = convert(puna, folder, "f32", tmp_path / "whole.gguf")
     model = tmp_path / "model.gguf"
     run(llama_cpp / "llama-quantize", whole, model, kind, "2")
     whole.unlink()
 
     tokens, ours = logits_of(build_folder, model, text, prefill=512)
-    their_tokens, theirs = llama_cpp_logits(llama_cpp, model, text)
+    # From 32 tokens on, a build with BLAS multiplies in F32, which is not its quantized arithmetic.
+    their_tokens, theirs = llama_cpp_logits(llama_cpp, model, text, "-ub", "16")
     assert tokens == their_tokens
     with torch.no_grad():
         exact = dequantized_model(folder, model)(torch.tensor([tokens])).logits[0].numpy()

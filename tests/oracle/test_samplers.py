@@ -19,12 +19,12 @@ CHOICES = {
     "dry_base": [1.1, 1.75],
     "dry_allowed_length": [1, 2, 3],
     "dry_penalty_last_n": [20, 1000],
-    "top_n_sigma": [-1, 2],
+    "top_n_sigma": [-1.0, 2.0],
     "top_k": [0, 5, 40, 500],
     "typical_p": [1, 0.3, 0.9],
     "top_p": [1, 0.5, 0.95],
     "min_p": [0, 0.01, 0.2],
-    "xtc_probability": [0, 1],
+    "xtc_probability": [0.0, 1.0],
     "xtc_threshold": [0.02, 0.1],
     "temperature": [0.5, 1, 1.5],
     "dynatemp_range": [0, 0.4],
@@ -52,7 +52,7 @@ class CandidateArray(ctypes.Structure):
 def c_argument(argument, fields):
     if argument not in CHOICES:
         return argument
-    if any(isinstance(choice, float) for choice in CHOICES[argument]) or argument == "top_n_sigma":
+    if any(isinstance(choice, float) for choice in CHOICES[argument]):
         return c_float(fields[argument])
     return c_size_t(fields[argument]) if argument == "min_keep" else c_int32(fields[argument])
 
