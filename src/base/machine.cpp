@@ -3,6 +3,11 @@
 #include <hwloc.h>
 #include <sys/resource.h>
 #include <unistd.h>
+#if defined(__APPLE__)
+#include <sys/sysctl.h>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
+#endif
 
 #include <algorithm>
 #include <cstdint>
@@ -34,6 +39,15 @@ class Topology {
  private:
   hwloc_topology_t topology_ = nullptr;
 };
+
+using Bitmap = std::unique_ptr<hwloc_bitmap_s, void (*)(hwloc_bitmap_t)>;
+
+Bitmap bound_processors(const Topology& topology) {
+  Bitmap mask(hwloc_bitmap_alloc_full(), hwloc_bitmap_free);
+  // Where there are no affinity masks this fails and leaves every processor in.
+  hwloc_get_cpubind(topology.get(), mask.get(), HWLOC_CPUBIND_PROCESS);
+  return mask;
+}
 
 /// The number at the start of a file, or after the word `key`. Nothing for "max", -1 or a missing file.
 std::optional<size_t> read_number(const fs::path& path, std::string_view key = {}) {
@@ -85,9 +99,7 @@ GroupLimits read_group_limits(const fs::path& root) {
 
 size_t usable_cores() {
   const Topology topology;
-  const std::unique_ptr<hwloc_bitmap_s, void (*)(hwloc_bitmap_t)> mask(hwloc_bitmap_alloc_full(), hwloc_bitmap_free);
-  // Where there are no affinity masks this fails and leaves every processor in.
-  hwloc_get_cpubind(topology.get(), mask.get(), HWLOC_CPUBIND_PROCESS);
+  const Bitmap mask = bound_processors(topology);
   const int depth = hwloc_get_type_or_below_depth(topology.get(), HWLOC_OBJ_CORE);
   size_t cores = 0;
   for (hwloc_obj_t core = hwloc_get_obj_by_depth(topology.get(), depth, 0); core != nullptr; core = core->next_cousin) {
@@ -107,6 +119,33 @@ std::string processor_name() {
   hwloc_obj_t package = hwloc_get_obj_by_type(topology.get(), HWLOC_OBJ_PACKAGE, 0);
   const char* name = package == nullptr ? nullptr : hwloc_obj_get_info_by_name(package, "CPUModel");
   return name == nullptr ? "CPU" : std::string(trim(name));
+}
+
+ArmFeatures arm_features() {
+#if defined(__APPLE__)
+  const auto has = [](const char* name) {
+    int value = 0;
+    size_t size = sizeof(value);
+    return sysctlbyname(name, &value, &size, nullptr, 0) == 0 && value != 0;
+  };
+  return {has("hw.optional.arm.FEAT_DotProd"), has("hw.optional.arm.FEAT_I8MM")};
+#elif defined(__aarch64__)
+  return {(getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0, (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0};
+#else
+  return {};
+#endif
+}
+
+void spread_over_nodes(void* address, size_t size) {
+  const Topology topology;
+  const Bitmap processors = bound_processors(topology);
+  const Bitmap nodes(hwloc_bitmap_alloc(), hwloc_bitmap_free);
+  hwloc_membind_policy_t policy = HWLOC_MEMBIND_DEFAULT;
+  hwloc_get_membind(topology.get(), nodes.get(), &policy, HWLOC_MEMBIND_THREAD | HWLOC_MEMBIND_BYNODESET);
+  if (policy != HWLOC_MEMBIND_DEFAULT && policy != HWLOC_MEMBIND_FIRSTTOUCH) return;
+  hwloc_cpuset_to_nodeset(topology.get(), processors.get(), nodes.get());
+  if (hwloc_bitmap_weight(nodes.get()) < 2) return;
+  hwloc_set_area_membind(topology.get(), address, size, nodes.get(), HWLOC_MEMBIND_INTERLEAVE, HWLOC_MEMBIND_BYNODESET);
 }
 
 void allow_many_files() {

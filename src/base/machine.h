@@ -21,6 +21,18 @@ size_t usable_cores();
 /// What the process can still take without swapping or passing its control group's limit.
 size_t free_memory();
 std::string processor_name();
+
+struct ArmFeatures {
+  bool dot_product = false;
+  bool byte_matrices = false;  // i8mm
+};
+/// None on other processors.
+ArmFeatures arm_features();
+
+/// Has untouched memory taken from each of the machine's memory nodes in turn, so that all of them deliver it at once.
+/// It does nothing with one node, or when the user has set a policy, as numactl does.
+void spread_over_nodes(void* address, size_t size);
+
 /// Raises the limit on open files, which is often 1,024, as far as the system lets a process.
 void allow_many_files();
 

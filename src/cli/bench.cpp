@@ -119,6 +119,7 @@ void bench(OptionTable& options) {
   options.add("--warmup !--no-warmup", "a run that is not timed before each test (on)", store(setup.warm_up));
   options.add("-o --output FORMAT", "md, csv, json, jsonl or sql (md)", store_format(format));
   options.add("-oe --output-err FORMAT", "the same, to standard error (none)", store_format(error_format));
+  options.add("--profile", "print each op's time, GB/s and GOP/s after each test", store(setup.profiles));
   options.add("--progress", "count the tests on standard error", store(shows_progress));
   options.add("--list-devices", "print the devices and exit", store(lists_devices));
   add_sweep_options(options, sweep);
@@ -143,6 +144,7 @@ void bench(OptionTable& options) {
   const auto report = [&](const BenchResult& result) {
     write_output(output.add(result));
     fmt::print(stderr, "{}", error_output.add(result));
+    if (setup.profiles) fmt::print(stderr, "{}\n", result.profile);
     if (shows_progress) log::info("test {} of {} is done", ++done, total);
   };
   for (const auto& [name, checkpoint] : checkpoints) {

@@ -1,5 +1,7 @@
 #include "cli/dialogue.h"
 
+#include <utility>
+
 #include "base/error.h"
 #include "base/log.h"
 #include "base/terminal.h"
@@ -33,6 +35,7 @@ std::string Dialogue::generate(const Prompt& prompt, const std::string& text, co
   });
   printer.finish(summary);
   if (options_.shows_speed) log::info("{}", describe_speed(summary.usage));
+  if (options_.profile) fmt::print(stderr, "{}\n", std::exchange(*options_.profile, {}).table());
   return printer.reply();
 }
 

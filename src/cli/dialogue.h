@@ -14,6 +14,7 @@ struct DialogueOptions {
   Conversation opening;  // the system prompt and the template's variables
   bool shows_prompt = false;
   bool shows_speed = false;
+  std::shared_ptr<Profile> profile;  // the model's, to print after each reply
 };
 
 /// Prints a model's answer to each text. With a chat template the texts are turns of one conversation; without, each

@@ -90,6 +90,9 @@ void add_run_options(OptionTable& options, RunOptions& run) {
   add_load_options(options, run.load);
   options.section("Information");
   options.add("--list-devices", "print what a model can run on", store(run.lists_devices));
+  options.add("--profile", "print each op's time, GB/s and GOP/s after each reply", [&run](std::string_view on) {
+    run.dialogue.profile = run.load.cpu.profile = parse_boolean(on) ? std::make_shared<Profile>() : nullptr;
+  });
   add_absent_options(options);
   add_absent_run_options(options);
   add_log_options(options);

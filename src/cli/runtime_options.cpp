@@ -119,6 +119,8 @@ void add_load_options(OptionTable& options, LoadOptions& load) {
   options.add("-ub --ubatch-size N $LLAMA_ARG_UBATCH", "prompt tokens in one step (512)",
               store(load.batch_tokens, 1, most_batch_tokens));
   options.accept("-ub alone sizes a step", {"-b --batch-size N $LLAMA_ARG_BATCH"});
+  options.add("--weight-ram MiB", "weights to keep in memory; the rest are read from the file at each step (what fits)",
+              [&load](std::string_view text) { load.cpu.weight_bytes = size_t{parse_value<uint32_t>(text)} << 20; });
   options.add("-ctk --cache-type-k TYPE $LLAMA_ARG_CACHE_TYPE_K", "how keys are kept: f16, bf16, q8_0 or q4_0 (f16)",
               [&load](std::string_view name) { load.cache_types.keys = parse_cache_type(name); });
   options.add("-ctv --cache-type-v TYPE $LLAMA_ARG_CACHE_TYPE_V", "the same for values",

@@ -1,6 +1,5 @@
 #include "formats/random_tensor.h"
 
-#include <array>
 #include <cmath>
 #include <cstring>
 #include <numeric>
@@ -63,8 +62,7 @@ class RandomData final : public TensorData {
       const float spread = random.uniform();
       const float own = scale * std::copysign(0.7F + 0.6F * std::abs(spread), spread);
       // A minimum of half the codes' range centres them.
-      const std::array scales{to_half(own), to_half(own * static_cast<float>((1 << type_.layout.bits) - 1) / 2)};
-      std::memcpy(&blocks[first + type_.scale_offset], scales.data(), (type_.layout.minimums ? 2 : 1) * sizeof(Half));
+      type_.set_scales(&blocks[first], own, own * static_cast<float>((1 << type_.layout.bits) - 1) / 2);
     }
   }
 

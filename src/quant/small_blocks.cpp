@@ -1,41 +1,81 @@
-// Q4_0, Q5_0 and Q8_0: 32 weights that share one scale.
-#include <array>
-
+// Q1_0, Q2_0, Q4_0, Q4_1, Q5_0, Q5_1, Q8_0 and IQ4_NL: a few weights that share one scale.
 #include "quant/stored_block.h"
 
 namespace puna {
 namespace {
 
-/// The low halves of the bytes are the first 16 codes, and the high halves the rest.
-void unpack_nibbles(const std::array<uint8_t, 16>& nibbles, IntegerBlock& block) {
-  for (size_t index = 0; index < 16; ++index) {
-    block.codes[index] = nibbles[index] & 15;
-    block.codes[index + 16] = nibbles[index] >> 4;
-  }
+using Nibbles = std::array<uint8_t, 16>;
+
+void unpack_five_bits(const Nibbles& nibbles, const std::array<uint8_t, 4>& fifth_bits, IntegerBlock& block) {
+  unpack_runs<4, 16>(nibbles, block.codes);
+  std::array<uint8_t, 32> fifths{};
+  for (size_t index = 0; index < 4; ++index) spread_bits(fifth_bits[index], &fifths[8 * index]);
+  for (size_t index = 0; index < 32; ++index) block.codes[index] |= fifths[index] << 4;
 }
 
-struct StoredQ4 {
-  static constexpr IntegerLayout layout{.block_size = 32, .group_size = 32, .bits = 4, .zero = 8};
-  Half scale;
-  std::array<uint8_t, 16> nibbles;
+/// These types add their offset, where the others take a minimum away.
+struct ScaleAndOffset {
+  Half code_scale;
+  Half offset;
 
-  void unpack(IntegerBlock& block) const { unpack_nibbles(nibbles, block); }
+  void unpack(IntegerBlock& block) const {
+    block.scales[0] = code_scale;
+    block.minimum_scale = offset ^ 0x8000;
+  }
+  void set_scales(float scale, float minimum) { *this = {to_half(scale), to_half(-minimum)}; }
+};
+
+struct StoredQ1 {
+  Half scale;
+  std::array<uint8_t, 16> signs;
+
+  void unpack(IntegerBlock& block) const {
+    for (size_t index = 0; index < signs.size(); ++index) spread_bits(signs[index], block.codes + 8 * index);
+  }
+};
+
+struct StoredQ2 {
+  Half scale;
+  std::array<uint8_t, 16> pairs;
+
+  void unpack(IntegerBlock& block) const { unpack_runs<2, 1>(pairs, block.codes); }
+};
+
+struct StoredQ4 {
+  Half scale;
+  Nibbles nibbles;
+
+  void unpack(IntegerBlock& block) const { unpack_runs<4, 16>(nibbles, block.codes); }
+};
+
+struct StoredOffsetQ4 : ScaleAndOffset {
+  Nibbles nibbles;
+
+  void unpack(IntegerBlock& block) const {
+    ScaleAndOffset::unpack(block);
+    unpack_runs<4, 16>(nibbles, block.codes);
+  }
 };
 
 struct StoredQ5 {
-  static constexpr IntegerLayout layout{.block_size = 32, .group_size = 32, .bits = 5, .zero = 16};
   Half scale;
   std::array<uint8_t, 4> fifth_bits;
-  std::array<uint8_t, 16> nibbles;
+  Nibbles nibbles;
+
+  void unpack(IntegerBlock& block) const { unpack_five_bits(nibbles, fifth_bits, block); }
+};
+
+struct StoredOffsetQ5 : ScaleAndOffset {
+  std::array<uint8_t, 4> fifth_bits;
+  Nibbles nibbles;
 
   void unpack(IntegerBlock& block) const {
-    unpack_nibbles(nibbles, block);
-    for (size_t index = 0; index < 32; ++index) block.codes[index] |= (fifth_bits[index / 8] >> index % 8 & 1) << 4;
+    ScaleAndOffset::unpack(block);
+    unpack_five_bits(nibbles, fifth_bits, block);
   }
 };
 
 struct StoredQ8 {
-  static constexpr IntegerLayout layout{.block_size = 32, .group_size = 32, .bits = 8, .zero = 128};
   Half scale;
   std::array<uint8_t, 32> signed_codes;
 
@@ -44,12 +84,15 @@ struct StoredQ8 {
   }
 };
 
-static_assert(sizeof(StoredQ4) == 18 && sizeof(StoredQ5) == 22 && sizeof(StoredQ8) == 34);
-
 }  // namespace
 
-constinit const TensorType types::q4_0 = quantized_type<StoredQ4>(2, "Q4_0");
-constinit const TensorType types::q5_0 = quantized_type<StoredQ5>(6, "Q5_0");
-constinit const TensorType types::q8_0 = quantized_type<StoredQ8>(8, "Q8_0");
+constinit const TensorType types::q1_0 = quantized_type<StoredQ1, 18>(41, "Q1_0", layouts::q1_0);
+constinit const TensorType types::q2_0 = quantized_type<StoredQ2, 18>(42, "Q2_0", layouts::q2_0);
+constinit const TensorType types::q4_0 = quantized_type<StoredQ4, 18>(2, "Q4_0", layouts::q4_0);
+constinit const TensorType types::q4_1 = quantized_type<StoredOffsetQ4, 20>(3, "Q4_1", layouts::q4_1);
+constinit const TensorType types::q5_0 = quantized_type<StoredQ5, 22>(6, "Q5_0", layouts::q5_0);
+constinit const TensorType types::q5_1 = quantized_type<StoredOffsetQ5, 24>(7, "Q5_1", layouts::q5_1);
+constinit const TensorType types::q8_0 = quantized_type<StoredQ8, 34>(8, "Q8_0", layouts::q8_0);
+constinit const TensorType types::iq4_nl = quantized_type<StoredQ4, 18>(20, "IQ4_NL", layouts::iq4_nl);
 
 }  // namespace puna

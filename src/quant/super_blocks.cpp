@@ -1,6 +1,4 @@
-// Q4_K, Q5_K and Q6_K: 256 weights in groups, each group with a small integer scale of its own.
-#include <array>
-
+// Q2_K to Q6_K and IQ4_XS: 256 weights in groups, each group with a small integer scale of its own.
 #include "quant/stored_block.h"
 
 namespace puna {
@@ -17,42 +15,52 @@ void unpack_group_factors(const std::array<uint8_t, 12>& factors, IntegerBlock& 
   }
 }
 
-/// Each run of bytes holds one run of codes in its low halves and the next in its high halves.
-template <size_t run>
-void unpack_nibbles(const std::array<uint8_t, 128>& nibbles, IntegerBlock& block) {
-  for (size_t first = 0; first < 128; first += run) {
-    for (size_t index = 0; index < run; ++index) {
-      block.codes[2 * first + index] = nibbles[first + index] & 15;
-      block.codes[2 * first + run + index] = nibbles[first + index] >> 4;
-    }
-  }
-}
 
-/// 32 bytes hold the bits above the nibble for several runs of 32 codes, the first run in the lowest bits.
-template <int width>
-void add_high_bits(const uint8_t* high_bits, uint8_t* codes) {
-#pragma GCC unroll 8
-  for (int shift = 0; shift < 8; shift += width, codes += 32) {
-    for (size_t index = 0; index < 32; ++index) codes[index] |= (high_bits[index] >> shift & ((1 << width) - 1)) << 4;
+struct StoredQ2K {
+  std::array<uint8_t, 16> group_factors;
+  std::array<uint8_t, 64> pairs;
+  Half scale;
+  Half minimum_scale;
+
+  void unpack(IntegerBlock& block) const {
+    for (size_t group = 0; group < 16; ++group) {
+      block.group_scales[group] = static_cast<int8_t>(group_factors[group] & 15);
+      block.group_minimums[group] = group_factors[group] >> 4;
+    }
+    unpack_runs<2, 32>(pairs, block.codes);
   }
-}
+};
+
+struct StoredQ3K {
+  std::array<uint8_t, 32> high_bits;
+  std::array<uint8_t, 64> pairs;
+  std::array<uint8_t, 8> scale_nibbles;
+  std::array<uint8_t, 4> scale_high_bits;
+  Half scale;
+
+  void unpack(IntegerBlock& block) const {
+    std::array<uint8_t, 16> scales{};
+    unpack_runs<4, 8>(scale_nibbles, scales.data());
+    unpack_runs<2, 4, 4>(scale_high_bits, scales.data());
+    for (size_t group = 0; group < 16; ++group) block.group_scales[group] = static_cast<int8_t>(scales[group] - 32);
+    unpack_runs<2, 32>(pairs, block.codes);
+    unpack_runs<1, 32, 2>(high_bits, block.codes);
+  }
+};
 
 struct StoredQ4K {
-  static constexpr IntegerLayout layout{.block_size = 256, .group_size = 32, .bits = 4, .minimums = true};
   Half scale;
   Half minimum_scale;
   std::array<uint8_t, 12> group_factors;
   std::array<uint8_t, 128> nibbles;
 
   void unpack(IntegerBlock& block) const {
-    block.minimum_scale = minimum_scale;
     unpack_group_factors(group_factors, block);
-    unpack_nibbles<32>(nibbles, block);
+    unpack_runs<4, 32>(nibbles, block.codes);
   }
 };
 
 struct StoredQ5K {
-  static constexpr IntegerLayout layout{.block_size = 256, .group_size = 32, .bits = 5, .minimums = true};
   Half scale;
   Half minimum_scale;
   std::array<uint8_t, 12> group_factors;
@@ -60,15 +68,13 @@ struct StoredQ5K {
   std::array<uint8_t, 128> nibbles;
 
   void unpack(IntegerBlock& block) const {
-    block.minimum_scale = minimum_scale;
     unpack_group_factors(group_factors, block);
-    unpack_nibbles<32>(nibbles, block);
-    add_high_bits<1>(high_bits.data(), block.codes);
+    unpack_runs<4, 32>(nibbles, block.codes);
+    unpack_runs<1, 32, 4>(high_bits, block.codes);
   }
 };
 
 struct StoredQ6K {
-  static constexpr IntegerLayout layout{.block_size = 256, .group_size = 16, .bits = 6, .zero = 32};
   std::array<uint8_t, 128> nibbles;
   std::array<uint8_t, 64> high_bits;
   std::array<int8_t, 16> group_scales;
@@ -76,18 +82,32 @@ struct StoredQ6K {
 
   void unpack(IntegerBlock& block) const {
     std::memcpy(block.group_scales, group_scales.data(), group_scales.size());
-    unpack_nibbles<64>(nibbles, block);
-    add_high_bits<2>(high_bits.data(), block.codes);
-    add_high_bits<2>(high_bits.data() + 32, block.codes + 128);
+    unpack_runs<4, 64>(nibbles, block.codes);
+    unpack_runs<2, 32, 4>(high_bits, block.codes);
   }
 };
 
-static_assert(sizeof(StoredQ4K) == 144 && sizeof(StoredQ5K) == 176 && sizeof(StoredQ6K) == 210);
+struct StoredIQ4 {
+  Half scale;
+  std::array<uint8_t, 2> scale_high_bits;
+  std::array<uint8_t, 4> scale_nibbles;
+  std::array<uint8_t, 128> nibbles;
+
+  void unpack(IntegerBlock& block) const {
+    for (size_t group = 0; group < 8; ++group) {
+      block.group_scales[group] = static_cast<int8_t>((field_at<4>(scale_nibbles, group) | field_at<2>(scale_high_bits, group) << 4) - 32);
+    }
+    unpack_runs<4, 16>(nibbles, block.codes);
+  }
+};
 
 }  // namespace
 
-constinit const TensorType types::q4_k = quantized_type<StoredQ4K>(12, "Q4_K");
-constinit const TensorType types::q5_k = quantized_type<StoredQ5K>(13, "Q5_K");
-constinit const TensorType types::q6_k = quantized_type<StoredQ6K>(14, "Q6_K");
+constinit const TensorType types::q2_k = quantized_type<StoredQ2K, 84>(10, "Q2_K", layouts::q2_k);
+constinit const TensorType types::q3_k = quantized_type<StoredQ3K, 110>(11, "Q3_K", layouts::q3_k);
+constinit const TensorType types::q4_k = quantized_type<StoredQ4K, 144>(12, "Q4_K", layouts::q4_k);
+constinit const TensorType types::q5_k = quantized_type<StoredQ5K, 176>(13, "Q5_K", layouts::q5_k);
+constinit const TensorType types::q6_k = quantized_type<StoredQ6K, 210>(14, "Q6_K", layouts::q6_k);
+constinit const TensorType types::iq4_xs = quantized_type<StoredIQ4, 136>(23, "IQ4_XS", layouts::iq4_xs);
 
 }  // namespace puna

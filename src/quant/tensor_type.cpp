@@ -1,6 +1,7 @@
 #include "quant/tensor_type.h"
 
 #include <array>
+#include <cmath>
 #include <vector>
 
 #include "base/error.h"
@@ -9,20 +10,32 @@
 namespace puna {
 namespace {
 
+using namespace types;
+
 constexpr std::array supported_types = {
-    &types::f32,  &types::f16,  &types::bf16, &types::q4_0, &types::q5_0,
-    &types::q8_0, &types::q4_k, &types::q5_k, &types::q6_k,
+    &f32, &f16, &bf16, &q1_0, &q2_0, &q4_0, &q4_1, &q5_0, &q5_1, &q8_0, &q2_k, &q3_k, &q4_k, &q5_k, &q6_k, &iq1_s, &iq1_m, &iq2_xxs,
+    &iq2_xs, &iq2_s, &iq3_xxs, &iq3_s, &iq4_nl, &iq4_xs, &tq1_0, &tq2_0, &mxfp4, &nvfp4,
 };
 
+/// No model has weights of these.
 constexpr auto size_only_types = std::to_array<TensorType>({
-    {3, "Q4_1", 32, 20},      {7, "Q5_1", 32, 24},      {9, "Q8_1", 32, 36},      {10, "Q2_K", 256, 84},
-    {11, "Q3_K", 256, 110},   {15, "Q8_K", 256, 292},   {16, "IQ2_XXS", 256, 66}, {17, "IQ2_XS", 256, 74},
-    {18, "IQ3_XXS", 256, 98}, {19, "IQ1_S", 256, 50},   {20, "IQ4_NL", 32, 18},   {21, "IQ3_S", 256, 110},
-    {22, "IQ2_S", 256, 82},   {23, "IQ4_XS", 256, 136}, {24, "I8", 1, 1},         {25, "I16", 1, 2},
-    {26, "I32", 1, 4},        {27, "I64", 1, 8},        {28, "F64", 1, 8},        {29, "IQ1_M", 256, 56},
-    {34, "TQ1_0", 256, 54},   {35, "TQ2_0", 256, 66},   {39, "MXFP4", 32, 17},    {40, "NVFP4", 64, 36},
-    {41, "Q1_0", 128, 18},    {42, "Q2_0", 64, 18},
+    {9, "Q8_1", 32, 36}, {15, "Q8_K", 256, 292}, {24, "I8", 1, 1}, {25, "I16", 1, 2}, {26, "I32", 1, 4}, {27, "I64", 1, 8}, {28, "F64", 1, 8},
 });
+
+float read_scale(const IntegerLayout& layout, uint16_t bits) {
+  if (layout.scale_kind == ScaleKind::exponent) return std::ldexp(1.0F, bits - 127 + layout.exponent);
+  // A byte float is the top of a half whose exponent is 8 too low.
+  const bool is_byte = layout.scale_kind == ScaleKind::byte_float;
+  return std::ldexp(from_half(is_byte ? bits << 7 : bits), layout.exponent + (is_byte ? 8 : 0));
+}
+
+int read_level(const TensorType& type, const IntegerBlock& block, size_t index) {
+  const IntegerLayout& layout = type.layout;
+  if (layout.entry_size == 0) return layout.has_levels ? layout.levels[block.codes[index]] : block.codes[index];
+  const size_t place = index % layout.entry_size;
+  const uint32_t nibble = type.codebook[block.indexes[index / layout.entry_size]] >> (place % 4 * 8 + place / 4 * 4) & 15;
+  return layout.levels[nibble + (layout.bits > 0 ? 8 * block.codes[index] : 0)];
+}
 
 }  // namespace
 
@@ -49,14 +62,16 @@ const TensorType* find_tensor_type(std::string_view name) {
   return nullptr;
 }
 
-void decode_block(const IntegerLayout& layout, const IntegerBlock& block, float* values) {
-  const size_t groups = layout.block_size / layout.group_size;
-  for (size_t group = 0; group < groups; ++group) {
-    const float scale = from_half(block.scale) * (groups > 1 ? static_cast<float>(block.group_scales[group]) : 1.0F);
-    const float minimum =
-        layout.minimums ? from_half(block.minimum_scale) * static_cast<float>(block.group_minimums[group]) : 0.0F;
+void decode_block(const TensorType& type, const IntegerBlock& block, float* values) {
+  const IntegerLayout& layout = type.layout;
+  const bool has_factors = layout.factor_bits > 0;
+  for (size_t group = 0; group < layout.block_size / layout.group_size; ++group) {
+    float scale = read_scale(layout, block.scales[layout.block_size == super_block_size ? 0 : group]);
+    float minimum = layout.minimums ? from_half(block.minimum_scale) : 0.0F;
+    if (has_factors) scale *= static_cast<float>(block.group_scales[group]);
+    if (has_factors && layout.minimums) minimum *= static_cast<float>(block.group_minimums[group]);
     for (size_t index = group * layout.group_size; index < (group + 1) * layout.group_size; ++index) {
-      values[index] = scale * static_cast<float>(block.codes[index] - layout.zero) - minimum;
+      values[index] = scale * static_cast<float>(read_level(type, block, index) - layout.zero) - minimum;
     }
   }
 }
@@ -70,7 +85,7 @@ void TensorType::decode(const std::byte* stored, std::span<float> values) const 
   IntegerBlock block;
   for (size_t first = 0; first < values.size(); first += block_size, stored += block_bytes) {
     unpack(stored, block);
-    decode_block(layout, block, &values[first]);
+    decode_block(*this, block, &values[first]);
   }
 }
 

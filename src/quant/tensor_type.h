@@ -6,30 +6,18 @@
 #include <string_view>
 
 #include "base/half.h"
+#include "quant/layouts.h"
 
 namespace puna {
 
-/// The form in which every quantized type presents one block. Weight i, in group g, is exactly
-///   scale * group_scales[g] * (codes[i] - zero) - minimum_scale * group_minimums[g].
-/// A block of one group has no group scale, and a type without minimums has no second term.
+/// The form in which every quantized type presents one block. IntegerLayout says what it means.
 struct IntegerBlock {
-  // Plain arrays, because kernels read them and must not share std::array's inline functions.
   uint8_t codes[256];
+  uint16_t indexes[64];
   int8_t group_scales[16];
   uint8_t group_minimums[16];
-  Half scale;
+  uint16_t scales[4];  // their bits
   Half minimum_scale;
-};
-
-/// What a kernel must know about a quantized type. Types of one layout share their kernels.
-struct IntegerLayout {
-  size_t block_size;  // 32, or 256 for a super-block
-  size_t group_size;  // 16 or 32
-  int bits;           // of a code
-  int zero;           // the code that means 0
-  bool minimums;      // if so, group scales and minimums have 6 bits; otherwise group scales are signed bytes
-
-  bool operator==(const IntegerLayout&) const = default;
 };
 
 /// One of GGUF's tensor types. There is one instance of each, so types compare by address.
@@ -46,7 +34,10 @@ struct TensorType {
   // Quantized types have these.
   IntegerLayout layout{};
   void (*unpack)(const std::byte* stored, IntegerBlock& block) = nullptr;
-  size_t scale_offset = 0;  // of the block's scale, which its minimum scale follows
+  /// Sets a block's scales, as nearly as the type can, and any minimum scale.
+  void (*set_scales)(std::byte* stored, float scale, float minimum_scale) = nullptr;
+  /// An entry has its first four nibbles in the low halves of its bytes, and any others in the high halves.
+  const uint32_t* codebook = nullptr;
 
   bool is_float() const { return to_floats != nullptr; }
   bool is_quantized() const { return unpack != nullptr; }
@@ -61,8 +52,10 @@ struct TensorType {
 
 namespace types {
 extern const TensorType f32, f16, bf16;
-extern const TensorType q4_0, q5_0, q8_0;
-extern const TensorType q4_k, q5_k, q6_k;
+extern const TensorType q1_0, q2_0, q4_0, q4_1, q5_0, q5_1, q8_0;
+extern const TensorType q2_k, q3_k, q4_k, q5_k, q6_k;
+extern const TensorType iq1_s, iq1_m, iq2_xxs, iq2_xs, iq2_s, iq3_xxs, iq3_s, iq4_nl, iq4_xs;
+extern const TensorType tq1_0, tq2_0, mxfp4, nvfp4;
 }  // namespace types
 
 /// Every type that GGUF defines, supported or not.
@@ -71,6 +64,6 @@ std::span<const TensorType* const> tensor_types();
 const TensorType* find_tensor_type(uint32_t id);
 const TensorType* find_tensor_type(std::string_view name);
 
-void decode_block(const IntegerLayout& layout, const IntegerBlock& block, float* values);
+void decode_block(const TensorType& type, const IntegerBlock& block, float* values);
 
 }  // namespace puna

@@ -110,7 +110,7 @@ DecoderLimits limits_for(const BenchSetup& setup, std::span<const BenchCase> cas
 
 void run_benchmarks(const Checkpoint& checkpoint, const BenchSetup& setup, std::span<const BenchCase> cases,
                     const std::function<void(const BenchResult&)>& report) {
-  const CpuOptions options{.threads = setup.threads};
+  const CpuOptions options{.threads = setup.threads, .profile = setup.profiles ? std::make_shared<Profile>() : nullptr};
   const DecoderLimits limits = limits_for(setup, cases);
   const Program program = record_model(checkpoint, limits.context, setup.cache_types);
   if (!program.is_causal &&
@@ -131,6 +131,7 @@ void run_benchmarks(const Checkpoint& checkpoint, const BenchSetup& setup, std::
     const std::vector<Sequence> at_depth = runner.start(test);
     if (setup.warm_up)
       runner.time(at_depth, std::min(test.prompt, limits.batch_tokens), std::min<size_t>(test.generated, 1));
+    if (options.profile) options.profile->clear();
     for (size_t repetition = 0; repetition < setup.repetitions; ++repetition) {
       result.samples.push_back(runner.time(at_depth, test.prompt, test.generated));
     }
@@ -140,6 +141,7 @@ void run_benchmarks(const Checkpoint& checkpoint, const BenchSetup& setup, std::
       result.read_rate = bytes_per_step(program, *device, test) * steps / total.count();
       result.bandwidth = bandwidth;
     }
+    if (options.profile) result.profile = options.profile->table();
     report(result);
   }
 }

@@ -27,6 +27,7 @@ struct BenchSetup {
   size_t batch = 2048;
   size_t micro_batch = 512;  // a step takes the lesser of the two
   CacheTypes cache_types;
+  bool profiles = false;
   size_t repetitions = 5;
   bool warm_up = true;
   std::chrono::seconds delay{0};  // before each case
@@ -39,6 +40,7 @@ struct BenchResult {
   uint64_t model_bytes = 0;
   uint64_t model_parameters = 0;
   std::string instruction_set;
+  std::string profile;  // a table, on request
   std::vector<std::chrono::nanoseconds> samples;
   /// For a case that only generates: the weights and state that it read in a second, and what memory can deliver.
   double read_rate = 0;

@@ -51,6 +51,10 @@ TEST_P(CpuOps, GiveTheSameBitsForAnyThreadsAndChunks) {
   }
 }
 
+TEST_P(CpuOps, GiveTheSameBitsWithWeightsLeftInTheirFile) {
+  EXPECT_TRUE(harness_.play(*make_cpu_device({.threads = 2, .weight_bytes = 0}), in_pieces()) == harness_.play(*cpu(""), at_once()));
+}
+
 INSTANTIATE_TEST_SUITE_P(All, CpuOps, ::testing::ValuesIn(op_cases()),
                          [](const auto& info) { return info.param.name; });
 
@@ -89,16 +93,34 @@ TEST(CpuMatrices, AreExactForInputsThatNeedNoRounding) {
   });
 }
 
+TEST(CpuMatrices, MatchTheReferenceOnAnyShape) {
+  std::minstd_rand random;
+  for_each_kernel([&](const TensorType& type, Device& device) {
+    for (int round = 0; round < 4; ++round) {
+      // As above, at any magnitude. A power of two loses nothing either.
+      const float magnitude = std::ldexp(1.0F, static_cast<int>(random() % 160) - 80);
+      std::vector<float> input((1 + random() % (type.is_float() ? 300 : 5)) * type.block_size);
+      for (size_t index = 0; index < input.size(); ++index) input[index] = magnitude * (index % 32 == 0 ? -127 : static_cast<float>(random() % 255) - 127);
+      const Tensor weight = random_tensor("weight", type, {8 + random() % 90, input.size()});
+      EXPECT_LE(relative_error({multiply(device, weight, input)}, {multiply(*make_reference_device(), weight, input)}), 2e-5) << format_shape(weight.shape);
+    }
+  });
+}
+
+TEST(CpuMatrices, TakeLittleMoreMemoryThanTheirFiles) {
+  for_each_kernel([](const TensorType& type, Device& device) {
+    const auto weight = std::make_shared<Tensor>(random_tensor("weight", type, {64, 512}));
+    EXPECT_LE(device.weight_bytes(std::array{Op(Linear{.projections = {{.weight = weight}}})}), 1.081 * static_cast<double>(weight->bytes()));
+  });
+}
+
 TEST(CpuMatrices, DoNotOverflowOnTheLargestCodesAndInputs) {
   for_each_kernel([](const TensorType& type, Device& device) {
     if (type.is_float()) return;
     std::vector<std::byte> bytes;
     for (const int filler : {0x00, 0x7f, 0x80, 0xff})
       bytes.insert(bytes.end(), type.bytes(256), static_cast<std::byte>(filler));
-    const std::array scales{to_half(1), to_half(0.5F)};
-    for (size_t first = 0; first < bytes.size(); first += type.block_bytes) {
-      std::memcpy(&bytes[first + type.scale_offset], scales.data(), (type.layout.minimums ? 2 : 1) * sizeof(Half));
-    }
+    for (size_t first = 0; first < bytes.size(); first += type.block_bytes) type.set_scales(&bytes[first], 1, 0.5F);
     const Tensor weight = make_tensor("weight", type, {4, 256}, bytes);
     for (const float value : {1e20F, -1e-20F}) {
       const std::vector<float> input(256, value);

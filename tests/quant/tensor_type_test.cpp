@@ -21,14 +21,16 @@ TEST(TensorType, IsFoundByIdAndByName) {
 }
 
 void expect_block_fits_layout(const TensorType& type, const std::byte* stored) {
+  const IntegerLayout& layout = type.layout;
   IntegerBlock block{};
   type.unpack(stored, block);
-  EXPECT_LT(*std::ranges::max_element(block.codes), 1 << type.layout.bits);
-  EXPECT_EQ(std::memcmp(&block.scale, stored + type.scale_offset, sizeof(Half)), 0);
-  if (!type.layout.minimums) return;
-  EXPECT_EQ(std::memcmp(&block.minimum_scale, stored + type.scale_offset + sizeof(Half), sizeof(Half)), 0);
-  EXPECT_TRUE(std::ranges::all_of(block.group_scales, [](int8_t scale) { return scale >= 0 && scale < 64; }));
-  EXPECT_LT(*std::ranges::max_element(block.group_minimums), 64);
+  EXPECT_LT(*std::ranges::max_element(block.codes), layout.has_trits ? 3 : 1 << layout.bits);
+  EXPECT_LT(*std::ranges::max_element(block.indexes), 1 << layout.index_bits);
+  EXPECT_LE(*std::ranges::max_element(layout.levels), layout.most_level);
+  if (layout.factor_bits == 8) return;
+  const int limit = (layout.entry_size > 0 ? 2 : 1) << layout.factor_bits;
+  EXPECT_TRUE(std::ranges::all_of(block.group_scales, [&](int8_t scale) { return scale >= 0 && scale < limit; }));
+  EXPECT_LT(*std::ranges::max_element(block.group_minimums), limit);
 }
 
 TEST(TensorType, AnyBytesAtAnyAddressUnpackWithinTheLayout) {

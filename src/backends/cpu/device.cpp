@@ -1,5 +1,6 @@
 #include "backends/cpu/head_layout.h"
 #include "backends/cpu/instruction_sets.h"
+#include "backends/cpu/op_cost.h"
 #include "backends/cpu/step.h"
 #include "backends/devices.h"
 #include "base/error.h"
@@ -23,9 +24,9 @@ CpuOptions with_defaults(CpuOptions options) {
 /// One wake-up of the pool.
 class CpuSegment final : public Segment {
  public:
-  CpuSegment(std::span<const Op> ops, const Bindings& bindings, const Kernels& kernels, const Weights& weights,
+  CpuSegment(const Device& device, std::span<const Op> ops, const Bindings& bindings, const Kernels& kernels, const Weights& weights,
              ThreadPool& pool, const CpuOptions& options)
-      : pool_(pool), options_(options) {
+      : device_(device), ops_(ops.begin(), ops.end()), bindings_(bindings), pool_(pool), options_(options) {
     const StepContext context{kernels, bindings, weights, scratch_, pool.size()};
     for (const Op& op : ops) {
       scratch_.begin_step();
@@ -35,12 +36,26 @@ class CpuSegment final : public Segment {
   }
 
   void run(const RowCounts& rows) override {
-    pool_.run(rows.tokens > rows.sequences ? options_.batch_threads : options_.threads, [&](Worker& worker) {
+    const size_t threads = rows.tokens > rows.sequences ? options_.batch_threads : options_.threads;
+    if (options_.profile) return run_timed(threads, rows);
+    pool_.run(threads, [&](Worker& worker) {
       for (const auto& step : steps_) step->run(worker, rows);
     });
   }
 
  private:
+  void run_timed(size_t threads, const RowCounts& rows) {
+    for (size_t index = 0; index < steps_.size(); ++index) {
+      const OpCost cost = op_cost(ops_[index], device_, bindings_, rows);
+      const auto start = std::chrono::steady_clock::now();
+      pool_.run(threads, [&](Worker& worker) { steps_[index]->run(worker, rows); });
+      options_.profile->add(ops_[index], std::chrono::steady_clock::now() - start, cost);
+    }
+  }
+
+  const Device& device_;
+  std::vector<Op> ops_;
+  Bindings bindings_;
   ThreadPool& pool_;
   const CpuOptions& options_;
   Scratch scratch_;
@@ -53,7 +68,7 @@ class CpuDevice final : public Device {
       : options_(with_defaults(options)),
         set_(choose_instruction_set(options.instruction_set)),
         pool_(std::max(options_.threads, options_.batch_threads)),
-        weights_(set_.kernels) {}
+        weights_(set_.kernels, options.weight_bytes) {}
 
   std::string name() const override { return "CPU"; }
   bool supports(const Op& /*op*/) const override { return true; }
@@ -69,7 +84,7 @@ class CpuDevice final : public Device {
 
   std::unique_ptr<Segment> prepare(std::span<const Op> ops, const Bindings& bindings) override {
     weights_.load(ops, pool_);
-    return std::make_unique<CpuSegment>(ops, bindings, set_.kernels, weights_, pool_, options_);
+    return std::make_unique<CpuSegment>(*this, ops, bindings, set_.kernels, weights_, pool_, options_);
   }
 
  private:

@@ -4,6 +4,7 @@
 
 #include "backends/devices.h"
 #include "base/error.h"
+#include "base/machine.h"
 #include "base/strings.h"
 
 namespace puna::cpu {
@@ -15,6 +16,8 @@ namespace avx512vnni { void fill_table(Kernels& table); }
 namespace avx512 { void fill_table(Kernels& table); }
 namespace avxvnni { void fill_table(Kernels& table); }
 namespace avx2 { void fill_table(Kernels& table); }
+namespace neoni8mm { void fill_table(Kernels& table); }
+namespace neondot { void fill_table(Kernels& table); }
 namespace portable { void fill_table(Kernels& table); }
 // clang-format on
 
@@ -34,11 +37,19 @@ std::vector<Candidate> runnable_sets() {
   const bool has_avx512 = has_avx2 && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") &&
                           __builtin_cpu_supports("avx512dq");
   const bool has_vnni = has_avx512 && __builtin_cpu_supports("avx512vnni");
+#ifndef PUNA_FEWER_KERNELS
   if (has_vnni && __builtin_cpu_supports("avx512bf16")) sets.push_back({"avx512bf16", avx512bf16::fill_table});
+#endif
   if (has_vnni) sets.push_back({"avx512vnni", avx512vnni::fill_table});
+#ifndef PUNA_FEWER_KERNELS
   if (has_avx512) sets.push_back({"avx512", avx512::fill_table});
   if (has_avx2 && __builtin_cpu_supports("avxvnni")) sets.push_back({"avxvnni", avxvnni::fill_table});
+#endif
   if (has_avx2) sets.push_back({"avx2", avx2::fill_table});
+#elif defined(__aarch64__)
+  const ArmFeatures features = arm_features();
+  if (features.dot_product && features.byte_matrices) sets.push_back({"neoni8mm", neoni8mm::fill_table});
+  if (features.dot_product) sets.push_back({"neondot", neondot::fill_table});
 #endif
   sets.push_back({"portable", portable::fill_table});
   return sets;

@@ -12,6 +12,8 @@ namespace puna::cpu {
 
 inline constexpr size_t most_panel_rows = 32;
 inline constexpr size_t most_tile_rows = 8;
+/// How far a kernel that is waiting on memory fetches ahead of itself.
+inline constexpr size_t prefetch_distance = 4096;
 
 /// The form in which a matrix kernel reads a row of its input.
 struct InputFormat {
@@ -35,6 +37,9 @@ struct MatrixKernel {
   const InputFormat* input;
   size_t tile_rows;  // the most that `multiply` takes
   void (*multiply)(const Tile& tile);
+  /// Where set, `multiply` takes a panel that this has made from the stored one, once for all its tiles.
+  void (*expand)(const std::byte* panel, size_t columns, const uint32_t* codebook, std::byte* expanded);
+  size_t expanded_block_bytes;  // for each row
 };
 
 /// output = residual + activation(sums + bias), or with gates, activation(gates) * sums
@@ -140,7 +145,7 @@ struct Kernels {
   MatrixKernel f32;
   MatrixKernel f16;
   MatrixKernel bf16;
-  MatrixKernel integers[integer_layout_count];
+  MatrixKernel integers[layouts::count];
   RowKernels rows;
   AttentionKernels attention;
   /// The sum of a range of words, read as fast as memory allows.

@@ -60,40 +60,74 @@ uint8_t& factor(IntegerBlock& block, size_t groups, size_t position) {
   return index < groups ? reinterpret_cast<uint8_t&>(block.group_scales[index]) : block.group_minimums[index - groups];
 }
 
+void pack_trits(const uint8_t* codes, std::byte* first_word, size_t stride) {
+  for (size_t index = 0; index < 52; ++index) {
+    unsigned number = 0;
+    for (size_t step = index / 4 * 5; step < index / 4 * 5 + 5; ++step) number = 3 * number + (step < 64 ? codes[4 * step + index % 4] : 0);
+    first_word[index / 4 * stride + index % 4] = static_cast<std::byte>(divide_up(size_t{number} * 256, 243));
+  }
+}
+
+void unpack_trits(const std::byte* first_word, size_t stride, uint8_t* codes) {
+  constexpr std::array powers = {1, 3, 9, 27, 81};
+  for (size_t index = 0; index < super_block_size; ++index) {
+    const auto fraction = static_cast<uint8_t>(first_word[index / 20 * stride + index % 4]);
+    codes[index] = static_cast<uint8_t>(static_cast<uint8_t>(fraction * powers[index / 4 % 5]) * 3 >> 8);
+  }
+}
+
 template <IntegerLayout layout>
 struct IntegerPacking {
   using Parts = BlockParts<layout>;
+  static constexpr int odd_shift = Parts::indexes > 0 ? 1 : 0;
+
+  static size_t scale_place(size_t index, size_t rows, size_t row) { return (index * rows + row) * Parts::scale_bytes; }
 
   static void pack(IntegerBlock& block, std::byte* packed, size_t rows, size_t row) {
-    std::memcpy(packed + sizeof(Half) * row, &block.scale, sizeof(Half));
-    if constexpr (layout.minimums) {
-      std::memcpy(packed + Parts::minimum_scale_offset * rows + sizeof(Half) * row, &block.minimum_scale, sizeof(Half));
-    }
+    const auto words = [&](size_t offset) { return packed + offset * rows + 4 * row; };
+    for (size_t index = 0; index < Parts::scales; ++index) std::memcpy(packed + scale_place(index, rows, row), &block.scales[index], Parts::scale_bytes);
+    if constexpr (layout.minimums) std::memcpy(packed + scale_place(Parts::scales, rows, row), &block.minimum_scale, sizeof(Half));
     if constexpr (Parts::factors > 0) {
       std::array<uint8_t, Parts::factors> factors{};
-      for (size_t position = 0; position < factors.size(); ++position) {
-        factors[position] = factor(block, Parts::groups, position);
-      }
-      pack_fields<Parts::factor_bits, Parts::factors>(factors.data(), packed + Parts::factors_offset * rows + 4 * row,
-                                                      4 * rows);
+      for (size_t position = 0; position < factors.size(); ++position) factors[position] = factor(block, Parts::groups, position) >> odd_shift;
+      pack_fields<layout.factor_bits, Parts::factors>(factors.data(), words(Parts::factors_offset), 4 * rows);
     }
-    pack_fields<layout.bits, layout.block_size>(block.codes, packed + Parts::codes_offset * rows + 4 * row, 4 * rows);
+    if constexpr (Parts::indexes > 0) {
+      std::array<uint8_t, Parts::indexes> low{};
+      std::array<uint8_t, Parts::indexes> high{};
+      for (size_t run = 0; run < Parts::indexes; ++run) {
+        low[run] = static_cast<uint8_t>(block.indexes[run]);
+        high[run] = block.indexes[run] >> 8;
+      }
+      pack_fields<8, Parts::indexes>(low.data(), words(Parts::indexes_offset), 4 * rows);
+      if constexpr (Parts::high_index_bits > 0) pack_fields<Parts::high_index_bits, Parts::indexes>(high.data(), words(Parts::high_indexes_offset), 4 * rows);
+    }
+    if constexpr (layout.has_trits) {
+      pack_trits(block.codes, words(Parts::codes_offset), 4 * rows);
+    } else if constexpr (layout.bits > 0) {
+      pack_fields<layout.bits, layout.block_size>(block.codes, words(Parts::codes_offset), 4 * rows);
+    }
   }
 
   static void unpack(const std::byte* packed, size_t rows, size_t row, IntegerBlock& block) {
-    std::memcpy(&block.scale, packed + sizeof(Half) * row, sizeof(Half));
-    if constexpr (layout.minimums) {
-      std::memcpy(&block.minimum_scale, packed + Parts::minimum_scale_offset * rows + sizeof(Half) * row, sizeof(Half));
+    const auto read = [&](size_t offset, int bits, size_t count, uint8_t* fields) {
+      if (bits > 0) unpack_fields(bits, count, packed + offset * rows + 4 * row, 4 * rows, fields);
+    };
+    block = {};
+    for (size_t index = 0; index < Parts::scales; ++index) std::memcpy(&block.scales[index], packed + scale_place(index, rows, row), Parts::scale_bytes);
+    if constexpr (layout.minimums) std::memcpy(&block.minimum_scale, packed + scale_place(Parts::scales, rows, row), sizeof(Half));
+    std::array<uint8_t, 64> low{};
+    std::array<uint8_t, 64> high{};
+    read(Parts::factors_offset, layout.factor_bits, Parts::factors, low.data());
+    for (size_t position = 0; position != Parts::factors; ++position) factor(block, Parts::groups, position) = low[position] << odd_shift | odd_shift;
+    read(Parts::indexes_offset, 8, Parts::indexes, low.data());
+    read(Parts::high_indexes_offset, Parts::high_index_bits, Parts::indexes, high.data());
+    for (size_t run = 0; run != Parts::indexes; ++run) block.indexes[run] = low[run] | high[run] << 8;
+    if constexpr (layout.has_trits) {
+      unpack_trits(packed + Parts::codes_offset * rows + 4 * row, 4 * rows, block.codes);
+    } else {
+      read(Parts::codes_offset, layout.bits, layout.block_size, block.codes);
     }
-    if constexpr (Parts::factors > 0) {
-      std::array<uint8_t, Parts::factors> factors{};
-      unpack_fields(Parts::factor_bits, factors.size(), packed + Parts::factors_offset * rows + 4 * row, 4 * rows,
-                    factors.data());
-      for (size_t position = 0; position < factors.size(); ++position) {
-        factor(block, Parts::groups, position) = factors[position];
-      }
-    }
-    unpack_fields(layout.bits, layout.block_size, packed + Parts::codes_offset * rows + 4 * row, 4 * rows, block.codes);
   }
 };
 
@@ -105,11 +139,11 @@ struct Packing {
 
 template <size_t... indexes>
 constexpr auto list_packings(std::index_sequence<indexes...> /*layouts*/) {
-  return std::array{Packing{BlockParts<integer_layouts[indexes]>::bytes, IntegerPacking<integer_layouts[indexes]>::pack,
-                            IntegerPacking<integer_layouts[indexes]>::unpack}...};
+  return std::array{Packing{BlockParts<layouts::all[indexes]>::bytes, IntegerPacking<layouts::all[indexes]>::pack,
+                            IntegerPacking<layouts::all[indexes]>::unpack}...};
 }
 
-constexpr auto packings = list_packings(std::make_index_sequence<integer_layout_count>());
+constexpr auto packings = list_packings(std::make_index_sequence<layouts::count>());
 
 /// A float panel is a transposed matrix of units: one element, or for BF16 two.
 size_t unit_bytes(const TensorType& type) { return &type == &types::f16 ? 2 : 4; }
@@ -142,11 +176,15 @@ PanelFormat::PanelFormat(const Kernels& kernels, const TensorType& type, size_t 
     bytes_ = round_up(type.bytes(columns), unit_bytes(type)) * rows_;
     return;
   }
-  layout_index_ = static_cast<size_t>(std::ranges::find(integer_layouts, type.layout) - integer_layouts);
-  if (layout_index_ == integer_layout_count) fail("the CPU has no kernel for the tensor type {}", type.name);
+  layout_index_ = static_cast<size_t>(std::ranges::find(layouts::all, type.layout) - layouts::all);
+  if (layout_index_ == layouts::count) fail("the CPU has no kernel for the tensor type {}", type.name);
   kernel_ = &kernels.integers[layout_index_];
   bytes_ = columns / type.block_size * packings[layout_index_].block_bytes * rows_;
 }
+
+size_t PanelFormat::expanded_bytes() const { return columns_ / type_->block_size * kernel_->expanded_block_bytes * rows_; }
+
+void PanelFormat::expand(const std::byte* panel, std::byte* expanded) const { kernel_->expand(panel, columns_, type_->codebook, expanded); }
 
 void PanelFormat::pack(std::span<const std::byte> stored, std::byte* panel) const {
   const size_t row_bytes = type_->bytes(columns_);
@@ -179,7 +217,7 @@ void PanelFormat::read_row(const std::byte* panel, size_t row, float* values) co
   IntegerBlock block;
   for (size_t column = 0; column < columns_; column += type_->block_size, panel += packing.block_bytes * rows_) {
     packing.unpack(panel, rows_, row, block);
-    decode_block(type_->layout, block, values + column);
+    decode_block(*type_, block, values + column);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "backends/cpu/kernels.h"
+#include "quant/tensor_type.h"
 
 namespace puna::cpu {
 
@@ -19,6 +20,9 @@ class PanelFormat {
 
   /// From up to `rows()` stored rows. The panel starts as zeros.
   void pack(std::span<const std::byte> stored, std::byte* panel) const;
+  /// For a type whose kernel multiplies expanded panels; otherwise their size is 0.
+  size_t expanded_bytes() const;
+  void expand(const std::byte* panel, std::byte* expanded) const;
   void read_row(const std::byte* panel, size_t row, float* values) const;
 
  private:
@@ -27,7 +31,7 @@ class PanelFormat {
   size_t rows_;
   size_t columns_;
   size_t bytes_ = 0;
-  size_t layout_index_ = 0;  // in integer_layouts
+  size_t layout_index_ = 0;  // in layouts::all
 };
 
 }  // namespace puna::cpu

@@ -9,8 +9,6 @@ namespace {
 constexpr size_t block_bytes = size_t{384} << 10;
 /// With fewer, the weights would be read too often.
 constexpr size_t least_block_rows = 96;
-/// How far a kernel that is waiting on memory fetches ahead of itself.
-constexpr size_t prefetch_distance = 4096;
 
 }  // namespace
 
@@ -44,22 +42,31 @@ Product::Product(const ProductOptions& options, const PreparedInput& input, cons
   const auto operand = [&](const Weight& weight) {
     const Matrix* matrix = context.weights.find(weight);
     tile_rows_ = std::min(tile_rows_, matrix->format().kernel().tile_rows);
-    return Operand{matrix, input.rows_for(*matrix)};
+    return Operand{matrix, input.rows_for(*matrix), context.scratch.take<std::byte>(matrix->is_resident() ? 0 : matrix->format().bytes(), context.threads),
+                   context.scratch.take<std::byte>(matrix->format().expanded_bytes(), context.threads)};
   };
   weight_ = operand(options.weight);
   if (options.gate) gate_ = operand(options.gate);
 }
 
-void Product::Operand::multiply(const PanelWork& work, size_t first, size_t rows, size_t tile, size_t tiles,
+const std::byte* Product::Operand::find_panel(const PanelWork& work) const {
+  if (matrix == nullptr) return nullptr;
+  const std::byte* panel = matrix->panel(work.panel, work.expert, packed[work.worker]);
+  if (matrix->format().kernel().expand == nullptr) return panel;
+  matrix->format().expand(panel, expanded[work.worker]);
+  return expanded[work.worker];
+}
+
+void Product::Operand::multiply(const PanelWork& work, const std::byte* panel, size_t first, size_t rows, size_t tile, size_t tiles,
                                 float* sums) const {
   std::array<const std::byte*, most_tile_rows> rows_of_input{};
   for (size_t row = 0; row < rows; ++row) {
     rows_of_input[row] = inputs[work.sources != nullptr ? static_cast<size_t>(work.sources[first + row]) : first + row];
   }
   const PanelFormat& format = matrix->format();
-  const std::byte* panel = matrix->panel(work.panel, work.expert);
   // Several tiles share the fetching of the next panel, which then hides behind their arithmetic.
   const std::byte* ahead = panel + (tiles == 1 ? prefetch_distance : format.bytes() + format.bytes() * tile / tiles);
+  if (!matrix->is_resident() || format.kernel().expand != nullptr) ahead = panel;
   format.kernel().multiply({panel, format.columns(), rows_of_input.data(), rows, sums, ahead, tiles});
 }
 
@@ -69,6 +76,8 @@ void Product::multiply(const PanelWork& work) const {
   const size_t columns = std::min(weight_.matrix->format().rows(), width - column);
   alignas(cache_line) std::array<float, most_tile_rows * most_panel_rows> sums;
   alignas(cache_line) std::array<float, most_tile_rows * most_panel_rows> gates;
+  const std::byte* gate_panel = gate_.find_panel(work);
+  const std::byte* panel = weight_.find_panel(work);
   // Tiles of nearly equal size, since a small last one would leave the multipliers waiting.
   const size_t tiles = divide_up(work.end - work.first, tile_rows_);
   for (size_t tile = 0, first = work.first; tile < tiles; ++tile) {
@@ -81,8 +90,8 @@ void Product::multiply(const PanelWork& work) const {
         if (residual != nullptr) __builtin_prefetch(residual + offset);
       }
     }
-    if (gate_.matrix != nullptr) gate_.multiply(work, first, rows, tile, tiles, gates.data());
-    weight_.multiply(work, first, rows, tile, tiles, sums.data());
+    if (gate_.matrix != nullptr) gate_.multiply(work, gate_panel, first, rows, tile, tiles, gates.data());
+    weight_.multiply(work, panel, first, rows, tile, tiles, sums.data());
     finish_({sums.data(), gate_.matrix != nullptr ? gates.data() : nullptr, bias_.from(column), activation_, residual,
              output, width, rows, columns});
     first += rows;

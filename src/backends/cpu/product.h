@@ -37,6 +37,7 @@ struct ProductOptions {
 
 /// Where one panel's product comes from and goes to.
 struct PanelWork {
+  size_t worker = 0;
   size_t panel = 0;
   size_t expert = 0;
   size_t first = 0;  // the range of output rows
@@ -59,7 +60,11 @@ class Product {
     const Matrix* matrix = nullptr;
     Scratch::Part<std::byte> inputs;
 
-    void multiply(const PanelWork& work, size_t first, size_t rows, size_t tile, size_t tiles, float* sums) const;
+    Scratch::Part<std::byte> packed;  // these two have a panel for each worker, where the matrix needs one
+    Scratch::Part<std::byte> expanded;
+
+    const std::byte* find_panel(const PanelWork& work) const;
+    void multiply(const PanelWork& work, const std::byte* panel, size_t first, size_t rows, size_t tile, size_t tiles, float* sums) const;
   };
 
   Operand weight_;

@@ -4,6 +4,10 @@
 #include <set>
 #include <utility>
 
+#include "base/log.h"
+#include "base/machine.h"
+#include "base/units.h"
+
 namespace puna::cpu {
 namespace {
 
@@ -50,9 +54,40 @@ struct Piece {
 }  // namespace
 
 Matrix::Matrix(const Kernels& kernels, const Tensor& tensor)
-    : format_(kernels, *tensor.type, tensor.columns()),
+    : tensor_(&tensor), format_(kernels, *tensor.type, tensor.columns()),
       rows_(tensor.shape[tensor.shape.size() - 2]),
       experts_(tensor.rows() / rows_) {}
+
+const std::byte* Matrix::pack_panel(size_t index, size_t expert, std::byte* panel) const {
+  const size_t first = index * format_.rows();
+  std::vector<std::byte> scratch;
+  std::fill_n(panel, format_.bytes(), std::byte{});
+  format_.pack(tensor_->read_rows(expert * rows_ + first, std::min(format_.rows(), rows_ - first), scratch), panel);
+  return panel;
+}
+
+Weights::Weights(const Kernels& kernels, std::optional<size_t> most_bytes)
+    : kernels_(kernels),
+      room_(most_bytes.value_or(free_memory() / 10 * 9)),
+      // The rest is for the state, and for the pages of the file that pass through.
+      tight_room_(most_bytes.value_or(room_ / 3 * 2)) {}
+
+/// Experts come last, since a token reads only a few of them.
+std::set<Weight> Weights::choose_resident(const std::vector<Weight>& weights) const {
+  size_t total = 0;
+  for (const Weight& weight : weights) total += Matrix(kernels_, *weight).bytes();
+  size_t room = total <= room_ ? room_ : tight_room_;
+  std::set<Weight> chosen;
+  for (const bool are_experts : {false, true}) {
+    for (const Weight& weight : weights) {
+      const Matrix matrix(kernels_, *weight);
+      if ((matrix.experts_ > 1) != are_experts || matrix.bytes() > room) continue;
+      room -= matrix.bytes();
+      chosen.insert(weight);
+    }
+  }
+  return chosen;
+}
 
 std::vector<Weight> Weights::missing(std::span<const Op> ops) const {
   std::vector<Weight> weights;
@@ -67,7 +102,7 @@ std::vector<Weight> Weights::missing(std::span<const Op> ops) const {
 
 size_t Weights::missing_bytes(std::span<const Op> ops) const {
   size_t bytes = 0;
-  for (const Weight& weight : missing(ops)) bytes += Matrix(kernels_, *weight).bytes();
+  for (const Weight& weight : choose_resident(missing(ops))) bytes += Matrix(kernels_, *weight).bytes();
   return bytes;
 }
 
@@ -75,9 +110,17 @@ void Weights::load(std::span<const Op> ops, ThreadPool& pool) {
   Pages memory(missing_bytes(ops));
   std::map<Weight, Matrix> loaded;
   std::vector<Piece> pieces;
+  spread_over_nodes(memory.data(), memory.size());
   std::byte* next = memory.data();
-  for (const Weight& weight : missing(ops)) {
+  const std::vector<Weight> weights = missing(ops);
+  const std::set<Weight> resident = choose_resident(weights);
+  size_t left_bytes = 0;
+  for (const Weight& weight : weights) {
     Matrix& matrix = loaded.try_emplace(weight, kernels_, *weight).first->second;
+    if (!resident.contains(weight)) {
+      left_bytes += weight->bytes();
+      continue;
+    }
     matrix.data_ = std::exchange(next, next + matrix.bytes());
     const size_t panels = matrix.experts_ * matrix.panels();
     const size_t piece_panels = divide_up(piece_bytes, matrix.format().bytes());
@@ -88,6 +131,8 @@ void Weights::load(std::span<const Op> ops, ThreadPool& pool) {
   pool.run(pool.size(), [&](ThreadPool::Worker& worker) {
     worker.share(pieces.size(), [&](size_t index) { pieces[index].pack(); });
   });
+  if (left_bytes > 0) log::info("{} of the weights do not fit in memory, and are read from the file at each step, which is slow", format_bytes(left_bytes));
+  for (size_t* room : {&room_, &tight_room_}) *room -= std::min(*room, memory.size());
   matrices_.merge(loaded);
   memory_.push_back(std::move(memory));
 }

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <map>
+#include <optional>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -21,9 +23,13 @@ class Matrix {
   size_t panels() const { return divide_up(rows_, format_.rows()); }
   size_t bytes() const { return round_up(experts_ * panels() * format_.bytes(), cache_line); }
 
-  const std::byte* panel(size_t index, size_t expert = 0) const {
-    return data_ + (expert * panels() + index) * format_.bytes();
+  /// If not, it stays in its file, and each panel is packed whenever it is used.
+  bool is_resident() const { return data_ != nullptr; }
+  /// `spare` has room for a panel, and is needed only for a matrix that is not resident.
+  const std::byte* panel(size_t index, size_t expert = 0, std::byte* spare = nullptr) const {
+    return is_resident() ? data_ + (expert * panels() + index) * format_.bytes() : pack_panel(index, expert, spare);
   }
+  /// Of a resident matrix.
   void read_row(size_t row, float* values) const {
     format_.read_row(panel(row / format_.rows()), row % format_.rows(), values);
   }
@@ -31,6 +37,9 @@ class Matrix {
  private:
   friend class Weights;
 
+  const std::byte* pack_panel(size_t index, size_t expert, std::byte* panel) const;
+
+  const Tensor* tensor_;
   PanelFormat format_;
   size_t rows_;
   size_t experts_;
@@ -40,7 +49,8 @@ class Matrix {
 /// The packed matrices of a device, one for each distinct weight.
 class Weights {
  public:
-  explicit Weights(const Kernels& kernels) : kernels_(kernels) {}
+  /// See CpuOptions::weight_bytes.
+  Weights(const Kernels& kernels, std::optional<size_t> most_bytes);
 
   /// What `load` would add.
   size_t missing_bytes(std::span<const Op> ops) const;
@@ -51,8 +61,11 @@ class Weights {
 
  private:
   std::vector<Weight> missing(std::span<const Op> ops) const;
+  std::set<Weight> choose_resident(const std::vector<Weight>& weights) const;
 
   const Kernels& kernels_;
+  size_t room_;        // for more weights, if all fit
+  size_t tight_room_;  // and if not
   std::map<Weight, Matrix> matrices_;
   std::vector<Pages> memory_;
 };

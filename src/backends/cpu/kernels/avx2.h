@@ -8,11 +8,16 @@
 namespace puna::cpu::PUNA_ISA {
 
 inline constexpr size_t float_tile_rows = 6;
+inline constexpr bool are_codes_signed = false;
 
 PUNA_INLINE Floats multiply_add(Floats left, Floats right, Floats sum) { return _mm256_fmadd_ps(left, right, sum); }
 PUNA_INLINE Floats from_halves(Halves halves) { return _mm256_cvtph_ps(as<__m128i>(halves)); }
 PUNA_INLINE Halves to_halves(Floats values) { return as<Halves>(_mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT)); }
 PUNA_INLINE Ints widen_bytes(const void* bytes) { return as<Ints>(_mm256_cvtepi8_epi32(_mm_loadu_si64(bytes))); }
+
+PUNA_INLINE Words look_up(const uint8_t* table, Words codes) {
+  return as<Words>(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128(reinterpret_cast<const __m128i*>(table))), as<__m256i>(codes)));
+}
 
 #ifdef __AVXVNNI__
 

@@ -9,6 +9,7 @@ namespace puna::cpu::PUNA_ISA {
 
 inline constexpr size_t integer_tile_rows = 6;
 inline constexpr size_t float_tile_rows = 8;
+inline constexpr bool are_codes_signed = false;
 
 PUNA_INLINE Floats multiply_add(Floats left, Floats right, Floats sum) { return _mm512_fmadd_ps(left, right, sum); }
 
@@ -21,6 +22,10 @@ PUNA_INLINE Halves to_halves(Floats values) {
 
 PUNA_INLINE Ints widen_bytes(const void* bytes) {
   return as<Ints>(_mm512_maskz_cvtepi8_epi32(0xffff, _mm_loadu_si128(static_cast<const __m128i*>(bytes))));
+}
+
+PUNA_INLINE Words look_up(const uint8_t* table, Words codes) {
+  return as<Words>(_mm512_shuffle_epi8(_mm512_maskz_broadcast_i32x4(0xffff, _mm_loadu_si128(reinterpret_cast<const __m128i*>(table))), as<__m512i>(codes)));
 }
 
 #ifdef __AVX512VNNI__

@@ -55,9 +55,10 @@ size_t block_bytes(size_t columns) {
 void quantize_blocks(const float* values, size_t columns, std::byte* prepared) {
   auto* block = reinterpret_cast<InputBlock*>(prepared);
   for (size_t first = 0; first < columns; first += 32, ++block) {
-    int32_t sum = 0;
-    block->scale = quantize<32, 32>(values + first, block->codes, &sum);
-    block->negated_sum = -sum;
+    int32_t sums[2];
+    block->scale = quantize<32, 16>(values + first, block->codes, sums);
+    for (size_t run = 0; run < 2; ++run) block->negated_sums[run] = static_cast<int16_t>(-sums[run]);
+    block->negated_total = static_cast<float>(-sums[0] - sums[1]) * block->scale;
   }
 }
 

@@ -10,6 +10,8 @@ namespace puna::cpu::PUNA_ISA {
 inline constexpr size_t integer_tile_rows = 2;
 inline constexpr size_t float_tile_rows = 4;
 inline constexpr bool has_byte_dot = false;
+/// Whether `add_byte_products` takes its codes as signed too.
+inline constexpr bool are_codes_signed = false;
 
 /// Rounded once where the processor can do that, and here twice.
 PUNA_INLINE Floats multiply_add(Floats left, Floats right, Floats sum) { return left * right + sum; }
@@ -29,6 +31,14 @@ PUNA_INLINE Halves to_halves(Floats values) {
 PUNA_INLINE Ints widen_bytes(const void* bytes) {
   const auto* codes = static_cast<const int8_t*>(bytes);
   return Ints{codes[0], codes[1], codes[2], codes[3]};
+}
+
+/// Each byte, which is below 16, becomes that entry of the table.
+PUNA_INLINE Words look_up(const uint8_t* table, Words codes) {
+  using Codes = uint8_t __attribute__((vector_size(sizeof(Words))));
+  auto bytes = as<Codes>(codes);
+  for (size_t index = 0; index < sizeof(Codes); ++index) bytes[index] = table[bytes[index]];
+  return as<Words>(bytes);
 }
 
 /// Unsigned bytes times signed bytes. With `has_byte_dot`, each lane adds its four products. Without, it holds two

@@ -5,7 +5,7 @@ namespace {
 
 uint32_t read_memory(const std::byte* bytes, size_t size) {
   constexpr size_t stride = 512;
-  Prefetcher prefetcher(bytes + 4096, stride);
+  Prefetcher prefetcher(bytes + prefetch_distance, stride);
   Words sums{};
   for (size_t first = 0; first + stride <= size; first += stride) {
     prefetcher.fetch<stride>();
@@ -20,7 +20,8 @@ uint32_t read_memory(const std::byte* bytes, size_t size) {
 void fill_table(Kernels& table) {
   table.panel_rows = panel_rows;
   table.read_memory = read_memory;
-  add_integer_kernels(table);
+  add_small_block_kernels(table);
+  add_super_block_kernels(table);
   add_float_kernels(table);
   add_row_kernels(table);
   add_attention_kernels(table);

@@ -6,6 +6,8 @@
 #include "backends/cpu/kernels/avx512.h"
 #elif defined(__AVX2__)
 #include "backends/cpu/kernels/avx2.h"
+#elif defined(__ARM_FEATURE_DOTPROD)
+#include "backends/cpu/kernels/neon.h"
 #else
 #include "backends/cpu/kernels/portable.h"
 #endif
@@ -17,7 +19,8 @@ static_assert(panel_rows <= most_panel_rows && page_tokens % panel_rows == 0);
 static_assert(integer_tile_rows <= most_tile_rows && float_tile_rows <= most_tile_rows);
 
 // Each source file fills its part of the table.
-void add_integer_kernels(Kernels& table);
+void add_small_block_kernels(Kernels& table);
+void add_super_block_kernels(Kernels& table);
 void add_float_kernels(Kernels& table);
 void add_row_kernels(Kernels& table);
 void add_attention_kernels(Kernels& table);

@@ -1,0 +1,145 @@
+#pragma once
+
+#include "backends/cpu/kernels/vectors.h"
+
+// Reading the codes of an integer panel, and summing their products with inputs of 8 bits. These sums are exact.
+namespace puna::cpu::PUNA_ISA {
+
+inline constexpr size_t vector_bytes = sizeof(Words);
+inline constexpr size_t word_bytes = panel_vectors * vector_bytes;  // one word of every row
+/// The loops take 32 codes at a time, after which codes of any width end on a word.
+inline constexpr size_t slice_codes = 32;
+inline constexpr size_t slice_steps = slice_codes / 4;
+
+template <size_t rows>
+using TileSums = Ints[rows][panel_vectors];
+
+constexpr uint32_t in_every_byte(int bits) { return 0x01010101U * ((1U << bits) - 1); }
+
+/// The four fields of a step, one in each byte.
+template <int bits>
+PUNA_INLINE Words load_step(const std::byte* words, size_t step) {
+  const std::byte* word = words + step * bits / 8 * word_bytes;
+  const int shift = static_cast<int>(step * bits % 8);
+  if (bits == 8) return load<Words>(word);
+  if (shift + bits <= 8) return load<Words>(word) >> shift & in_every_byte(bits);
+  const Words high = load<Words>(word) >> (8 - bits);
+  return (high ^ ((high ^ load<Words>(word + word_bytes)) & in_every_byte(shift + bits - 8))) & in_every_byte(bits);
+}
+
+template <IntegerLayout layout>
+inline constexpr int most_level = layout.most_level != 0 ? layout.most_level : (1 << layout.bits) - 1;
+
+/// Without a byte dot product, sums have 16 bits. Wide levels are then taken a nibble at a time.
+template <IntegerLayout layout>
+inline constexpr int planes = !has_byte_dot && most_level<layout> > 127 ? 2 : 1;
+
+/// A dot product of two signed bytes takes wide levels less 128.
+template <IntegerLayout layout>
+inline constexpr int level_shift = are_codes_signed && most_level<layout> > 127 ? 128 : 0;
+template <IntegerLayout layout>
+inline constexpr int zero_level = layout.zero - level_shift<layout>;
+
+/// The steps of a slice that share a scale or a factor.
+template <IntegerLayout layout>
+inline constexpr size_t part_steps = layout.group_size < slice_codes ? layout.group_size / 4 : slice_steps;
+
+/// How many of them are summed before 16 bits could overflow.
+template <IntegerLayout layout>
+inline constexpr size_t run_steps = [] {
+  size_t steps = part_steps<layout>;
+  while (!has_byte_dot && steps * 2 * 127 * (planes<layout> > 1 ? 15 : most_level<layout>) > 32767) steps /= 2;
+  return steps;
+}();
+
+template <IntegerLayout layout>
+struct Levels {
+  struct Table {
+    uint8_t bytes[16];
+  };
+  static constexpr Table of_plane(int plane) {
+    Table table{};
+    for (size_t code = 0; code < 16; ++code) {
+      table.bytes[code] = planes<layout> > 1 ? layout.levels[code] >> 4 * plane & 15 : layout.levels[code] ^ level_shift<layout>;
+    }
+    return table;
+  }
+  static constexpr Table tables[2] = {of_plane(0), of_plane(1)};
+};
+
+template <IntegerLayout layout>
+PUNA_INLINE Words load_levels(const std::byte* words, size_t step, int plane) {
+  const Words codes = load_step<layout.bits>(words, step);
+  if constexpr (layout.has_levels) return look_up(Levels<layout>::tables[plane].bytes, codes);
+  return planes<layout> > 1 ? codes >> (4 * plane) & in_every_byte(4) : codes ^ level_shift<layout> * in_every_byte(1);
+}
+
+template <IntegerLayout layout, size_t rows>
+PUNA_INLINE void add_run(const std::byte* words, size_t first_step, int plane, const std::byte* const* inputs, size_t offset, TileSums<rows>& sums) {
+  size_t first_row = 0;
+#ifdef PUNA_HAS_BYTE_MATRIX
+  first_row = rows / 2 * 2;
+  PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) {
+    Words codes[run_steps<layout>];
+    PUNA_UNROLL for (size_t step = 0; step < run_steps<layout>; ++step) codes[step] = load_levels<layout>(words + vector * vector_bytes, first_step + step, plane);
+    PUNA_UNROLL for (size_t row = 0; row < first_row; row += 2) {
+      add_byte_matrix(codes, inputs[row] + offset + 4 * first_step, inputs[row + 1] + offset + 4 * first_step, sums[row][vector], sums[row + 1][vector]);
+    }
+  }
+#endif
+  PUNA_UNROLL for (size_t step = first_step; step < first_step + run_steps<layout>; ++step) {
+    Words codes[panel_vectors];
+    PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) codes[vector] = load_levels<layout>(words + vector * vector_bytes, step, plane);
+    PUNA_UNROLL for (size_t row = first_row; row < rows; ++row) {
+      const Words input = broadcast_word(inputs[row] + offset + 4 * step);
+      PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) sums[row][vector] = add_byte_products(sums[row][vector], codes[vector], input);
+    }
+  }
+}
+
+/// A group's scale as `add_part` takes it.
+PUNA_INLINE Ints as_factor(Ints scale) { return has_byte_dot ? scale : (scale & 0xffff) | scale << 16; }
+
+/// Adds the products of one part of a slice to the totals, times its factors.
+template <IntegerLayout layout, size_t rows>
+PUNA_INLINE void add_part(const std::byte* words, size_t part, const Ints (&factors)[panel_vectors], const std::byte* const* inputs, size_t offset, TileSums<rows>& totals) {
+  const size_t first = part * part_steps<layout>;
+  if constexpr (has_byte_dot && layout.factor_bits == 0) return add_run<layout>(words, first, 0, inputs, offset, totals);
+  PUNA_UNROLL for (int plane = 0; plane < planes<layout>; ++plane) {
+    PUNA_UNROLL for (size_t step = first; step < first + part_steps<layout>; step += run_steps<layout>) {
+      TileSums<rows> sums = {};
+      add_run<layout>(words, step, plane, inputs, offset, sums);
+      PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) {
+        PUNA_UNROLL for (size_t row = 0; row < rows; ++row) {
+          Ints& total = totals[row][vector];
+          total = has_byte_dot ? total + sums[row][vector] * factors[vector]
+                               : add_pair_products(total, sums[row][vector], as<Ints>(as<Shorts>(factors[vector]) << 4 * plane));
+        }
+      }
+    }
+  }
+}
+
+/// Scale `index` of a block, for one vector of rows. An exponent of 0 gives 0 in place of 2^-127.
+template <IntegerLayout layout>
+PUNA_INLINE Floats load_scales(const std::byte* block, size_t index, size_t vector) {
+  const std::byte* bytes = block + (index * panel_rows + vector * lanes) * BlockParts<layout>::scale_bytes;
+  constexpr float unit = 1.0F / (1 << -layout.exponent);
+  if constexpr (layout.scale_kind == ScaleKind::exponent) return as<Floats>((as<Words>(widen_bytes(bytes)) & 255U) << 23) * unit;
+  if constexpr (layout.scale_kind == ScaleKind::byte_float) {
+    const Ints bits = widen_bytes(bytes);
+    return bits < 8 ? to_floats(bits) * (unit / 512) : as<Floats>((bits << 20) + ((120 + layout.exponent) << 23));
+  }
+  return layout.exponent == 0 ? from_halves(load<Halves>(bytes)) : from_halves(load<Halves>(bytes)) * unit;
+}
+
+/// Calls `visit.operator()<layout>(index)` for each of `layouts::all`.
+template <size_t index = 0, typename Visit>
+PUNA_INLINE void for_each_layout(const Visit& visit) {
+  if constexpr (index < layouts::count) {
+    visit.template operator()<layouts::all[index]>(index);
+    for_each_layout<index + 1>(visit);
+  }
+}
+
+}  // namespace puna::cpu::PUNA_ISA

@@ -1,0 +1,102 @@
+// Quantized weights in blocks of 256 with integer group factors, times inputs in blocks of 256.
+#include "backends/cpu/kernels/expand.h"
+
+namespace puna::cpu::PUNA_ISA {
+namespace {
+
+/// Factors 2 * pair and 2 * pair + 1 of a block, as 16-bit numbers.
+template <IntegerLayout layout>
+PUNA_INLINE Ints load_factor_pair(const std::byte* block, size_t vector, size_t pair) {
+  using Parts = BlockParts<layout>;
+  if (layout.factor_bits == 0) return Ints{} + 0x10001;
+  const Words step =
+      load_step<layout.factor_bits>(block + Parts::factors_offset * panel_rows + vector * vector_bytes, pair / 2);
+  return as<Ints>(as<Shorts>(pair % 2 == 0 ? step << 8 : step) >> 8);
+}
+
+/// For each row, the sum over the groups of a factor times the sum of the group's inputs.
+template <IntegerLayout layout, size_t rows>
+PUNA_INLINE void add_offsets(const std::byte* block, size_t first_pair, const std::byte* const* inputs, size_t offset,
+                             TileSums<rows>& sums) {
+  offset += layout.group_size == 16 ? offsetof(InputSuperBlock, sums_of_16) : offsetof(InputSuperBlock, sums_of_32);
+  PUNA_UNROLL for (size_t pair = 0; pair < BlockParts<layout>::groups / 2; ++pair) {
+    Ints factors[panel_vectors];
+    PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) {
+      factors[vector] = load_factor_pair<layout>(block, vector, first_pair + pair);
+      if (!layout.minimums) factors[vector] = as<Ints>(as<Shorts>(factors[vector]) * int16_t{-zero_level<layout>});
+    }
+    PUNA_UNROLL for (size_t row = 0; row < rows; ++row) {
+      const Ints input_sums = as<Ints>(broadcast_word(inputs[row] + offset + 4 * pair));
+      PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) {
+        sums[row][vector] = add_pair_products(sums[row][vector], factors[vector], input_sums);
+      }
+    }
+  }
+}
+
+template <IntegerLayout layout, size_t rows>
+[[gnu::noinline]] void multiply_rows(const Tile& tile) {
+  using Parts = BlockParts<layout>;
+  constexpr size_t block_bytes = Parts::bytes * panel_rows;
+  constexpr size_t slices = layout.block_size / slice_codes;
+  const std::byte* inputs[rows];
+  PUNA_UNROLL for (size_t row = 0; row < rows; ++row) inputs[row] = tile.inputs[row];
+  Prefetcher prefetcher(tile.ahead, block_bytes / slices / tile.sharers);
+  float* const results = tile.sums;
+  PUNA_UNROLL for (size_t index = 0; index < rows * panel_vectors; ++index) store(results + index * lanes, Floats{});
+
+  const std::byte* block = tile.panel;
+  const size_t end = tile.columns / layout.block_size * sizeof(InputSuperBlock);
+  for (size_t offset = 0; offset < end; offset += sizeof(InputSuperBlock), block += block_bytes) {
+    Ints factors[Parts::groups][panel_vectors];
+    PUNA_UNROLL for (size_t group = 0; group < Parts::groups; ++group) {
+      PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) {
+        const Ints pair = load_factor_pair<layout>(block, vector, group / 2);
+        factors[group][vector] = as_factor((group % 2 == 0 ? pair << 16 : pair) >> 16);
+      }
+    }
+    TileSums<rows> totals = {};
+    if constexpr (zero_level<layout> != 0) add_offsets<layout>(block, 0, inputs, offset, totals);
+    const std::byte* words = block + Parts::codes_offset * panel_rows;
+#pragma GCC unroll 1
+    for (size_t slice = 0; slice < slices; ++slice, words += layout.bits * word_bytes) {
+      prefetcher.fetch<block_bytes / slices>();
+      PUNA_UNROLL for (size_t part = 0; part < Parts::groups / slices; ++part) {
+        add_part<layout>(words, part, factors[slice * (Parts::groups / slices) + part], inputs, offset + slice * slice_codes, totals);
+      }
+    }
+    TileSums<rows> minimums = {};
+    if constexpr (layout.minimums) add_offsets<layout>(block, Parts::groups / 2, inputs, offset, minimums);
+    PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) {
+      const Floats scales = load_scales<layout>(block, 0, vector);
+      const Floats minimum_scales =
+          layout.minimums ? -load_scales<layout>(block, 1, vector) : Floats{};
+      PUNA_UNROLL for (size_t row = 0; row < rows; ++row) {
+        Floats sum = to_floats(totals[row][vector]) * scales;
+        if (layout.minimums) sum = multiply_add(to_floats(minimums[row][vector]), minimum_scales, sum);
+        const Floats input_scale = broadcast(load<float>(inputs[row] + offset + offsetof(InputSuperBlock, scale)));
+        float* result = results + row * panel_rows + vector * lanes;
+        store(result, multiply_add(sum, input_scale, load(result)));
+      }
+    }
+  }
+}
+
+template <IntegerLayout layout>
+void multiply(const Tile& tile) {
+  with_rows<integer_tile_rows>(tile.rows, [&]<size_t rows> { multiply_rows<layout, rows>(tile); });
+}
+
+}  // namespace
+
+void add_super_block_kernels(Kernels& table) {
+  for_each_layout([&]<IntegerLayout layout>(size_t index) {
+    if constexpr (layout.has_trits || layout.entry_size > 0) {
+      table.integers[index] = {&super_block_input, integer_tile_rows, multiply<expanded<layout>>, expand<layout>, BlockParts<expanded<layout>>::bytes};
+    } else if constexpr (BlockParts<layout>::is_super) {
+      table.integers[index] = {&super_block_input, integer_tile_rows, multiply<layout>};
+    }
+  });
+}
+
+}  // namespace puna::cpu::PUNA_ISA
