@@ -14,7 +14,8 @@ void Profile::add(const Op& op, Seconds time, OpCost cost) {
     if (weight->shape.size() > 1 && name.find(type) == std::string::npos) name += type;
   }
   Entry& entry = entries_[name];
-  entry = {entry.calls + 1, entry.time + time, {entry.cost.bytes + cost.bytes, entry.cost.operations + cost.operations}};
+  entry = {
+      entry.calls + 1, entry.time + time, {entry.cost.bytes + cost.bytes, entry.cost.operations + cost.operations}};
 }
 
 std::string Profile::table() const {
@@ -24,9 +25,11 @@ std::string Profile::table() const {
   for (const auto& [name, entry] : rows) total += entry.time;
   std::string text = fmt::format("{:<28}{:>8}{:>11}{:>8}{:>8}{:>8}", "op", "calls", "ms", "share", "GB/s", "GOP/s");
   for (const auto& [name, entry] : rows) {
-    const auto rate = [time = entry.time](double amount) { return amount == 0 ? "" : fmt::format("{:.1f}", amount / time.count() / 1e9); };
-    text += fmt::format("\n{:<28}{:>8}{:>11.2f}{:>7.1f}%{:>8}{:>8}", name, entry.calls, entry.time.count() * 1000, 100 * (entry.time / total),
-                        rate(entry.cost.bytes), rate(entry.cost.operations));
+    const auto rate = [time = entry.time](double amount) {
+      return amount == 0 ? "" : fmt::format("{:.1f}", amount / time.count() / 1e9);
+    };
+    text += fmt::format("\n{:<28}{:>8}{:>11.2f}{:>7.1f}%{:>8}{:>8}", name, entry.calls, entry.time.count() * 1000,
+                        100 * (entry.time / total), rate(entry.cost.bytes), rate(entry.cost.operations));
   }
   return text;
 }

@@ -14,9 +14,11 @@ constexpr auto read_codebook(std::string_view digits) {
   constexpr size_t width = 16 / entry_size;
   for (size_t entry = 0; entry < entries; ++entry) {
     uint32_t ranks = 0;
-    for (const char digit : digits.substr(4 * entry, 4)) ranks = ranks * 16 + (digit <= '9' ? digit - '0' : digit - 'a' + 10);
+    for (const char digit : digits.substr(4 * entry, 4))
+      ranks = ranks * 16 + (digit <= '9' ? digit - '0' : digit - 'a' + 10);
     uint32_t nibbles = 0;
-    for (size_t place = 0; place < entry_size; ++place, ranks >>= width) nibbles |= (ranks & ((1U << width) - 1)) << (place % 4 * 8 + place / 4 * 4);
+    for (size_t place = 0; place < entry_size; ++place, ranks >>= width)
+      nibbles |= (ranks & ((1U << width) - 1)) << (place % 4 * 8 + place / 4 * 4);
     codebook[entry] = nibbles;
     if (copies > 1) codebook[entries + entry] = nibbles | 0x88888888U;
   }
@@ -71,11 +73,13 @@ struct StoredIQ1M {
   void unpack(IntegerBlock& block) const {
     block.scales[0] = 0;
     for (size_t quarter = 0; quarter < 4; ++quarter) block.scales[0] |= quarters[quarter] >> 12 << 4 * quarter;
-    for (size_t group = 0; group < 16; ++group) block.group_scales[group] = odd(quarters[group / 4] >> group % 4 * 3 & 7);
+    for (size_t group = 0; group < 16; ++group)
+      block.group_scales[group] = odd(quarters[group / 4] >> group % 4 * 3 & 7);
     for (size_t run = 0; run < 32; ++run) block.indexes[run] = low_indexes[run] | field_at<4>(high_indexes, run) << 8;
   }
   void set_scales(float scale, float /*minimum*/) {
-    for (size_t quarter = 0; quarter < 4; ++quarter) quarters[quarter] = (quarters[quarter] & 0xfff) | to_half(scale) >> 4 * quarter << 12;
+    for (size_t quarter = 0; quarter < 4; ++quarter)
+      quarters[quarter] = (quarters[quarter] & 0xfff) | to_half(scale) >> 4 * quarter << 12;
   }
 };
 
@@ -150,12 +154,19 @@ struct StoredIQ3S {
 
 }  // namespace
 
-constinit const TensorType types::iq1_s = quantized_type<StoredIQ1S, 50>(19, "IQ1_S", layouts::iq1_s, iq1_codebook.data());
-constinit const TensorType types::iq1_m = quantized_type<StoredIQ1M, 56>(29, "IQ1_M", layouts::iq1_m, iq1_codebook.data());
-constinit const TensorType types::iq2_xxs = quantized_type<StoredIQ2XXS, 66>(16, "IQ2_XXS", layouts::iq2_xxs, iq2_xxs_codebook.data());
-constinit const TensorType types::iq2_xs = quantized_type<StoredIQ2XS, 74>(17, "IQ2_XS", layouts::iq2_xs, iq2_xs_codebook.data());
-constinit const TensorType types::iq2_s = quantized_type<StoredIQ2S, 82>(22, "IQ2_S", layouts::iq2_s, iq2_s_codebook.data());
-constinit const TensorType types::iq3_xxs = quantized_type<StoredIQ3XXS, 98>(18, "IQ3_XXS", layouts::iq3_xxs, iq3_xxs_codebook.data());
-constinit const TensorType types::iq3_s = quantized_type<StoredIQ3S, 110>(21, "IQ3_S", layouts::iq3_s, iq3_s_codebook.data());
+constinit const TensorType types::iq1_s =
+    quantized_type<StoredIQ1S, 50>(19, "IQ1_S", layouts::iq1_s, iq1_codebook.data());
+constinit const TensorType types::iq1_m =
+    quantized_type<StoredIQ1M, 56>(29, "IQ1_M", layouts::iq1_m, iq1_codebook.data());
+constinit const TensorType types::iq2_xxs =
+    quantized_type<StoredIQ2XXS, 66>(16, "IQ2_XXS", layouts::iq2_xxs, iq2_xxs_codebook.data());
+constinit const TensorType types::iq2_xs =
+    quantized_type<StoredIQ2XS, 74>(17, "IQ2_XS", layouts::iq2_xs, iq2_xs_codebook.data());
+constinit const TensorType types::iq2_s =
+    quantized_type<StoredIQ2S, 82>(22, "IQ2_S", layouts::iq2_s, iq2_s_codebook.data());
+constinit const TensorType types::iq3_xxs =
+    quantized_type<StoredIQ3XXS, 98>(18, "IQ3_XXS", layouts::iq3_xxs, iq3_xxs_codebook.data());
+constinit const TensorType types::iq3_s =
+    quantized_type<StoredIQ3S, 110>(21, "IQ3_S", layouts::iq3_s, iq3_s_codebook.data());
 
 }  // namespace puna

@@ -55,9 +55,17 @@ consteval IntegerLayout with_magnitudes(IntegerLayout layout, const int (&magnit
   return with_values(layout, values);
 }
 
-consteval IntegerLayout with_codebook(size_t group_size, int zero, int exponent, size_t entry_size, int index_bits, int sign_bits = 1) {
-  return {.block_size = 256, .group_size = group_size, .bits = sign_bits, .zero = zero, .factor_bits = 4, .exponent = exponent,
-          .most_level = 2 * zero - 1, .entry_size = entry_size, .index_bits = index_bits};
+consteval IntegerLayout with_codebook(size_t group_size, int zero, int exponent, size_t entry_size, int index_bits,
+                                      int sign_bits = 1) {
+  return {.block_size = 256,
+          .group_size = group_size,
+          .bits = sign_bits,
+          .zero = zero,
+          .factor_bits = 4,
+          .exponent = exponent,
+          .most_level = 2 * zero - 1,
+          .entry_size = entry_size,
+          .index_bits = index_bits};
 }
 
 inline constexpr int nonlinear_values[16] = {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113};
@@ -73,7 +81,8 @@ inline constexpr IntegerLayout q8_0{.block_size = 32, .group_size = 32, .bits = 
 inline constexpr IntegerLayout q4_1{.block_size = 32, .group_size = 32, .bits = 4, .minimums = true};
 inline constexpr IntegerLayout q5_1{.block_size = 32, .group_size = 32, .bits = 5, .minimums = true};
 inline constexpr IntegerLayout q2_0{.block_size = 64, .group_size = 64, .bits = 2, .zero = 1};
-inline constexpr IntegerLayout q1_0 = with_values({.block_size = 128, .group_size = 128, .bits = 1, .zero = 1, .most_level = 2}, {-1, 1});
+inline constexpr IntegerLayout q1_0 =
+    with_values({.block_size = 128, .group_size = 128, .bits = 1, .zero = 1, .most_level = 2}, {-1, 1});
 inline constexpr IntegerLayout q2_k{.block_size = 256, .group_size = 16, .bits = 2, .minimums = true, .factor_bits = 4};
 inline constexpr IntegerLayout q3_k{.block_size = 256, .group_size = 16, .bits = 3, .zero = 4, .factor_bits = 8};
 inline constexpr IntegerLayout q4_k{.block_size = 256, .group_size = 32, .bits = 4, .minimums = true, .factor_bits = 6};
@@ -81,21 +90,40 @@ inline constexpr IntegerLayout q5_k{.block_size = 256, .group_size = 32, .bits =
 inline constexpr IntegerLayout q6_k{.block_size = 256, .group_size = 16, .bits = 6, .zero = 32, .factor_bits = 8};
 inline constexpr IntegerLayout tq2_0{.block_size = 256, .group_size = 32, .bits = 2, .zero = 1};
 inline constexpr IntegerLayout tq1_0{.block_size = 256, .group_size = 32, .bits = 2, .zero = 1, .has_trits = true};
-inline constexpr IntegerLayout iq4_nl = with_values({.block_size = 32, .group_size = 32, .bits = 4, .zero = 128, .most_level = 255}, nonlinear_values);
-inline constexpr IntegerLayout iq4_xs = with_values({.block_size = 256, .group_size = 32, .bits = 4, .zero = 128, .factor_bits = 8, .most_level = 255}, nonlinear_values);
-inline constexpr IntegerLayout mxfp4 = with_magnitudes({.block_size = 32, .group_size = 32, .bits = 4, .zero = 12, .scale_kind = ScaleKind::exponent, .exponent = -1, .most_level = 24}, nibble_floats);
-inline constexpr IntegerLayout nvfp4 = with_magnitudes({.block_size = 64, .group_size = 16, .bits = 4, .zero = 12, .scale_kind = ScaleKind::byte_float, .exponent = -1, .most_level = 24}, nibble_floats);
+inline constexpr IntegerLayout iq4_nl =
+    with_values({.block_size = 32, .group_size = 32, .bits = 4, .zero = 128, .most_level = 255}, nonlinear_values);
+inline constexpr IntegerLayout iq4_xs =
+    with_values({.block_size = 256, .group_size = 32, .bits = 4, .zero = 128, .factor_bits = 8, .most_level = 255},
+                nonlinear_values);
+inline constexpr IntegerLayout mxfp4 = with_magnitudes({.block_size = 32,
+                                                        .group_size = 32,
+                                                        .bits = 4,
+                                                        .zero = 12,
+                                                        .scale_kind = ScaleKind::exponent,
+                                                        .exponent = -1,
+                                                        .most_level = 24},
+                                                       nibble_floats);
+inline constexpr IntegerLayout nvfp4 = with_magnitudes({.block_size = 64,
+                                                        .group_size = 16,
+                                                        .bits = 4,
+                                                        .zero = 12,
+                                                        .scale_kind = ScaleKind::byte_float,
+                                                        .exponent = -1,
+                                                        .most_level = 24},
+                                                       nibble_floats);
 inline constexpr IntegerLayout iq1_s = with_values(with_codebook(32, 16, -3, 8, 12, 0), shifted_trits);
 inline constexpr IntegerLayout iq1_m = with_values(with_codebook(16, 16, -3, 8, 12, 0), shifted_trits);
 inline constexpr IntegerLayout iq2_xxs = with_magnitudes(with_codebook(32, 64, -3, 8, 8), two_bit_magnitudes);
 inline constexpr IntegerLayout iq2_xs = with_magnitudes(with_codebook(16, 64, -3, 8, 9), two_bit_magnitudes);
 inline constexpr IntegerLayout iq2_s = with_magnitudes(with_codebook(16, 64, -3, 8, 10), two_bit_magnitudes);
-inline constexpr IntegerLayout iq3_xxs = with_magnitudes(with_codebook(32, 32, -1, 4, 8), {2, 6, 10, 14, 18, 22, 26, 31});
+inline constexpr IntegerLayout iq3_xxs =
+    with_magnitudes(with_codebook(32, 32, -1, 4, 8), {2, 6, 10, 14, 18, 22, 26, 31});
 inline constexpr IntegerLayout iq3_s = with_magnitudes(with_codebook(32, 16, 0, 4, 9), {1, 3, 5, 7, 9, 11, 13, 15});
 
 /// A back end has a kernel for each.
-inline constexpr IntegerLayout all[] = {q4_0, q5_0, q8_0, q4_1, q5_1, q2_0, q1_0, q2_k, q3_k, q4_k, q5_k, q6_k, tq2_0, tq1_0, iq4_nl, iq4_xs,
-                                        mxfp4, nvfp4, iq1_s, iq1_m, iq2_xxs, iq2_xs, iq2_s, iq3_xxs, iq3_s};
+inline constexpr IntegerLayout all[] = {q4_0,  q5_0,  q8_0,    q4_1,   q5_1,  q2_0,    q1_0,   q2_k,  q3_k,
+                                        q4_k,  q5_k,  q6_k,    tq2_0,  tq1_0, iq4_nl,  iq4_xs, mxfp4, nvfp4,
+                                        iq1_s, iq1_m, iq2_xxs, iq2_xs, iq2_s, iq3_xxs, iq3_s};
 inline constexpr size_t count = sizeof(all) / sizeof(IntegerLayout);
 
 }  // namespace layouts

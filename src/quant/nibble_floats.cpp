@@ -16,7 +16,9 @@ struct StoredMX {
     block.scales[0] = exponent;
     unpack_runs<4, 16>(nibbles, block.codes);
   }
-  void set_scales(float scale, float /*minimum*/) { exponent = static_cast<uint8_t>(to_brain_float(std::abs(scale) * std::numbers::sqrt2_v<float>) >> 7); }
+  void set_scales(float scale, float /*minimum*/) {
+    exponent = static_cast<uint8_t>(to_brain_float(std::abs(scale) * std::numbers::sqrt2_v<float>) >> 7);
+  }
 };
 
 struct StoredNV {
@@ -25,7 +27,8 @@ struct StoredNV {
 
   void unpack(IntegerBlock& block) const {
     // The sign is unused, and the format's NaN counts as 0.
-    for (size_t group = 0; group < 4; ++group) block.scales[group] = group_scales[group] == 0x7f ? 0 : group_scales[group] & 0x7f;
+    for (size_t group = 0; group < 4; ++group)
+      block.scales[group] = group_scales[group] == 0x7f ? 0 : group_scales[group] & 0x7f;
     unpack_runs<4, 8>(nibbles, block.codes);
   }
   void set_scales(float scale, float /*minimum*/) {

@@ -11,7 +11,8 @@ namespace puna {
 /// Describes a quantized type from its stored block: a struct with the file's exact layout and an `unpack` method. It
 /// has either a half called `scale`, with any `minimum_scale`, or a `set_scales` method.
 template <typename Stored, size_t bytes>
-constexpr TensorType quantized_type(uint32_t id, std::string_view name, const IntegerLayout& layout, const uint32_t* codebook = nullptr) {
+constexpr TensorType quantized_type(uint32_t id, std::string_view name, const IntegerLayout& layout,
+                                    const uint32_t* codebook = nullptr) {
   static_assert(sizeof(Stored) == bytes);
   const auto unpack = [](const std::byte* source, IntegerBlock& block) {
     // The copy cannot alias `block`, which lets the compiler vectorise the unpacking.
@@ -32,8 +33,14 @@ constexpr TensorType quantized_type(uint32_t id, std::string_view name, const In
     }
     std::memcpy(target, &stored, bytes);
   };
-  return {.id = id, .name = name, .block_size = layout.block_size, .block_bytes = bytes, .layout = layout, .unpack = unpack,
-          .set_scales = set_scales, .codebook = codebook};
+  return {.id = id,
+          .name = name,
+          .block_size = layout.block_size,
+          .block_bytes = bytes,
+          .layout = layout,
+          .unpack = unpack,
+          .set_scales = set_scales,
+          .codebook = codebook};
 }
 
 /// Each `run` bytes hold several runs of codes of `width` bits, the first run in their lowest bits. The codes are
@@ -59,7 +66,8 @@ constexpr int field_at(const std::array<uint8_t, size>& bytes, size_t index) {
 
 /// A code of 0 or 1 for each bit of a byte, the lowest first.
 inline void spread_bits(uint8_t byte, uint8_t* codes) {
-  const uint64_t spread = (((byte * 0x0101010101010101U & 0x8040201008040201U) + 0x7f7f7f7f7f7f7f7fU) >> 7) & 0x0101010101010101U;
+  const uint64_t spread =
+      (((byte * 0x0101010101010101U & 0x8040201008040201U) + 0x7f7f7f7f7f7f7f7fU) >> 7) & 0x0101010101010101U;
   std::memcpy(codes, &spread, sizeof(spread));
 }
 

@@ -15,7 +15,6 @@ void unpack_group_factors(const std::array<uint8_t, 12>& factors, IntegerBlock& 
   }
 }
 
-
 struct StoredQ2K {
   std::array<uint8_t, 16> group_factors;
   std::array<uint8_t, 64> pairs;
@@ -95,7 +94,8 @@ struct StoredIQ4 {
 
   void unpack(IntegerBlock& block) const {
     for (size_t group = 0; group < 8; ++group) {
-      block.group_scales[group] = static_cast<int8_t>((field_at<4>(scale_nibbles, group) | field_at<2>(scale_high_bits, group) << 4) - 32);
+      block.group_scales[group] =
+          static_cast<int8_t>((field_at<4>(scale_nibbles, group) | field_at<2>(scale_high_bits, group) << 4) - 32);
     }
     unpack_runs<4, 16>(nibbles, block.codes);
   }

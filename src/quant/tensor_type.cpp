@@ -13,13 +13,20 @@ namespace {
 using namespace types;
 
 constexpr std::array supported_types = {
-    &f32, &f16, &bf16, &q1_0, &q2_0, &q4_0, &q4_1, &q5_0, &q5_1, &q8_0, &q2_k, &q3_k, &q4_k, &q5_k, &q6_k, &iq1_s, &iq1_m, &iq2_xxs,
-    &iq2_xs, &iq2_s, &iq3_xxs, &iq3_s, &iq4_nl, &iq4_xs, &tq1_0, &tq2_0, &mxfp4, &nvfp4,
+    &f32,     &f16,   &bf16,   &q1_0,   &q2_0,  &q4_0,  &q4_1,  &q5_0,    &q5_1,   &q8_0,
+    &q2_k,    &q3_k,  &q4_k,   &q5_k,   &q6_k,  &iq1_s, &iq1_m, &iq2_xxs, &iq2_xs, &iq2_s,
+    &iq3_xxs, &iq3_s, &iq4_nl, &iq4_xs, &tq1_0, &tq2_0, &mxfp4, &nvfp4,
 };
 
 /// No model has weights of these.
 constexpr auto size_only_types = std::to_array<TensorType>({
-    {9, "Q8_1", 32, 36}, {15, "Q8_K", 256, 292}, {24, "I8", 1, 1}, {25, "I16", 1, 2}, {26, "I32", 1, 4}, {27, "I64", 1, 8}, {28, "F64", 1, 8},
+    {9, "Q8_1", 32, 36},
+    {15, "Q8_K", 256, 292},
+    {24, "I8", 1, 1},
+    {25, "I16", 1, 2},
+    {26, "I32", 1, 4},
+    {27, "I64", 1, 8},
+    {28, "F64", 1, 8},
 });
 
 float read_scale(const IntegerLayout& layout, uint16_t bits) {
@@ -33,7 +40,8 @@ int read_level(const TensorType& type, const IntegerBlock& block, size_t index) 
   const IntegerLayout& layout = type.layout;
   if (layout.entry_size == 0) return layout.has_levels ? layout.levels[block.codes[index]] : block.codes[index];
   const size_t place = index % layout.entry_size;
-  const uint32_t nibble = type.codebook[block.indexes[index / layout.entry_size]] >> (place % 4 * 8 + place / 4 * 4) & 15;
+  const uint32_t nibble =
+      type.codebook[block.indexes[index / layout.entry_size]] >> (place % 4 * 8 + place / 4 * 4) & 15;
   return layout.levels[nibble + (layout.bits > 0 ? 8 * block.codes[index] : 0)];
 }
 

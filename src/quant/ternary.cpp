@@ -22,7 +22,9 @@ struct StoredTrits {
   std::array<uint8_t, 4> last;
   Half scale;
 
-  void unpack(IntegerBlock& block) const { unpack_trits(last, 4, unpack_trits(second, 5, unpack_trits(first, 5, block.codes))); }
+  void unpack(IntegerBlock& block) const {
+    unpack_trits(last, 4, unpack_trits(second, 5, unpack_trits(first, 5, block.codes)));
+  }
 };
 
 struct StoredPairs {

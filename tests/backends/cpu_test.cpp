@@ -52,7 +52,8 @@ TEST_P(CpuOps, GiveTheSameBitsForAnyThreadsAndChunks) {
 }
 
 TEST_P(CpuOps, GiveTheSameBitsWithWeightsLeftInTheirFile) {
-  EXPECT_TRUE(harness_.play(*make_cpu_device({.threads = 2, .weight_bytes = 0}), in_pieces()) == harness_.play(*cpu(""), at_once()));
+  EXPECT_TRUE(harness_.play(*make_cpu_device({.threads = 2, .weight_bytes = 0}), in_pieces()) ==
+              harness_.play(*cpu(""), at_once()));
 }
 
 INSTANTIATE_TEST_SUITE_P(All, CpuOps, ::testing::ValuesIn(op_cases()),
@@ -100,9 +101,12 @@ TEST(CpuMatrices, MatchTheReferenceOnAnyShape) {
       // As above, at any magnitude. A power of two loses nothing either.
       const float magnitude = std::ldexp(1.0F, static_cast<int>(random() % 160) - 80);
       std::vector<float> input((1 + random() % (type.is_float() ? 300 : 5)) * type.block_size);
-      for (size_t index = 0; index < input.size(); ++index) input[index] = magnitude * (index % 32 == 0 ? -127 : static_cast<float>(random() % 255) - 127);
+      for (size_t index = 0; index < input.size(); ++index)
+        input[index] = magnitude * (index % 32 == 0 ? -127 : static_cast<float>(random() % 255) - 127);
       const Tensor weight = random_tensor("weight", type, {8 + random() % 90, input.size()});
-      EXPECT_LE(relative_error({multiply(device, weight, input)}, {multiply(*make_reference_device(), weight, input)}), 2e-5) << format_shape(weight.shape);
+      EXPECT_LE(relative_error({multiply(device, weight, input)}, {multiply(*make_reference_device(), weight, input)}),
+                2e-5)
+          << format_shape(weight.shape);
     }
   });
 }
@@ -110,7 +114,8 @@ TEST(CpuMatrices, MatchTheReferenceOnAnyShape) {
 TEST(CpuMatrices, TakeLittleMoreMemoryThanTheirFiles) {
   for_each_kernel([](const TensorType& type, Device& device) {
     const auto weight = std::make_shared<Tensor>(random_tensor("weight", type, {64, 512}));
-    EXPECT_LE(device.weight_bytes(std::array{Op(Linear{.projections = {{.weight = weight}}})}), 1.081 * static_cast<double>(weight->bytes()));
+    EXPECT_LE(device.weight_bytes(std::array{Op(Linear{.projections = {{.weight = weight}}})}),
+              1.081 * static_cast<double>(weight->bytes()));
   });
 }
 

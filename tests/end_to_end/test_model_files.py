@@ -12,7 +12,8 @@ import safetensors.numpy
 from gguf import GGMLQuantizationType as Type
 from gguf import GGUFValueType as Value
 
-SUPPORTED = [Type.F32, Type.F16, Type.BF16, Type.Q8_0, Type.Q4_0, Type.Q5_0, Type.Q4_K, Type.Q5_K, Type.Q6_K]
+SUPPORTED = sorted(set(Type) - {Type.Q8_1, Type.Q8_K, Type.I8, Type.I16, Type.I32, Type.I64, Type.F64})
+DECODED_BY_THE_PACKAGE = [tensor_type for tensor_type in SUPPORTED if tensor_type != Type.Q1_0]
 SCALARS = {
     Value.UINT8: 255,
     Value.INT8: -128,
@@ -124,7 +125,7 @@ def test_shards_open_as_one_model(tmp_path, copy, refusal, small_first_shard):
     assert "its name should end in" in refusal(first.rename(tmp_path / "renamed.gguf"))
 
 
-@pytest.mark.parametrize("tensor_type", SUPPORTED, ids=lambda tensor_type: tensor_type.name)
+@pytest.mark.parametrize("tensor_type", DECODED_BY_THE_PACKAGE, ids=lambda tensor_type: tensor_type.name)
 def test_random_blocks_decode_as_the_gguf_package_does(tmp_path, copy, tensor_type):
     blocks = random_blocks(tensor_type, 512)
     with np.errstate(invalid="ignore"):

@@ -24,8 +24,8 @@ CpuOptions with_defaults(CpuOptions options) {
 /// One wake-up of the pool.
 class CpuSegment final : public Segment {
  public:
-  CpuSegment(const Device& device, std::span<const Op> ops, const Bindings& bindings, const Kernels& kernels, const Weights& weights,
-             ThreadPool& pool, const CpuOptions& options)
+  CpuSegment(const Device& device, std::span<const Op> ops, const Bindings& bindings, const Kernels& kernels,
+             const Weights& weights, ThreadPool& pool, const CpuOptions& options)
       : device_(device), ops_(ops.begin(), ops.end()), bindings_(bindings), pool_(pool), options_(options) {
     const StepContext context{kernels, bindings, weights, scratch_, pool.size()};
     for (const Op& op : ops) {

@@ -64,7 +64,8 @@ class ExpertsStep final : public Step {
     const size_t panels = product.panels();
     worker.share(used_.data()[experts_] * panels, [&](size_t task) {
       const size_t expert = used_.data()[task / panels];
-      product.multiply({.worker = worker.index(), .panel = task % panels,
+      product.multiply({.worker = worker.index(),
+                        .panel = task % panels,
                         .expert = expert,
                         .first = first_slots_.data()[expert],
                         .end = first_slots_.data()[expert + 1],

@@ -24,7 +24,8 @@ class LinearStep final : public Step {
       size_t panel = task % panels_;
       const Target* target = targets_.data();
       for (; panel >= target->product.panels(); ++target) panel -= target->product.panels();
-      target->product.multiply({.worker = worker.index(), .panel = panel,
+      target->product.multiply({.worker = worker.index(),
+                                .panel = panel,
                                 .first = rows * block / blocks,
                                 .end = rows * (block + 1) / blocks,
                                 .residual = target->residual,

@@ -34,14 +34,16 @@ OpCost attention_cost(const Attention& op, const Device& device, const Bindings&
 OpCost op_cost(const Op& op, const Device& device, const Bindings& bindings, const RowCounts& rows) {
   if (const auto* linear = std::get_if<Linear>(&op)) return product_cost(op, rows[linear->input.rows]);
   if (const auto* gated = std::get_if<GatedLinear>(&op)) return product_cost(op, rows[gated->input.rows]);
-  if (const auto* attention = std::get_if<Attention>(&op)) return attention_cost(*attention, device, bindings, rows.tokens);
+  if (const auto* attention = std::get_if<Attention>(&op))
+    return attention_cost(*attention, device, bindings, rows.tokens);
   const auto* experts = std::get_if<Experts>(&op);
   if (experts == nullptr) return {};
   const size_t count = rows[experts->input.rows];
   const int32_t* choices = bindings.at<int32_t>(experts->choices);
   const std::set<int32_t> chosen(choices, choices + count * experts->choices.width);
   const auto all = static_cast<double>(experts->gate->shape[0]);
-  return product_cost(op, count, static_cast<double>(chosen.size()) / all, static_cast<double>(experts->choices.width) / all);
+  return product_cost(op, count, static_cast<double>(chosen.size()) / all,
+                      static_cast<double>(experts->choices.width) / all);
 }
 
 }  // namespace puna::cpu

@@ -63,7 +63,8 @@ uint8_t& factor(IntegerBlock& block, size_t groups, size_t position) {
 void pack_trits(const uint8_t* codes, std::byte* first_word, size_t stride) {
   for (size_t index = 0; index < 52; ++index) {
     unsigned number = 0;
-    for (size_t step = index / 4 * 5; step < index / 4 * 5 + 5; ++step) number = 3 * number + (step < 64 ? codes[4 * step + index % 4] : 0);
+    for (size_t step = index / 4 * 5; step < index / 4 * 5 + 5; ++step)
+      number = 3 * number + (step < 64 ? codes[4 * step + index % 4] : 0);
     first_word[index / 4 * stride + index % 4] = static_cast<std::byte>(divide_up(size_t{number} * 256, 243));
   }
 }
@@ -85,11 +86,14 @@ struct IntegerPacking {
 
   static void pack(IntegerBlock& block, std::byte* packed, size_t rows, size_t row) {
     const auto words = [&](size_t offset) { return packed + offset * rows + 4 * row; };
-    for (size_t index = 0; index < Parts::scales; ++index) std::memcpy(packed + scale_place(index, rows, row), &block.scales[index], Parts::scale_bytes);
-    if constexpr (layout.minimums) std::memcpy(packed + scale_place(Parts::scales, rows, row), &block.minimum_scale, sizeof(Half));
+    for (size_t index = 0; index < Parts::scales; ++index)
+      std::memcpy(packed + scale_place(index, rows, row), &block.scales[index], Parts::scale_bytes);
+    if constexpr (layout.minimums)
+      std::memcpy(packed + scale_place(Parts::scales, rows, row), &block.minimum_scale, sizeof(Half));
     if constexpr (Parts::factors > 0) {
       std::array<uint8_t, Parts::factors> factors{};
-      for (size_t position = 0; position < factors.size(); ++position) factors[position] = factor(block, Parts::groups, position) >> odd_shift;
+      for (size_t position = 0; position < factors.size(); ++position)
+        factors[position] = factor(block, Parts::groups, position) >> odd_shift;
       pack_fields<layout.factor_bits, Parts::factors>(factors.data(), words(Parts::factors_offset), 4 * rows);
     }
     if constexpr (Parts::indexes > 0) {
@@ -100,7 +104,8 @@ struct IntegerPacking {
         high[run] = block.indexes[run] >> 8;
       }
       pack_fields<8, Parts::indexes>(low.data(), words(Parts::indexes_offset), 4 * rows);
-      if constexpr (Parts::high_index_bits > 0) pack_fields<Parts::high_index_bits, Parts::indexes>(high.data(), words(Parts::high_indexes_offset), 4 * rows);
+      if constexpr (Parts::high_index_bits > 0)
+        pack_fields<Parts::high_index_bits, Parts::indexes>(high.data(), words(Parts::high_indexes_offset), 4 * rows);
     }
     if constexpr (layout.has_trits) {
       pack_trits(block.codes, words(Parts::codes_offset), 4 * rows);
@@ -114,12 +119,15 @@ struct IntegerPacking {
       if (bits > 0) unpack_fields(bits, count, packed + offset * rows + 4 * row, 4 * rows, fields);
     };
     block = {};
-    for (size_t index = 0; index < Parts::scales; ++index) std::memcpy(&block.scales[index], packed + scale_place(index, rows, row), Parts::scale_bytes);
-    if constexpr (layout.minimums) std::memcpy(&block.minimum_scale, packed + scale_place(Parts::scales, rows, row), sizeof(Half));
+    for (size_t index = 0; index < Parts::scales; ++index)
+      std::memcpy(&block.scales[index], packed + scale_place(index, rows, row), Parts::scale_bytes);
+    if constexpr (layout.minimums)
+      std::memcpy(&block.minimum_scale, packed + scale_place(Parts::scales, rows, row), sizeof(Half));
     std::array<uint8_t, 64> low{};
     std::array<uint8_t, 64> high{};
     read(Parts::factors_offset, layout.factor_bits, Parts::factors, low.data());
-    for (size_t position = 0; position != Parts::factors; ++position) factor(block, Parts::groups, position) = low[position] << odd_shift | odd_shift;
+    for (size_t position = 0; position != Parts::factors; ++position)
+      factor(block, Parts::groups, position) = low[position] << odd_shift | odd_shift;
     read(Parts::indexes_offset, 8, Parts::indexes, low.data());
     read(Parts::high_indexes_offset, Parts::high_index_bits, Parts::indexes, high.data());
     for (size_t run = 0; run != Parts::indexes; ++run) block.indexes[run] = low[run] | high[run] << 8;
@@ -182,9 +190,13 @@ PanelFormat::PanelFormat(const Kernels& kernels, const TensorType& type, size_t 
   bytes_ = columns / type.block_size * packings[layout_index_].block_bytes * rows_;
 }
 
-size_t PanelFormat::expanded_bytes() const { return columns_ / type_->block_size * kernel_->expanded_block_bytes * rows_; }
+size_t PanelFormat::expanded_bytes() const {
+  return columns_ / type_->block_size * kernel_->expanded_block_bytes * rows_;
+}
 
-void PanelFormat::expand(const std::byte* panel, std::byte* expanded) const { kernel_->expand(panel, columns_, type_->codebook, expanded); }
+void PanelFormat::expand(const std::byte* panel, std::byte* expanded) const {
+  kernel_->expand(panel, columns_, type_->codebook, expanded);
+}
 
 void PanelFormat::pack(std::span<const std::byte> stored, std::byte* panel) const {
   const size_t row_bytes = type_->bytes(columns_);

@@ -12,8 +12,8 @@
 //
 // A float panel is [columns][rows]. A BF16 panel is [columns / 2][rows][2].
 //
-// An integer panel is a run of blocks. A block holds, each for all rows: its scales, any minimum scale, the words of its
-// group factors, those of any codebook indexes, and those of its codes. A word is four bytes, and a *step* is four
+// An integer panel is a run of blocks. A block holds, each for all rows: its scales, any minimum scale, the words of
+// its group factors, those of any codebook indexes, and those of its codes. A word is four bytes, and a *step* is four
 // consecutive fields, one in each byte. Steps of fewer than 8 bits follow one another through the bits of a byte and on
 // into the same byte of the next word. A field that straddles two words has its high bits in the first, so that its low
 // bits need no shift. Five steps of trits are the digits, in base 3, of bytes that are fractions of 256.

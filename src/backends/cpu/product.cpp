@@ -42,8 +42,10 @@ Product::Product(const ProductOptions& options, const PreparedInput& input, cons
   const auto operand = [&](const Weight& weight) {
     const Matrix* matrix = context.weights.find(weight);
     tile_rows_ = std::min(tile_rows_, matrix->format().kernel().tile_rows);
-    return Operand{matrix, input.rows_for(*matrix), context.scratch.take<std::byte>(matrix->is_resident() ? 0 : matrix->format().bytes(), context.threads),
-                   context.scratch.take<std::byte>(matrix->format().expanded_bytes(), context.threads)};
+    return Operand{
+        matrix, input.rows_for(*matrix),
+        context.scratch.take<std::byte>(matrix->is_resident() ? 0 : matrix->format().bytes(), context.threads),
+        context.scratch.take<std::byte>(matrix->format().expanded_bytes(), context.threads)};
   };
   weight_ = operand(options.weight);
   if (options.gate) gate_ = operand(options.gate);
@@ -57,8 +59,8 @@ const std::byte* Product::Operand::find_panel(const PanelWork& work) const {
   return expanded[work.worker];
 }
 
-void Product::Operand::multiply(const PanelWork& work, const std::byte* panel, size_t first, size_t rows, size_t tile, size_t tiles,
-                                float* sums) const {
+void Product::Operand::multiply(const PanelWork& work, const std::byte* panel, size_t first, size_t rows, size_t tile,
+                                size_t tiles, float* sums) const {
   std::array<const std::byte*, most_tile_rows> rows_of_input{};
   for (size_t row = 0; row < rows; ++row) {
     rows_of_input[row] = inputs[work.sources != nullptr ? static_cast<size_t>(work.sources[first + row]) : first + row];

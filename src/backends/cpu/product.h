@@ -64,7 +64,8 @@ class Product {
     Scratch::Part<std::byte> expanded;
 
     const std::byte* find_panel(const PanelWork& work) const;
-    void multiply(const PanelWork& work, const std::byte* panel, size_t first, size_t rows, size_t tile, size_t tiles, float* sums) const;
+    void multiply(const PanelWork& work, const std::byte* panel, size_t first, size_t rows, size_t tile, size_t tiles,
+                  float* sums) const;
   };
 
   Operand weight_;

@@ -34,7 +34,7 @@ std::unique_ptr<Step> make_step(const Embed& op, const StepContext& context) {
   return for_each_row(op.output, [=](size_t row) {
     const auto id = static_cast<size_t>(*ids[row]);
     const std::span values(output[row], output.width());
-    if (packed != nullptr) {
+    if (packed != nullptr && packed->is_resident()) {
       packed->read_row(id, values.data());
     } else {
       std::vector<std::byte> scratch;

@@ -54,7 +54,8 @@ struct Piece {
 }  // namespace
 
 Matrix::Matrix(const Kernels& kernels, const Tensor& tensor)
-    : tensor_(&tensor), format_(kernels, *tensor.type, tensor.columns()),
+    : tensor_(&tensor),
+      format_(kernels, *tensor.type, tensor.columns()),
       rows_(tensor.shape[tensor.shape.size() - 2]),
       experts_(tensor.rows() / rows_) {}
 
@@ -131,7 +132,9 @@ void Weights::load(std::span<const Op> ops, ThreadPool& pool) {
   pool.run(pool.size(), [&](ThreadPool::Worker& worker) {
     worker.share(pieces.size(), [&](size_t index) { pieces[index].pack(); });
   });
-  if (left_bytes > 0) log::info("{} of the weights do not fit in memory, and are read from the file at each step, which is slow", format_bytes(left_bytes));
+  if (left_bytes > 0)
+    log::info("{} of the weights do not fit in memory, and are read from the file at each step, which is slow",
+              format_bytes(left_bytes));
   for (size_t* room : {&room_, &tight_room_}) *room -= std::min(*room, memory.size());
   matrices_.merge(loaded);
   memory_.push_back(std::move(memory));

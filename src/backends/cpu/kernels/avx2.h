@@ -16,7 +16,8 @@ PUNA_INLINE Halves to_halves(Floats values) { return as<Halves>(_mm256_cvtps_ph(
 PUNA_INLINE Ints widen_bytes(const void* bytes) { return as<Ints>(_mm256_cvtepi8_epi32(_mm_loadu_si64(bytes))); }
 
 PUNA_INLINE Words look_up(const uint8_t* table, Words codes) {
-  return as<Words>(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128(reinterpret_cast<const __m128i*>(table))), as<__m256i>(codes)));
+  return as<Words>(_mm256_shuffle_epi8(
+      _mm256_broadcastsi128_si256(_mm_loadu_si128(reinterpret_cast<const __m128i*>(table))), as<__m256i>(codes)));
 }
 
 #ifdef __AVXVNNI__

@@ -25,7 +25,9 @@ PUNA_INLINE Ints widen_bytes(const void* bytes) {
 }
 
 PUNA_INLINE Words look_up(const uint8_t* table, Words codes) {
-  return as<Words>(_mm512_shuffle_epi8(_mm512_maskz_broadcast_i32x4(0xffff, _mm_loadu_si128(reinterpret_cast<const __m128i*>(table))), as<__m512i>(codes)));
+  return as<Words>(_mm512_shuffle_epi8(
+      _mm512_maskz_broadcast_i32x4(0xffff, _mm_loadu_si128(reinterpret_cast<const __m128i*>(table))),
+      as<__m512i>(codes)));
 }
 
 #ifdef __AVX512VNNI__

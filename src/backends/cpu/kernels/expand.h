@@ -7,10 +7,14 @@
 namespace puna::cpu::PUNA_ISA {
 
 template <IntegerLayout layout>
-inline constexpr IntegerLayout expanded =
-    layout.has_trits ? layouts::tq2_0
-                     : IntegerLayout{.block_size = layout.block_size, .group_size = layout.group_size, .bits = 8, .zero = layout.zero,
-                                     .factor_bits = 8, .exponent = layout.exponent, .most_level = layout.most_level};
+inline constexpr IntegerLayout expanded = layout.has_trits ? layouts::tq2_0
+                                                           : IntegerLayout{.block_size = layout.block_size,
+                                                                           .group_size = layout.group_size,
+                                                                           .bits = 8,
+                                                                           .zero = layout.zero,
+                                                                           .factor_bits = 8,
+                                                                           .exponent = layout.exponent,
+                                                                           .most_level = layout.most_level};
 
 /// One vector of rows.
 PUNA_INLINE void expand_trits(const std::byte* words, std::byte* target) {
@@ -42,12 +46,14 @@ PUNA_INLINE void look_up_entries(const std::byte* block, const uint32_t* codeboo
       const Words low = load_step<8>(block + Parts::indexes_offset * panel_rows + vector * vector_bytes, step);
       Words pairs[2] = {low & 0x00ff00ffU, low >> 8 & 0x00ff00ffU};
       if constexpr (Parts::high_index_bits > 0) {
-        const Words high = load_step<Parts::high_index_bits>(block + Parts::high_indexes_offset * panel_rows + vector * vector_bytes, step);
+        const Words high = load_step<Parts::high_index_bits>(
+            block + Parts::high_indexes_offset * panel_rows + vector * vector_bytes, step);
         pairs[0] |= high << 8 & 0xff00ff00U;
         pairs[1] |= high & 0xff00ff00U;
       }
       PUNA_UNROLL for (size_t run = 0; run < 4; ++run) {
-        store(entries + (4 * step + run) * panel_rows + vector * lanes, run < 2 ? pairs[run] & 0xffffU : pairs[run - 2] >> 16);
+        store(entries + (4 * step + run) * panel_rows + vector * lanes,
+              run < 2 ? pairs[run] & 0xffffU : pairs[run - 2] >> 16);
       }
     }
   }
@@ -78,7 +84,8 @@ PUNA_INLINE void expand_entries(const std::byte* block, const uint32_t* codebook
         Words nibbles = load<Words>(entries + run * panel_rows + vector * lanes);
         if (layout.entry_size == 8) nibbles = nibbles >> step % 2 * 4 & in_every_byte(4);
         nibbles |= (step < 3 ? signs << (3 - step) : signs >> (step - 3)) & 8 * in_every_byte(1);
-        store(target + Target::codes_offset * panel_rows + (slice * slice_steps + step) * word_bytes + own, look_up(Levels<layout>::tables[0].bytes, nibbles));
+        store(target + Target::codes_offset * panel_rows + (slice * slice_steps + step) * word_bytes + own,
+              look_up(Levels<layout>::tables[0].bytes, nibbles));
       }
     }
   }
@@ -93,7 +100,9 @@ void expand(const std::byte* block, size_t columns, const uint32_t* codebook, st
     prefetcher.fetch<block_bytes>();
     __builtin_memcpy(target, block, sizeof(Half) * panel_rows);
     if constexpr (layout.has_trits) {
-      for (size_t own = Target::codes_offset * panel_rows; own < Target::codes_offset * panel_rows + word_bytes; own += vector_bytes) expand_trits(block + own, target + own);
+      for (size_t own = Target::codes_offset * panel_rows; own < Target::codes_offset * panel_rows + word_bytes;
+           own += vector_bytes)
+        expand_trits(block + own, target + own);
     } else {
       expand_entries<layout>(block, codebook, target);
     }

@@ -60,7 +60,8 @@ struct Levels {
   static constexpr Table of_plane(int plane) {
     Table table{};
     for (size_t code = 0; code < 16; ++code) {
-      table.bytes[code] = planes<layout> > 1 ? layout.levels[code] >> 4 * plane & 15 : layout.levels[code] ^ level_shift<layout>;
+      table.bytes[code] =
+          planes<layout> > 1 ? layout.levels[code] >> 4 * plane & 15 : layout.levels[code] ^ level_shift<layout>;
     }
     return table;
   }
@@ -75,24 +76,29 @@ PUNA_INLINE Words load_levels(const std::byte* words, size_t step, int plane) {
 }
 
 template <IntegerLayout layout, size_t rows>
-PUNA_INLINE void add_run(const std::byte* words, size_t first_step, int plane, const std::byte* const* inputs, size_t offset, TileSums<rows>& sums) {
+PUNA_INLINE void add_run(const std::byte* words, size_t first_step, int plane, const std::byte* const* inputs,
+                         size_t offset, TileSums<rows>& sums) {
   size_t first_row = 0;
 #ifdef PUNA_HAS_BYTE_MATRIX
   first_row = rows / 2 * 2;
   PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) {
     Words codes[run_steps<layout>];
-    PUNA_UNROLL for (size_t step = 0; step < run_steps<layout>; ++step) codes[step] = load_levels<layout>(words + vector * vector_bytes, first_step + step, plane);
+    PUNA_UNROLL for (size_t step = 0; step < run_steps<layout>; ++step) codes[step] =
+        load_levels<layout>(words + vector * vector_bytes, first_step + step, plane);
     PUNA_UNROLL for (size_t row = 0; row < first_row; row += 2) {
-      add_byte_matrix(codes, inputs[row] + offset + 4 * first_step, inputs[row + 1] + offset + 4 * first_step, sums[row][vector], sums[row + 1][vector]);
+      add_byte_matrix(codes, inputs[row] + offset + 4 * first_step, inputs[row + 1] + offset + 4 * first_step,
+                      sums[row][vector], sums[row + 1][vector]);
     }
   }
 #endif
   PUNA_UNROLL for (size_t step = first_step; step < first_step + run_steps<layout>; ++step) {
     Words codes[panel_vectors];
-    PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) codes[vector] = load_levels<layout>(words + vector * vector_bytes, step, plane);
+    PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) codes[vector] =
+        load_levels<layout>(words + vector * vector_bytes, step, plane);
     PUNA_UNROLL for (size_t row = first_row; row < rows; ++row) {
       const Words input = broadcast_word(inputs[row] + offset + 4 * step);
-      PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) sums[row][vector] = add_byte_products(sums[row][vector], codes[vector], input);
+      PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) sums[row][vector] =
+          add_byte_products(sums[row][vector], codes[vector], input);
     }
   }
 }
@@ -102,9 +108,11 @@ PUNA_INLINE Ints as_factor(Ints scale) { return has_byte_dot ? scale : (scale & 
 
 /// Adds the products of one part of a slice to the totals, times its factors.
 template <IntegerLayout layout, size_t rows>
-PUNA_INLINE void add_part(const std::byte* words, size_t part, const Ints (&factors)[panel_vectors], const std::byte* const* inputs, size_t offset, TileSums<rows>& totals) {
+PUNA_INLINE void add_part(const std::byte* words, size_t part, const Ints (&factors)[panel_vectors],
+                          const std::byte* const* inputs, size_t offset, TileSums<rows>& totals) {
   const size_t first = part * part_steps<layout>;
-  if constexpr (has_byte_dot && layout.factor_bits == 0) return add_run<layout>(words, first, 0, inputs, offset, totals);
+  if constexpr (has_byte_dot && layout.factor_bits == 0)
+    return add_run<layout>(words, first, 0, inputs, offset, totals);
   PUNA_UNROLL for (int plane = 0; plane < planes<layout>; ++plane) {
     PUNA_UNROLL for (size_t step = first; step < first + part_steps<layout>; step += run_steps<layout>) {
       TileSums<rows> sums = {};
@@ -112,8 +120,9 @@ PUNA_INLINE void add_part(const std::byte* words, size_t part, const Ints (&fact
       PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) {
         PUNA_UNROLL for (size_t row = 0; row < rows; ++row) {
           Ints& total = totals[row][vector];
-          total = has_byte_dot ? total + sums[row][vector] * factors[vector]
-                               : add_pair_products(total, sums[row][vector], as<Ints>(as<Shorts>(factors[vector]) << 4 * plane));
+          total = has_byte_dot
+                      ? total + sums[row][vector] * factors[vector]
+                      : add_pair_products(total, sums[row][vector], as<Ints>(as<Shorts>(factors[vector]) << 4 * plane));
         }
       }
     }
@@ -125,7 +134,8 @@ template <IntegerLayout layout>
 PUNA_INLINE Floats load_scales(const std::byte* block, size_t index, size_t vector) {
   const std::byte* bytes = block + (index * panel_rows + vector * lanes) * BlockParts<layout>::scale_bytes;
   constexpr float unit = 1.0F / (1 << -layout.exponent);
-  if constexpr (layout.scale_kind == ScaleKind::exponent) return as<Floats>((as<Words>(widen_bytes(bytes)) & 255U) << 23) * unit;
+  if constexpr (layout.scale_kind == ScaleKind::exponent)
+    return as<Floats>((as<Words>(widen_bytes(bytes)) & 255U) << 23) * unit;
   if constexpr (layout.scale_kind == ScaleKind::byte_float) {
     const Ints bits = widen_bytes(bytes);
     return bits < 8 ? to_floats(bits) * (unit / 512) : as<Floats>((bits << 20) + ((120 + layout.exponent) << 23));

@@ -22,9 +22,13 @@ PUNA_INLINE Ints widen_bytes(const void* bytes) {
   return vmovl_s16(vget_low_s16(vmovl_s8(vcreate_s8(four))));
 }
 
-PUNA_INLINE Words look_up(const uint8_t* table, Words codes) { return as<Words>(vqtbl1q_u8(vld1q_u8(table), as<uint8x16_t>(codes))); }
+PUNA_INLINE Words look_up(const uint8_t* table, Words codes) {
+  return as<Words>(vqtbl1q_u8(vld1q_u8(table), as<uint8x16_t>(codes)));
+}
 
-PUNA_INLINE Ints add_byte_products(Ints sums, Words codes, Words inputs) { return vdotq_s32(sums, as<int8x16_t>(codes), as<int8x16_t>(inputs)); }
+PUNA_INLINE Ints add_byte_products(Ints sums, Words codes, Words inputs) {
+  return vdotq_s32(sums, as<int8x16_t>(codes), as<int8x16_t>(inputs));
+}
 
 PUNA_INLINE Ints add_pair_products(Ints sums, Ints left, Ints right) {
   const auto first = as<int16x8_t>(left);
@@ -38,11 +42,13 @@ PUNA_INLINE Ints add_pair_products(Ints sums, Ints left, Ints right) {
 /// As `add_byte_products` over consecutive steps, for two rows of input at once. One instruction multiplies two inputs
 /// by two rows of weights over two steps.
 template <size_t steps>
-PUNA_INLINE void add_byte_matrix(const Words (&codes)[steps], const void* first_input, const void* second_input, Ints& first_sums, Ints& second_sums) {
+PUNA_INLINE void add_byte_matrix(const Words (&codes)[steps], const void* first_input, const void* second_input,
+                                 Ints& first_sums, Ints& second_sums) {
   int32x4_t low = vcombine_s32(vget_low_s32(first_sums), vget_low_s32(second_sums));
   int32x4_t high = vcombine_s32(vget_high_s32(first_sums), vget_high_s32(second_sums));
   PUNA_UNROLL for (size_t step = 0; step < steps; step += 2) {
-    const int8x16_t inputs = vcombine_s8(vld1_s8(static_cast<const int8_t*>(first_input) + 4 * step), vld1_s8(static_cast<const int8_t*>(second_input) + 4 * step));
+    const int8x16_t inputs = vcombine_s8(vld1_s8(static_cast<const int8_t*>(first_input) + 4 * step),
+                                         vld1_s8(static_cast<const int8_t*>(second_input) + 4 * step));
     low = vmmlaq_s32(low, inputs, as<int8x16_t>(vzip1q_u32(codes[step], codes[step + 1])));
     high = vmmlaq_s32(high, inputs, as<int8x16_t>(vzip2q_u32(codes[step], codes[step + 1])));
   }

@@ -5,7 +5,8 @@ namespace puna::cpu::PUNA_ISA {
 namespace {
 
 template <IntegerLayout layout, size_t rows>
-PUNA_INLINE void add_slice(const std::byte* block, size_t slice, const std::byte* const* inputs, size_t offset, Floats (&results)[rows][panel_vectors]) {
+PUNA_INLINE void add_slice(const std::byte* block, size_t slice, const std::byte* const* inputs, size_t offset,
+                           Floats (&results)[rows][panel_vectors]) {
   using Parts = BlockParts<layout>;
   constexpr size_t parts = slice_steps / part_steps<layout>;
   const std::byte* words = block + Parts::codes_offset * panel_rows + slice * layout.bits * word_bytes;
@@ -24,9 +25,11 @@ PUNA_INLINE void add_slice(const std::byte* block, size_t slice, const std::byte
       PUNA_UNROLL for (size_t row = 0; row < rows; ++row) {
         const std::byte* input = inputs[row] + offset;
         Floats& result = results[row][vector];
-        result = multiply_add(to_floats(totals[row][vector]), scales * load<float>(input + offsetof(InputBlock, scale)), result);
+        result = multiply_add(to_floats(totals[row][vector]), scales * load<float>(input + offsetof(InputBlock, scale)),
+                              result);
         if constexpr (layout.minimums) {
-          result = multiply_add(load_scales<layout>(block, Parts::scales, vector), broadcast(load<float>(input + offsetof(InputBlock, negated_total))), result);
+          result = multiply_add(load_scales<layout>(block, Parts::scales, vector),
+                                broadcast(load<float>(input + offsetof(InputBlock, negated_total))), result);
         }
       }
     }
@@ -45,9 +48,11 @@ template <IntegerLayout layout, size_t rows>
   for (const std::byte* block = tile.panel; offset < end; block += block_bytes) {
     prefetcher.fetch<block_bytes>();
 #pragma GCC unroll 1
-    for (size_t slice = 0; slice < layout.block_size / slice_codes; ++slice, offset += sizeof(InputBlock)) add_slice<layout>(block, slice, inputs, offset, results);
+    for (size_t slice = 0; slice < layout.block_size / slice_codes; ++slice, offset += sizeof(InputBlock))
+      add_slice<layout>(block, slice, inputs, offset, results);
   }
-  PUNA_UNROLL for (size_t index = 0; index < rows * panel_vectors; ++index) store(tile.sums + index * lanes, results[index / panel_vectors][index % panel_vectors]);
+  PUNA_UNROLL for (size_t index = 0; index < rows * panel_vectors; ++index)
+      store(tile.sums + index * lanes, results[index / panel_vectors][index % panel_vectors]);
 }
 
 template <IntegerLayout layout>
@@ -59,7 +64,8 @@ void multiply(const Tile& tile) {
 
 void add_small_block_kernels(Kernels& table) {
   for_each_layout([&]<IntegerLayout layout>(size_t index) {
-    if constexpr (!BlockParts<layout>::is_super) table.integers[index] = {&block_input, integer_tile_rows, multiply<layout>};
+    if constexpr (!BlockParts<layout>::is_super)
+      table.integers[index] = {&block_input, integer_tile_rows, multiply<layout>};
   });
 }
 

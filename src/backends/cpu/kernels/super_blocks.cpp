@@ -62,15 +62,15 @@ template <IntegerLayout layout, size_t rows>
     for (size_t slice = 0; slice < slices; ++slice, words += layout.bits * word_bytes) {
       prefetcher.fetch<block_bytes / slices>();
       PUNA_UNROLL for (size_t part = 0; part < Parts::groups / slices; ++part) {
-        add_part<layout>(words, part, factors[slice * (Parts::groups / slices) + part], inputs, offset + slice * slice_codes, totals);
+        add_part<layout>(words, part, factors[slice * (Parts::groups / slices) + part], inputs,
+                         offset + slice * slice_codes, totals);
       }
     }
     TileSums<rows> minimums = {};
     if constexpr (layout.minimums) add_offsets<layout>(block, Parts::groups / 2, inputs, offset, minimums);
     PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) {
       const Floats scales = load_scales<layout>(block, 0, vector);
-      const Floats minimum_scales =
-          layout.minimums ? -load_scales<layout>(block, 1, vector) : Floats{};
+      const Floats minimum_scales = layout.minimums ? -load_scales<layout>(block, 1, vector) : Floats{};
       PUNA_UNROLL for (size_t row = 0; row < rows; ++row) {
         Floats sum = to_floats(totals[row][vector]) * scales;
         if (layout.minimums) sum = multiply_add(to_floats(minimums[row][vector]), minimum_scales, sum);
@@ -92,7 +92,8 @@ void multiply(const Tile& tile) {
 void add_super_block_kernels(Kernels& table) {
   for_each_layout([&]<IntegerLayout layout>(size_t index) {
     if constexpr (layout.has_trits || layout.entry_size > 0) {
-      table.integers[index] = {&super_block_input, integer_tile_rows, multiply<expanded<layout>>, expand<layout>, BlockParts<expanded<layout>>::bytes};
+      table.integers[index] = {&super_block_input, integer_tile_rows, multiply<expanded<layout>>, expand<layout>,
+                               BlockParts<expanded<layout>>::bytes};
     } else if constexpr (BlockParts<layout>::is_super) {
       table.integers[index] = {&super_block_input, integer_tile_rows, multiply<layout>};
     }
