@@ -35,6 +35,9 @@ struct IntegerLayout {
   size_t entry_size;
   int index_bits;
 
+  /// No file has such a layout. Its codes are bytes, just as a kernel multiplies them.
+  bool is_expanded;
+
   bool operator==(const IntegerLayout&) const = default;
 };
 

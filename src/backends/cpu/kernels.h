@@ -33,14 +33,20 @@ struct Tile {
   size_t sharers;
 };
 
-struct MatrixKernel {
-  const InputFormat* input;
-  size_t tile_rows;  // the most that `multiply` takes
+struct MatrixPath {
   void (*multiply)(const Tile& tile);
   /// Where set, `multiply` takes a panel that this has made from the stored one, once for all its tiles.
   void (*expand)(const std::byte* panel, size_t columns, const uint32_t* codebook, std::byte* expanded);
   size_t expanded_block_bytes;  // for each row
 };
+
+struct MatrixKernel {
+  const InputFormat* input;
+  size_t tile_rows;  // the most that `multiply` takes
+  MatrixPath usual;
+  MatrixPath for_prompts;  // if set, it gives the same bits sooner from `prompt_rows` rows on
+};
+inline constexpr size_t prompt_rows = 16;
 
 /// output = residual + activation(sums + bias), or with gates, activation(gates) * sums
 struct Finish {

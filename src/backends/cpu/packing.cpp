@@ -191,11 +191,7 @@ PanelFormat::PanelFormat(const Kernels& kernels, const TensorType& type, size_t 
 }
 
 size_t PanelFormat::expanded_bytes() const {
-  return columns_ / type_->block_size * kernel_->expanded_block_bytes * rows_;
-}
-
-void PanelFormat::expand(const std::byte* panel, std::byte* expanded) const {
-  kernel_->expand(panel, columns_, type_->codebook, expanded);
+  return columns_ / type_->block_size * path(prompt_rows).expanded_block_bytes * rows_;
 }
 
 void PanelFormat::pack(std::span<const std::byte> stored, std::byte* panel) const {

@@ -20,9 +20,15 @@ class PanelFormat {
 
   /// From up to `rows()` stored rows. The panel starts as zeros.
   void pack(std::span<const std::byte> stored, std::byte* panel) const;
-  /// For a type whose kernel multiplies expanded panels; otherwise their size is 0.
+  /// The way to multiply by so many rows.
+  const MatrixPath& path(size_t rows) const {
+    return rows >= prompt_rows && kernel_->for_prompts.multiply != nullptr ? kernel_->for_prompts : kernel_->usual;
+  }
+  /// The most that any path needs, which may be 0.
   size_t expanded_bytes() const;
-  void expand(const std::byte* panel, std::byte* expanded) const;
+  void expand(const MatrixPath& path, const std::byte* panel, std::byte* expanded) const {
+    path.expand(panel, columns_, type_->codebook, expanded);
+  }
   void read_row(const std::byte* panel, size_t row, float* values) const;
 
  private:

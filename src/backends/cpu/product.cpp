@@ -54,8 +54,9 @@ Product::Product(const ProductOptions& options, const PreparedInput& input, cons
 const std::byte* Product::Operand::find_panel(const PanelWork& work) const {
   if (matrix == nullptr) return nullptr;
   const std::byte* panel = matrix->panel(work.panel, work.expert, packed[work.worker]);
-  if (matrix->format().kernel().expand == nullptr) return panel;
-  matrix->format().expand(panel, expanded[work.worker]);
+  const MatrixPath& path = matrix->format().path(work.end - work.first);
+  if (path.expand == nullptr) return panel;
+  matrix->format().expand(path, panel, expanded[work.worker]);
   return expanded[work.worker];
 }
 
@@ -66,10 +67,17 @@ void Product::Operand::multiply(const PanelWork& work, const std::byte* panel, s
     rows_of_input[row] = inputs[work.sources != nullptr ? static_cast<size_t>(work.sources[first + row]) : first + row];
   }
   const PanelFormat& format = matrix->format();
-  // Several tiles share the fetching of the next panel, which then hides behind their arithmetic.
-  const std::byte* ahead = panel + (tiles == 1 ? prefetch_distance : format.bytes() + format.bytes() * tile / tiles);
-  if (!matrix->is_resident() || format.kernel().expand != nullptr) ahead = panel;
-  format.kernel().multiply({panel, format.columns(), rows_of_input.data(), rows, sums, ahead, tiles});
+  const MatrixPath& path = format.path(work.end - work.first);
+  const std::byte* ahead = panel;
+  if (matrix->is_resident()) {
+    // Several tiles share the fetching of the next panel, which then hides behind their arithmetic.
+    const std::byte* next = matrix->panel(work.panel, work.expert) + format.bytes() + format.bytes() * tile / tiles;
+    if (path.expand == nullptr) ahead = tiles == 1 ? panel + prefetch_distance : next;
+    for (size_t offset = 0; path.expand != nullptr && tiles > 2 && offset < format.bytes() / tiles;
+         offset += cache_line)
+      __builtin_prefetch(next + offset, 0, 2);
+  }
+  path.multiply({panel, format.columns(), rows_of_input.data(), rows, sums, ahead, tiles});
 }
 
 void Product::multiply(const PanelWork& work) const {

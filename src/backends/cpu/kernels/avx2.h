@@ -15,6 +15,16 @@ PUNA_INLINE Floats from_halves(Halves halves) { return _mm256_cvtph_ps(as<__m128
 PUNA_INLINE Halves to_halves(Floats values) { return as<Halves>(_mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT)); }
 PUNA_INLINE Ints widen_bytes(const void* bytes) { return as<Ints>(_mm256_cvtepi8_epi32(_mm_loadu_si64(bytes))); }
 
+PUNA_INLINE Ints in_order(Ints sums) {
+  asm("" : "+x"(sums));
+  return sums;
+}
+
+PUNA_INLINE Ints signed_byte_products(Words codes, Words inputs) {
+  return as<Ints>(_mm256_maddubs_epi16(_mm256_abs_epi8(as<__m256i>(codes)),
+                                       _mm256_sign_epi8(as<__m256i>(inputs), as<__m256i>(codes))));
+}
+
 PUNA_INLINE Words look_up(const uint8_t* table, Words codes) {
   return as<Words>(_mm256_shuffle_epi8(
       _mm256_broadcastsi128_si256(_mm_loadu_si128(reinterpret_cast<const __m128i*>(table))), as<__m256i>(codes)));
@@ -42,10 +52,8 @@ inline constexpr size_t integer_tile_rows = 4;
 inline constexpr bool has_byte_dot = false;
 
 PUNA_INLINE Ints add_byte_products(Ints sums, Words codes, Words inputs) {
-  sums = as<Ints>(_mm256_add_epi16(as<__m256i>(sums), _mm256_maddubs_epi16(as<__m256i>(codes), as<__m256i>(inputs))));
-  // Otherwise g++ regroups the additions into a tree, whose branches do not fit in the registers.
-  asm("" : "+x"(sums));
-  return sums;
+  return in_order(
+      as<Ints>(_mm256_add_epi16(as<__m256i>(sums), _mm256_maddubs_epi16(as<__m256i>(codes), as<__m256i>(inputs)))));
 }
 
 PUNA_INLINE Ints add_pair_products(Ints sums, Ints left, Ints right) {

@@ -24,6 +24,18 @@ PUNA_INLINE Ints widen_bytes(const void* bytes) {
   return as<Ints>(_mm512_maskz_cvtepi8_epi32(0xffff, _mm_loadu_si128(static_cast<const __m128i*>(bytes))));
 }
 
+PUNA_INLINE Ints in_order(Ints sums) {
+  asm("" : "+v"(sums));
+  return sums;
+}
+
+PUNA_INLINE Ints signed_byte_products(Words codes, Words inputs) {
+  const auto bytes = as<__m512i>(inputs);
+  return as<Ints>(
+      _mm512_maddubs_epi16(_mm512_abs_epi8(as<__m512i>(codes)),
+                           _mm512_mask_sub_epi8(bytes, _mm512_movepi8_mask(as<__m512i>(codes)), __m512i{}, bytes)));
+}
+
 PUNA_INLINE Words look_up(const uint8_t* table, Words codes) {
   return as<Words>(_mm512_shuffle_epi8(
       _mm512_maskz_broadcast_i32x4(0xffff, _mm_loadu_si128(reinterpret_cast<const __m128i*>(table))),
@@ -50,10 +62,8 @@ PUNA_INLINE Ints add_pair_products(Ints sums, Ints left, Ints right) {
 inline constexpr bool has_byte_dot = false;
 
 PUNA_INLINE Ints add_byte_products(Ints sums, Words codes, Words inputs) {
-  sums = as<Ints>(_mm512_add_epi16(as<__m512i>(sums), _mm512_maddubs_epi16(as<__m512i>(codes), as<__m512i>(inputs))));
-  // Otherwise g++ regroups the additions into a tree, whose branches do not fit in the registers.
-  asm("" : "+v"(sums));
-  return sums;
+  return in_order(
+      as<Ints>(_mm512_add_epi16(as<__m512i>(sums), _mm512_maddubs_epi16(as<__m512i>(codes), as<__m512i>(inputs)))));
 }
 
 PUNA_INLINE Ints add_pair_products(Ints sums, Ints left, Ints right) {

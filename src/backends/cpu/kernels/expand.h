@@ -14,7 +14,42 @@ inline constexpr IntegerLayout expanded = layout.has_trits ? layouts::tq2_0
                                                                            .zero = layout.zero,
                                                                            .factor_bits = 8,
                                                                            .exponent = layout.exponent,
-                                                                           .most_level = layout.most_level};
+                                                                           .most_level = layout.most_level,
+                                                                           .is_expanded = true};
+
+/// Without a byte dot product, codes that straddle words or pick levels are a large part of the work, so a prompt reads
+/// them only once.
+template <IntegerLayout layout>
+inline constexpr bool is_worth_widening = !has_byte_dot && lanes > 4 && (8 % layout.bits != 0 || layout.has_levels);
+
+template <IntegerLayout layout>
+inline constexpr IntegerLayout widened = {.block_size = layout.block_size,
+                                          .group_size = layout.group_size,
+                                          .bits = 8,
+                                          .zero = layout.zero,
+                                          .minimums = layout.minimums,
+                                          .factor_bits = layout.factor_bits,
+                                          .scale_kind = layout.scale_kind,
+                                          .exponent = layout.exponent,
+                                          .most_level = most_level<layout>,
+                                          .is_expanded = true};
+
+template <IntegerLayout layout>
+void widen(const std::byte* block, size_t columns, const uint32_t* /*codebook*/, std::byte* target) {
+  constexpr size_t head_bytes = BlockParts<layout>::codes_offset * panel_rows;
+  for (; columns > 0; columns -= layout.block_size) {
+    __builtin_memcpy(target, block, head_bytes);
+    block += head_bytes;
+    target += head_bytes;
+    for (size_t slice = 0; slice < layout.block_size / slice_codes; ++slice, block += layout.bits * word_bytes) {
+      PUNA_UNROLL for (size_t index = 0; index < slice_steps; ++index) {
+        PUNA_UNROLL for (size_t own = 0; own < word_bytes; own += vector_bytes, target += vector_bytes) {
+          store(target, load_levels<layout>(block + own, index));
+        }
+      }
+    }
+  }
+}
 
 /// One vector of rows.
 PUNA_INLINE void expand_trits(const std::byte* words, std::byte* target) {
@@ -85,7 +120,7 @@ PUNA_INLINE void expand_entries(const std::byte* block, const uint32_t* codebook
         if (layout.entry_size == 8) nibbles = nibbles >> step % 2 * 4 & in_every_byte(4);
         nibbles |= (step < 3 ? signs << (3 - step) : signs >> (step - 3)) & 8 * in_every_byte(1);
         store(target + Target::codes_offset * panel_rows + (slice * slice_steps + step) * word_bytes + own,
-              look_up(Levels<layout>::tables[0].bytes, nibbles));
+              look_up(level_table<layout>.bytes, nibbles));
       }
     }
   }

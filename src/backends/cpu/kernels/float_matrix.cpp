@@ -45,9 +45,9 @@ void multiply(const Tile& tile) {
 }  // namespace
 
 void add_float_kernels(Kernels& table) {
-  table.f32 = {&float_input, float_tile_rows, multiply<SingleElements>};
-  table.f16 = {&float_input, float_tile_rows, multiply<HalfElements>};
-  table.bf16 = {BrainFloatElements::input_format, float_tile_rows, multiply<BrainFloatElements>};
+  table.f32 = {&float_input, float_tile_rows, {multiply<SingleElements>}};
+  table.f16 = {&float_input, float_tile_rows, {multiply<HalfElements>}};
+  table.bf16 = {BrainFloatElements::input_format, float_tile_rows, {multiply<BrainFloatElements>}};
 }
 
 }  // namespace puna::cpu::PUNA_ISA

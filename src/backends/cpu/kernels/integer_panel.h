@@ -30,13 +30,12 @@ PUNA_INLINE Words load_step(const std::byte* words, size_t step) {
 template <IntegerLayout layout>
 inline constexpr int most_level = layout.most_level != 0 ? layout.most_level : (1 << layout.bits) - 1;
 
-/// Without a byte dot product, sums have 16 bits. Wide levels are then taken a nibble at a time.
+/// Wide levels are taken less 128, as signed bytes, unless there is a dot product of unsigned ones. Without any, sums
+/// have 16 bits, which hold two products only if a level's sign has moved to the input.
 template <IntegerLayout layout>
-inline constexpr int planes = !has_byte_dot && most_level<layout> > 127 ? 2 : 1;
-
-/// A dot product of two signed bytes takes wide levels less 128.
+inline constexpr int level_shift = (are_codes_signed || !has_byte_dot) && most_level<layout> > 127 ? 128 : 0;
 template <IntegerLayout layout>
-inline constexpr int level_shift = are_codes_signed && most_level<layout> > 127 ? 128 : 0;
+inline constexpr bool moves_signs = !has_byte_dot && level_shift<layout> != 0;
 template <IntegerLayout layout>
 inline constexpr int zero_level = layout.zero - level_shift<layout>;
 
@@ -48,43 +47,38 @@ inline constexpr size_t part_steps = layout.group_size < slice_codes ? layout.gr
 template <IntegerLayout layout>
 inline constexpr size_t run_steps = [] {
   size_t steps = part_steps<layout>;
-  while (!has_byte_dot && steps * 2 * 127 * (planes<layout> > 1 ? 15 : most_level<layout>) > 32767) steps /= 2;
+  while (!has_byte_dot && steps * 2 * 127 * (most_level<layout> - level_shift<layout>) > 32767) steps /= 2;
   return steps;
 }();
 
-template <IntegerLayout layout>
-struct Levels {
-  struct Table {
-    uint8_t bytes[16];
-  };
-  static constexpr Table of_plane(int plane) {
-    Table table{};
-    for (size_t code = 0; code < 16; ++code) {
-      table.bytes[code] =
-          planes<layout> > 1 ? layout.levels[code] >> 4 * plane & 15 : layout.levels[code] ^ level_shift<layout>;
-    }
-    return table;
-  }
-  static constexpr Table tables[2] = {of_plane(0), of_plane(1)};
+struct LevelTable {
+  uint8_t bytes[16];
 };
 
 template <IntegerLayout layout>
-PUNA_INLINE Words load_levels(const std::byte* words, size_t step, int plane) {
+inline constexpr LevelTable level_table = [] {
+  LevelTable table{};
+  for (size_t code = 0; code < 16; ++code) table.bytes[code] = layout.levels[code] ^ level_shift<layout>;
+  return table;
+}();
+
+template <IntegerLayout layout>
+PUNA_INLINE Words load_levels(const std::byte* words, size_t step) {
   const Words codes = load_step<layout.bits>(words, step);
-  if constexpr (layout.has_levels) return look_up(Levels<layout>::tables[plane].bytes, codes);
-  return planes<layout> > 1 ? codes >> (4 * plane) & in_every_byte(4) : codes ^ level_shift<layout> * in_every_byte(1);
+  if constexpr (layout.has_levels) return look_up(level_table<layout>.bytes, codes);
+  return layout.is_expanded ? codes : codes ^ level_shift<layout> * in_every_byte(1);
 }
 
 template <IntegerLayout layout, size_t rows>
-PUNA_INLINE void add_run(const std::byte* words, size_t first_step, int plane, const std::byte* const* inputs,
-                         size_t offset, TileSums<rows>& sums) {
+PUNA_INLINE void add_run(const std::byte* words, size_t first_step, const std::byte* const* inputs, size_t offset,
+                         TileSums<rows>& sums) {
   size_t first_row = 0;
 #ifdef PUNA_HAS_BYTE_MATRIX
   first_row = rows / 2 * 2;
   PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) {
     Words codes[run_steps<layout>];
     PUNA_UNROLL for (size_t step = 0; step < run_steps<layout>; ++step) codes[step] =
-        load_levels<layout>(words + vector * vector_bytes, first_step + step, plane);
+        load_levels<layout>(words + vector * vector_bytes, first_step + step);
     PUNA_UNROLL for (size_t row = 0; row < first_row; row += 2) {
       add_byte_matrix(codes, inputs[row] + offset + 4 * first_step, inputs[row + 1] + offset + 4 * first_step,
                       sums[row][vector], sums[row + 1][vector]);
@@ -94,11 +88,27 @@ PUNA_INLINE void add_run(const std::byte* words, size_t first_step, int plane, c
   PUNA_UNROLL for (size_t step = first_step; step < first_step + run_steps<layout>; ++step) {
     Words codes[panel_vectors];
     PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) codes[vector] =
-        load_levels<layout>(words + vector * vector_bytes, step, plane);
+        load_levels<layout>(words + vector * vector_bytes, step);
     PUNA_UNROLL for (size_t row = first_row; row < rows; ++row) {
       const Words input = broadcast_word(inputs[row] + offset + 4 * step);
       PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) sums[row][vector] =
           add_byte_products(sums[row][vector], codes[vector], input);
+    }
+  }
+}
+
+/// For levels so wide that each pair of products must leave its 16 bits at once.
+template <IntegerLayout layout, size_t rows>
+PUNA_INLINE void add_step(const std::byte* words, size_t step, const Ints (&factors)[panel_vectors],
+                          const std::byte* const* inputs, size_t offset, TileSums<rows>& totals) {
+  const Words codes[panel_vectors] = {load_levels<layout>(words, step),
+                                      load_levels<layout>(words + vector_bytes, step)};
+  PUNA_UNROLL for (size_t row = 0; row < rows; ++row) {
+    const Words input = broadcast_word(inputs[row] + offset + 4 * step);
+    PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) {
+      const Ints pairs = moves_signs<layout> ? signed_byte_products(codes[vector], input)
+                                             : add_byte_products(Ints{}, codes[vector], input);
+      totals[row][vector] = in_order(add_pair_products(totals[row][vector], pairs, factors[vector]));
     }
   }
 }
@@ -111,18 +121,18 @@ template <IntegerLayout layout, size_t rows>
 PUNA_INLINE void add_part(const std::byte* words, size_t part, const Ints (&factors)[panel_vectors],
                           const std::byte* const* inputs, size_t offset, TileSums<rows>& totals) {
   const size_t first = part * part_steps<layout>;
-  if constexpr (has_byte_dot && layout.factor_bits == 0)
-    return add_run<layout>(words, first, 0, inputs, offset, totals);
-  PUNA_UNROLL for (int plane = 0; plane < planes<layout>; ++plane) {
-    PUNA_UNROLL for (size_t step = first; step < first + part_steps<layout>; step += run_steps<layout>) {
+  if constexpr (has_byte_dot && layout.factor_bits == 0) return add_run<layout>(words, first, inputs, offset, totals);
+  PUNA_UNROLL for (size_t step = first; step < first + part_steps<layout>; step += run_steps<layout>) {
+    if constexpr (!has_byte_dot && run_steps<layout> == 1) {
+      add_step<layout>(words, step, factors, inputs, offset, totals);
+    } else {
       TileSums<rows> sums = {};
-      add_run<layout>(words, step, plane, inputs, offset, sums);
+      add_run<layout>(words, step, inputs, offset, sums);
       PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) {
         PUNA_UNROLL for (size_t row = 0; row < rows; ++row) {
           Ints& total = totals[row][vector];
-          total = has_byte_dot
-                      ? total + sums[row][vector] * factors[vector]
-                      : add_pair_products(total, sums[row][vector], as<Ints>(as<Shorts>(factors[vector]) << 4 * plane));
+          total = has_byte_dot ? total + sums[row][vector] * factors[vector]
+                               : add_pair_products(total, sums[row][vector], factors[vector]);
         }
       }
     }

@@ -49,6 +49,15 @@ PUNA_INLINE Ints add_byte_products(Ints sums, Words codes, Words inputs) {
   return as<Ints>(as<Shorts>(sums) + even + odd);
 }
 
+/// The two 16-bit sums for codes that are signed.
+PUNA_INLINE Ints signed_byte_products(Words codes, Words inputs) {
+  return as<Ints>((as<Shorts>(codes << 8) >> 8) * (as<Shorts>(inputs << 8) >> 8) +
+                  (as<Shorts>(codes) >> 8) * (as<Shorts>(inputs) >> 8));
+}
+
+/// Keeps the compiler from regrouping a chain of additions into a tree, whose branches would not fit in the registers.
+PUNA_INLINE Ints in_order(Ints sums) { return sums; }
+
 /// Each lane adds the products of its two signed 16-bit numbers.
 PUNA_INLINE Ints add_pair_products(Ints sums, Ints left, Ints right) {
   return sums + (left >> 16) * (right >> 16) + (left << 16 >> 16) * (right << 16 >> 16);

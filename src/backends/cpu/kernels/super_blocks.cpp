@@ -60,7 +60,7 @@ template <IntegerLayout layout, size_t rows>
     const std::byte* words = block + Parts::codes_offset * panel_rows;
 #pragma GCC unroll 1
     for (size_t slice = 0; slice < slices; ++slice, words += layout.bits * word_bytes) {
-      prefetcher.fetch<block_bytes / slices>();
+      if (!layout.is_expanded) prefetcher.fetch<block_bytes / slices>();
       PUNA_UNROLL for (size_t part = 0; part < Parts::groups / slices; ++part) {
         add_part<layout>(words, part, factors[slice * (Parts::groups / slices) + part], inputs,
                          offset + slice * slice_codes, totals);
@@ -92,10 +92,15 @@ void multiply(const Tile& tile) {
 void add_super_block_kernels(Kernels& table) {
   for_each_layout([&]<IntegerLayout layout>(size_t index) {
     if constexpr (layout.has_trits || layout.entry_size > 0) {
-      table.integers[index] = {&super_block_input, integer_tile_rows, multiply<expanded<layout>>, expand<layout>,
-                               BlockParts<expanded<layout>>::bytes};
+      constexpr IntegerLayout plain = expanded<layout>;
+      table.integers[index] = {
+          &super_block_input, integer_tile_rows, {multiply<plain>, expand<layout>, BlockParts<plain>::bytes}};
     } else if constexpr (BlockParts<layout>::is_super) {
-      table.integers[index] = {&super_block_input, integer_tile_rows, multiply<layout>};
+      table.integers[index] = {&super_block_input, integer_tile_rows, {multiply<layout>}};
+      if constexpr (is_worth_widening<layout>) {
+        constexpr IntegerLayout wide = widened<layout>;
+        table.integers[index].for_prompts = {multiply<wide>, widen<layout>, BlockParts<wide>::bytes};
+      }
     }
   });
 }
