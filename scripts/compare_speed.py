@@ -27,8 +27,21 @@ def measure(command: list[str]) -> Run:
     rows = [json.loads(row) for row in re.findall(r"\{[^{}]*\}", output)]
     if status != 0 or not rows:
         sys.exit(f"this gave no report; run it to see why: {shlex.join(command)}")
-    names = [f"prefill {row['n_prompt']}" if row["n_prompt"] else f"decode {row['n_gen']}" for row in rows]
+    names = [f"decode {row['n_gen']}" if row["n_gen"] else f"prefill {row['n_prompt']}" for row in rows]
     return Run({name: row["avg_ts"] for name, row in zip(names, rows, strict=True)}, usage.ru_maxrss * 1024)
+
+
+def test_flags(program: str, options: argparse.Namespace) -> list[str]:
+    if not options.d:
+        return ["-p", options.p, "-n", options.n]
+    # ik_llama.cpp has its own flag for decoding at a depth.
+    usage = subprocess.run([program, "--help"], capture_output=True, text=True, check=False).stdout
+    return [
+        "-p",
+        "0",
+        "-n",
+        *(["0", "-gp", f"{options.d},{options.n}"] if " -gp " in usage else [options.n, "-d", options.d]),
+    ]
 
 
 def report(model: Path, ours: list[Run], peers: dict[str, list[Run]]) -> None:
@@ -55,6 +68,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5, help="how often each program runs (5)")
     parser.add_argument("-p", default="512", help="tokens of the prompt (512)")
     parser.add_argument("-n", default="64", help="tokens to generate (64)")
+    parser.add_argument("-d", help="only generate, after this many tokens")
     parser.add_argument("-t", default=str(len(os.sched_getaffinity(0))), help="threads (all)")
     options = parser.parse_args()
 
@@ -64,13 +78,13 @@ def main() -> None:
     columns = ["Model", "Test", "puna", *peer_names, "Ratio to the fastest", "Peak memory"]
     print("\n|", " | ".join(columns), "|\n" + "|---" * len(columns) + "|", flush=True)
     for model in options.models:
-        shared = ["-m", str(model), "-p", options.p, "-n", options.n, "-t", options.t, "-r", "1", "-o", "json"]
+        shared = ["-m", str(model), "-t", options.t, "-r", "1", "-o", "json"]
         ours: list[Run] = []
         peers: dict[str, list[Run]] = {peer: [] for peer in options.peer}
         for _ in range(options.rounds):
-            ours.append(measure([options.puna, "bench", *shared]))
+            ours.append(measure([options.puna, "bench", *shared, *test_flags(options.puna, options)]))
             for peer, runs in peers.items():
-                runs.append(measure([*shlex.split(peer), *shared]))
+                runs.append(measure([*shlex.split(peer), *shared, *test_flags(shlex.split(peer)[0], options)]))
         report(model, ours, peers)
 
 

@@ -50,3 +50,11 @@ def test_wrong_usage(puna, arguments, message):
     done = subprocess.run([puna, "bench", *arguments], capture_output=True, text=True, check=False)
     assert (done.returncode, done.stdout) == (2, "")
     assert message in done.stderr
+
+
+def test_a_profile_has_a_row_for_each_op_and_type(puna):
+    command = [puna, "bench", "--synthetic", "tiny-moe:IQ4_XS", "-p", "8", "-n", "0", "-r", "3", "--profile"]
+    table = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
+    rows = {line[:28].strip(): line[28:].split() for line in table[1:]}
+    assert rows["experts IQ4_XS"][0] == rows["attention"][0] == "6" and len(rows["experts IQ4_XS"]) == 5
+    assert sum(float(row[2].rstrip("%")) for row in rows.values()) == pytest.approx(100, abs=1)

@@ -135,6 +135,14 @@ def test_random_blocks_decode_as_the_gguf_package_does(tmp_path, copy, tensor_ty
     np.testing.assert_array_equal(found, expected)
 
 
+def test_single_bits_decode_to_the_scale_or_its_negative(tmp_path, copy):
+    blocks = random_blocks(Type.Q1_0, 8).reshape(-1, 18)
+    scales = blocks[:, :2].copy().view(np.float16).astype(np.float32)
+    expected = np.where(np.unpackbits(blocks[:, 2:], axis=1, bitorder="little"), scales, -scales)
+    found = tensors_of(copy(write_gguf(tmp_path / "model.gguf", {"weight": blocks}, Type.Q1_0), "F32"))["weight"]
+    np.testing.assert_array_equal(found, expected)
+
+
 @pytest.mark.parametrize("tensor_type", [Type.F16, Type.BF16], ids=lambda tensor_type: tensor_type.name)
 def test_floats_round_as_the_gguf_package_does(tmp_path, copy, tensor_type):
     bits = random_blocks(Type.F32, 512).view(np.uint32)

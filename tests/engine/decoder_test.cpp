@@ -84,6 +84,8 @@ TEST_P(Identity, HoldsAcrossThreadsChunksNeighboursAndDecoding) {
     Machine several(GetParam(), {.threads = 3, .instruction_set = set});
     EXPECT_TRUE(same_bits(several.read(tokens, {7, 64, 1, 2, 33, 150, 1}), expected));
     EXPECT_TRUE(same_bits(several.read_in_a_crowd(tokens), expected));
+    Machine mapped(GetParam(), {.threads = 2, .weight_bytes = 20000, .instruction_set = set});
+    EXPECT_TRUE(same_bits(mapped.read(tokens, {150, 3}), expected));
     Sequence sequence = several->new_sequence();
     EXPECT_TRUE(same_bits(several->extend(sequence, tokens), std::span(expected).last(alone->vocabulary_size())));
   }
@@ -91,7 +93,7 @@ TEST_P(Identity, HoldsAcrossThreadsChunksNeighboursAndDecoding) {
 
 INSTANTIATE_TEST_SUITE_P(Each, Identity,
                          ::testing::Values("llama", "gemma3", "mamba2", "qwen3moe", "tiny:Q4_K_M", "tiny:BF16",
-                                           "tiny-qwen3:Q8_0", "tiny-moe:Q4_0"),
+                                           "tiny-qwen3:Q8_0", "tiny-moe:Q4_0", "tiny:IQ2_XS"),
                          name_of_model);
 
 class State : public ::testing::TestWithParam<std::string> {

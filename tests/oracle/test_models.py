@@ -13,6 +13,9 @@ BEYOND_LLAMA_CPP = {
     "qwen2-window": "llama.cpp has no window for Qwen and reads no YaRN betas",
     "qwen3moe-fused": "llama.cpp has no dense blocks in qwen3moe and always normalizes the experts' shares",
 }
+# Those that both llama-quantize writes and the gguf package decodes.
+EACH_TYPE = ["Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K", "TQ1_0", "TQ2_0", "MXFP4"]
+EACH_TYPE += ["IQ1_S", "IQ1_M", "IQ2_XXS", "IQ2_XS", "IQ2_S", "IQ3_XXS", "IQ3_S", "IQ4_NL", "IQ4_XS"]
 # llama.cpp ignores Mistral's window, so only the tokens within it agree.
 COMPARED_TOKENS = {"mistral": 24}
 
@@ -62,22 +65,23 @@ def divergence(exact: np.ndarray, logits: np.ndarray) -> float:
     return float((np.exp(wanted) * (wanted - log_softmax(logits))).sum(-1).mean())
 
 
-@pytest.mark.parametrize("kind", ["Q8_0", "Q4_K_M"])
-@pytest.mark.parametrize("repository", REAL_MODELS)
-def test_quantized_arithmetic_loses_no_more_than_llama_cpp(
-    puna, build_folder, llama_cpp, outside_data, tmp_path, repository, kind
-):
-    text = tmp_path / "text.txt"
-    folder = download(repository)
-    tokenizer = AutoTokenizer.from_pretrained(folder)
-    # llama-results aborts unless its logits fill a multiple of 16 bytes.
-    start = (outside_data / "text" / "wikitext-2-valid.txt").read_text()[:2500].strip()
-    text.write_text(tokenizer.decode(tokenizer(start).input_ids[:480]))
-    whole = convert(puna, folder, "f32", tmp_path / "whole.gguf")
-    model = tmp_path / "model.gguf"
-    run(llama_cpp / "llama-quantize", whole, model, kind, "2")
-    whole.unlink()
+@pytest.fixture
+def prepare(puna, outside_data, tmp_path):
+    def write_files(repository: str):
+        folder, text = download(repository), tmp_path / "text.txt"
+        tokenizer = AutoTokenizer.from_pretrained(folder)
+        # llama-results aborts unless its logits fill a multiple of 16 bytes.
+        start = (outside_data / "text" / "wikitext-2-valid.txt").read_text()[:2500].strip()
+        text.write_text(tokenizer.decode(tokenizer(start).input_ids[:480]))
+        return folder, text, convert(puna, folder, "f32", tmp_path / "whole.gguf")
 
+    yield write_files
+    for path in tmp_path.glob("*.gguf"):
+        path.unlink()
+
+
+def compare_losses(build_folder, llama_cpp, folder, model, text) -> float:
+    """puna's divergence from an F32 run of the same weights, over llama.cpp's."""
     tokens, ours = logits_of(build_folder, model, text, prefill=512)
     # From 32 tokens on, a build with BLAS multiplies in F32, which is not its quantized arithmetic.
     their_tokens, theirs = llama_cpp_logits(llama_cpp, model, text, "-ub", "16")
@@ -85,6 +89,28 @@ def test_quantized_arithmetic_loses_no_more_than_llama_cpp(
     with torch.no_grad():
         exact = dequantized_model(folder, model)(torch.tensor([tokens])).logits[0].numpy()
     our_loss, their_loss = divergence(exact, ours), divergence(exact, theirs)
-    print(f"{repository} {kind}, {len(tokens)} tokens: puna {our_loss:.6f}, llama.cpp {their_loss:.6f}")
+    print(f"{model.stem}, {len(tokens)} tokens: puna {our_loss:.6f}, llama.cpp {their_loss:.6f}")
     assert their_loss < 0.05, "the F32 run is not of the same model"
-    assert our_loss <= 1.1 * their_loss
+    return our_loss / their_loss
+
+
+@pytest.mark.parametrize("kind", ["Q8_0", "Q4_K_M"])
+@pytest.mark.parametrize("repository", REAL_MODELS)
+def test_quantized_arithmetic_loses_no_more_than_llama_cpp(build_folder, llama_cpp, prepare, repository, kind):
+    folder, text, whole = prepare(repository)
+    model = whole.with_stem(f"{repository.split('/')[1]} {kind}")
+    run(llama_cpp / "llama-quantize", whole, model, kind, "2")
+    assert compare_losses(build_folder, llama_cpp, folder, model, text) <= 1.1
+
+
+@pytest.mark.parametrize("kind", EACH_TYPE)
+def test_each_type_loses_no_more_than_in_llama_cpp(build_folder, llama_cpp, prepare, tmp_path_factory, kind):
+    folder, text, whole = prepare("distilbert/distilgpt2")
+    importance = tmp_path_factory.getbasetemp() / "importance.gguf"
+    if not importance.exists():
+        run(llama_cpp / "llama-imatrix", "-m", whole, "-f", text, "-c", "128", "-o", importance)
+    model = whole.with_stem(f"distilgpt2 {kind}")
+    flags = ["--imatrix", importance, "--token-embedding-type", "F32", "--tensor-type", f"blk={kind}"]
+    run(llama_cpp / "llama-quantize", *flags, whole, model, "Q8_0", "2")
+    assert {tensor.tensor_type.name for tensor in gguf.GGUFReader(model).tensors} == {"F32", kind}
+    assert compare_losses(build_folder, llama_cpp, folder, model, text) <= 1.1

@@ -45,6 +45,16 @@ TEST(TensorType, AnyBytesAtAnyAddressUnpackWithinTheLayout) {
   }
 }
 
+/// The gguf package lacks this type.
+TEST(TensorType, Q2_0HasFourCodesInAByteFromTheLowestBitsUp) {
+  std::vector<std::byte> block(18, std::byte{0b00'01'10'11});
+  types::q2_0.set_scales(block.data(), 3, 0);
+  std::vector<float> values(64);
+  types::q2_0.decode(block.data(), values);
+  for (size_t index = 0; index < values.size(); ++index)
+    EXPECT_EQ(values[index], 6 - 3 * static_cast<float>(index % 4));
+}
+
 TEST(TensorType, RefusesToDecodeATypeOfWhichOnlyTheSizeIsKnown) {
   const TensorType unknown{99, "Q9_9", 1, 1};
   std::vector<float> values(1);
