@@ -1,6 +1,7 @@
 """llama-server's own routes, its command lines, and the saved cache."""
 
 import shlex
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -165,6 +166,18 @@ def test_the_cache_and_slots_outlast_a_restart(serve, tmp_path, name):
     assert again["timings"]["prompt_n"] == 1
     assert bits(again) == bits(changed.post("/completion", prompt=PROMPT, cache_prompt=False, **EXACT)) != bits(cold)
     assert changed.post("/slots/0?action=restore", filename="my chat.bin")["n_restored"] == saved["n_saved"]
+
+
+@pytest.mark.parametrize(
+    "path", sorted((FIXTURES.parents[1] / "engine" / "saved").iterdir()), ids=lambda path: path.stem
+)
+def test_each_version_of_the_saved_format_opens(serve, tmp_path, path):
+    shutil.copy(path, tmp_path)
+    server = serve(TINY, "--slot-save-path", tmp_path)
+    assert server.post("/slots/0?action=restore", filename=path.name)["n_restored"] == 8
+    request = EXACT | {"prompt": list(range(1, 10))}
+    warm = server.post("/completion", **request)
+    assert warm["tokens_cached"] == 8 and bits(warm) == bits(server.post("/completion", cache_prompt=False, **request))
 
 
 @pytest.mark.parametrize(
