@@ -81,9 +81,7 @@ def turns(client: Client) -> None:
         events = client.stream("/v1/chat/completions", messages=messages, max_tokens=16, logprobs=True)
         waits.append(events[1][0] - start)
         timings = events[-1][1]["timings"]
-        print(
-            f"first token after {waits[-1]:.2f} s, with {timings['prompt_n']} new and {timings['cache_n']} cached tokens"
-        )
+        print(f"first token after {waits[-1]:.2f} s: {timings['prompt_n']} new tokens, {timings['cache_n']} cached")
         text = "".join(event["choices"][0]["delta"].get("content", "") for _, event in events)
         messages += [{"role": "assistant", "content": text}, {"role": "user", "content": "And the next one?"}]
     print(f"the second turn starts in {waits[1] / waits[0]:.1%} of the first one's time")
@@ -118,7 +116,8 @@ def main() -> None:
             for peer, rates in peers.items():
                 ratios = [own / other for (own, _), other in zip(ours, rates, strict=True)]
                 print(
-                    f"{peer}: {statistics.median(rates):.1f} tokens/s; ratio {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+                    f"{peer}: {statistics.median(rates):.1f} tokens/s; "
+                    f"ratio {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
                 )
             turns(client)
         finally:

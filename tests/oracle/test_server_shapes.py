@@ -25,8 +25,26 @@ REQUESTS = [
     ("/completion", {"prompt": [1] * 600}),
 ]
 # These must have the same values. Of the others, only the presence and the type are compared.
-EQUAL = {"content", "text", "tokens", "prompt", "piece", "token", "bytes", "finish_reason", "stop_reason", "stop_type", "n_ctx",
-         "tokens_evaluated", "prompt_tokens", "completion_tokens", "output_tokens", "n_prompt_tokens", "object", "type"}  # fmt: skip
+EQUAL = {
+    "content",
+    "text",
+    "tokens",
+    "prompt",
+    "piece",
+    "token",
+    "bytes",
+    "finish_reason",
+    "stop_reason",
+    "stop_type",
+    "n_ctx",
+    "tokens_evaluated",
+    "prompt_tokens",
+    "completion_tokens",
+    "output_tokens",
+    "n_prompt_tokens",
+    "object",
+    "type",
+}
 # Its settings for features that puna lacks; and the code of a context error, which is OpenAI's here.
 SKIPPED = {"generation_settings", "code"}
 
