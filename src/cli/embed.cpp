@@ -1,5 +1,7 @@
 #include "runtime/embed.h"
 
+#include <fmt/format.h>
+
 #include "base/error.h"
 #include "base/strings.h"
 #include "base/terminal.h"

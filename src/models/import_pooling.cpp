@@ -1,5 +1,7 @@
 #include "models/import_pooling.h"
 
+#include <fmt/format.h>
+
 #include "base/error.h"
 #include "base/files.h"
 #include "base/folders.h"

@@ -1,5 +1,7 @@
 #include "server/chat_fields.h"
 
+#include <fmt/format.h>
+
 #include "runtime/prompts.h"
 #include "server/reply_fields.h"
 

@@ -20,7 +20,7 @@ void describe(const LoadedModel& model) {
 
 void serve(const ServerOptions& options, const std::function<std::unique_ptr<LoadedModel>()>& load) {
   // A fault in these would otherwise show only in each request.
-  JsonDocument(options.service.opening.template_arguments, "--chat-template-kwargs");
+  const JsonDocument arguments(options.service.opening.template_arguments, "--chat-template-kwargs");
   std::optional<Service> service;
   Router router(options.access);
   Transport transport(options.transport, router);
