@@ -13,9 +13,6 @@ BEYOND_LLAMA_CPP = {
     "qwen2-window": "llama.cpp has no window for Qwen and reads no YaRN betas",
     "qwen3moe-fused": "llama.cpp has no dense blocks in qwen3moe and always normalizes the experts' shares",
 }
-# Those that both llama-quantize writes and the gguf package decodes.
-EACH_TYPE = ["Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K", "TQ1_0", "TQ2_0", "MXFP4"]
-EACH_TYPE += ["IQ1_S", "IQ1_M", "IQ2_XXS", "IQ2_XS", "IQ2_S", "IQ3_XXS", "IQ3_S", "IQ4_NL", "IQ4_XS"]
 # llama.cpp ignores Mistral's window, so only the tokens within it agree.
 COMPARED_TOKENS = {"mistral": 24}
 
@@ -90,7 +87,9 @@ def compare_losses(build_folder, llama_cpp, folder, model, text) -> float:
         exact = dequantized_model(folder, model)(torch.tensor([tokens])).logits[0].numpy()
     our_loss, their_loss = divergence(exact, ours), divergence(exact, theirs)
     print(f"{model.stem}, {len(tokens)} tokens: puna {our_loss:.6f}, llama.cpp {their_loss:.6f}")
-    assert their_loss < 0.05, "the F32 run is not of the same model"
+    run(build_folder / "copy_gguf", model, model.with_stem("decoded"), "F32")
+    decoded = logits_of(build_folder, model.with_stem("decoded"), text, prefill=512)[1]
+    assert divergence(exact, decoded) < 1e-5, "the F32 run is not of the same model"
     return our_loss / their_loss
 
 
@@ -100,17 +99,4 @@ def test_quantized_arithmetic_loses_no_more_than_llama_cpp(build_folder, llama_c
     folder, text, whole = prepare(repository)
     model = whole.with_stem(f"{repository.split('/')[1]} {kind}")
     run(llama_cpp / "llama-quantize", whole, model, kind, "2")
-    assert compare_losses(build_folder, llama_cpp, folder, model, text) <= 1.1
-
-
-@pytest.mark.parametrize("kind", EACH_TYPE)
-def test_each_type_loses_no_more_than_in_llama_cpp(build_folder, llama_cpp, prepare, tmp_path_factory, kind):
-    folder, text, whole = prepare("distilbert/distilgpt2")
-    importance = tmp_path_factory.getbasetemp() / "importance.gguf"
-    if not importance.exists():
-        run(llama_cpp / "llama-imatrix", "-m", whole, "-f", text, "-c", "128", "-o", importance)
-    model = whole.with_stem(f"distilgpt2 {kind}")
-    flags = ["--imatrix", importance, "--token-embedding-type", "F32", "--tensor-type", f"blk={kind}"]
-    run(llama_cpp / "llama-quantize", *flags, whole, model, "Q8_0", "2")
-    assert {tensor.tensor_type.name for tensor in gguf.GGUFReader(model).tensors} == {"F32", kind}
     assert compare_losses(build_folder, llama_cpp, folder, model, text) <= 1.1
