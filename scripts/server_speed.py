@@ -5,7 +5,6 @@ import json
 import os
 import random
 import re
-import shlex
 import statistics
 import subprocess
 import time
@@ -14,7 +13,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-PROMPT_TOKENS, REPLY_TOKENS, CHAT_TOKENS = 16, 64, 4000
+from speed_runs import BATCHED_PROMPT, Workload, run_batched_bench
+
+REPLY_TOKENS, CHAT_TOKENS = 64, 4000
 
 
 class Client:
@@ -43,7 +44,7 @@ def decode(client: Client, streams: int) -> tuple[float, float]:
     """The total rate from the last stream's first token on, and the share of the whole time that is not in a step."""
 
     def token_times(_: int) -> list[float]:
-        prompt = [random.randrange(300, 20000) for _ in range(PROMPT_TOKENS)]
+        prompt = [random.randrange(300, 20000) for _ in range(BATCHED_PROMPT)]
         return [
             moment
             for moment, event in client.stream("/completion", prompt=prompt, n_predict=REPLY_TOKENS)
@@ -59,16 +60,6 @@ def decode(client: Client, streams: int) -> tuple[float, float]:
     return sum(moment > first + 0.005 for each in times for moment in each) / (
         max(each[-1] for each in times) - first
     ), outside
-
-
-def peer_rate(peer: str, model: Path, streams: int, threads: str) -> float:
-    sizes = f"-c 2048 -npp {PROMPT_TOKENS} -ntg {REPLY_TOKENS} -npl {streams} -t {threads}"
-    command = [*shlex.split(peer), "-m", str(model), *sizes.split()]
-    table = subprocess.run(
-        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace", check=True
-    ).stdout
-    head, *_, row = [[cell.strip() for cell in line.split("|")] for line in table.splitlines() if line.startswith("|")]
-    return float(row[head.index("S_TG t/s")])
 
 
 def turns(client: Client) -> None:
@@ -97,6 +88,7 @@ def main() -> None:
     parser.add_argument("-t", default=str(len(os.sched_getaffinity(0))), help="threads (all)")
     options = parser.parse_args()
 
+    work = Workload(options.model, 0, REPLY_TOKENS, int(options.t), sequences=options.streams)
     command = [options.puna, "serve", options.model, "--port", "0", "--metrics", "-c", "8192", "-t", options.t]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         assert server.stderr is not None
@@ -109,7 +101,7 @@ def main() -> None:
                 alone.append(decode(client, 1))
                 ours.append(decode(client, options.streams))
                 for peer, rates in peers.items():
-                    rates.append(peer_rate(peer, options.model, options.streams, options.t))
+                    rates.append(run_batched_bench(peer, work).rates[work.test_name(True)])
             for count, runs in [(1, alone), (options.streams, ours)]:
                 rate, outside = (statistics.median(column) for column in zip(*runs, strict=True))
                 print(f"{count} at once: {rate:.1f} tokens/s, with {outside:.1%} of the time outside the model")

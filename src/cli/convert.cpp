@@ -1,5 +1,6 @@
 #include "tools/convert.h"
 
+#include <algorithm>
 #include <array>
 
 #include "base/error.h"
@@ -9,6 +10,7 @@
 #include "cli/verbs.h"
 #include "formats/gguf.h"
 #include "models/open_checkpoint.h"
+#include "tools/synthetic.h"
 
 namespace puna::cli {
 namespace {
@@ -30,19 +32,34 @@ fs::path choose_output(const fs::path& given, const std::string& usual_name) {
   return given;
 }
 
+void write(const Checkpoint& checkpoint, const fs::path& path) {
+  write_gguf(checkpoint, path);
+  write_output(path.string() + "\n");
+}
+
 }  // namespace
 
 void convert(OptionTable& options) {
   ModelReference model;
   fs::path output;
   const TensorType* type = nullptr;
+  std::string synthetic;
   add_model_options(options, model);
   options.add_argument("-o --outfile FILE", "the file or folder to write to (NAME-TYPE.gguf); also the second argument",
                        store(output));
   options.add("--outtype TYPE", "f32, f16, bf16, or auto for the model's own (the default)",
               [&](std::string_view text) { type = parse_type(text); });
+  options.add("--synthetic SHAPE:TYPE", "write random weights for benchmarks instead, such as llama-1b:Q4_K_M",
+              store(synthetic));
   add_log_options(options);
   if (!options.parse()) return;
+
+  if (options.given("--synthetic")) {
+    if (options.given("-m") || options.given("--outtype")) fail_usage("--synthetic takes no model and no --outtype");
+    const Checkpoint checkpoint = synthetic_model(synthetic);
+    std::ranges::replace(synthetic, ':', '-');
+    return write(checkpoint, choose_output(output, synthetic + ".gguf"));
+  }
 
   const fs::path folder = model.resolve();
   if (!fs::is_directory(folder)) fail("{} should be a Hugging Face folder, but is a file", folder.string());
@@ -50,8 +67,7 @@ void convert(OptionTable& options) {
   if (type == nullptr) type = checkpoint.tensors.at("token_embd.weight").type;
   output = choose_output(output,
                          fmt::format("{}-{}.gguf", checkpoint.metadata.get<std::string>("general.name"), type->name));
-  write_gguf(convert_checkpoint(std::move(checkpoint), *type), output);
-  write_output(output.string() + "\n");
+  write(convert_checkpoint(std::move(checkpoint), *type), output);
 }
 
 }  // namespace puna::cli

@@ -27,10 +27,19 @@ size_t Tensor::rows() const {
   return count;
 }
 
-std::vector<float> Tensor::to_floats() const {
+void Tensor::decode_rows(size_t first, std::span<float> values) const {
+  if (values.empty()) return;
   std::vector<std::byte> scratch;
+  type->decode(read_rows(first, values.size() / columns(), scratch).data(), values);
+  if (multipliers.empty()) return;
+  const size_t matrix_size = elements() / multipliers.size();
+  size_t index = first * columns();
+  for (float& value : values) value *= multipliers[index++ / matrix_size];
+}
+
+std::vector<float> Tensor::to_floats() const {
   std::vector<float> values(elements());
-  type->decode(read_rows(0, rows(), scratch).data(), values);
+  decode_rows(0, values);
   return values;
 }
 

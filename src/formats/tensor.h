@@ -33,10 +33,13 @@ struct Tensor {
   const TensorType* type = nullptr;
   Shape shape;
   std::shared_ptr<const TensorData> data;
+  /// Empty, or a factor on the decoded values of each matrix of a stack. NVFP4's own scales have too little range.
+  std::vector<float> multipliers;
 
   size_t columns() const { return shape.empty() ? 1 : shape.back(); }
   /// The product of all other dimensions.
   size_t rows() const;
+  float multiplier(size_t matrix) const { return multipliers.empty() ? 1 : multipliers[matrix]; }
   size_t elements() const { return rows() * columns(); }
   size_t row_bytes() const { return type->bytes(columns()); }
   size_t bytes() const { return rows() * row_bytes(); }
@@ -45,6 +48,8 @@ struct Tensor {
     return data->read(first * row_bytes(), count * row_bytes(), scratch);
   }
   void release_rows(size_t first, size_t count) const { data->release(first * row_bytes(), count * row_bytes()); }
+  /// Decodes as many rows as fill `values`.
+  void decode_rows(size_t first, std::span<float> values) const;
   /// Every element, decoded.
   std::vector<float> to_floats() const;
 };

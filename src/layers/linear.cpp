@@ -18,8 +18,11 @@ std::vector<Projection> load_fused_projections(const Scope& scope, const std::st
   std::vector<Projection> parts;
   size_t first = 0;
   for (const size_t width : output_widths) {
-    const auto part = [&](const Weight& weight) {
-      return weight ? std::make_shared<const Tensor>(slice_rows(*weight, first, width)) : nullptr;
+    const auto part = [&](const Weight& weight) -> Weight {
+      if (!weight) return nullptr;
+      Tensor slice = slice_rows(*weight, first, width);
+      slice.multipliers = weight->multipliers;
+      return std::make_shared<const Tensor>(std::move(slice));
     };
     parts.push_back({.weight = part(whole.weight), .bias = part(whole.bias)});
     first += width;

@@ -74,8 +74,21 @@ Weight Scope::weight(std::string_view name, const Shape& shape) const {
          format_shape(tensor.shape));
   }
   Weight& taken = network_->taken_[tensor.name];
-  if (!taken) taken = std::make_shared<const Tensor>(tensor.shape == shape ? tensor : reshape(tensor, shape));
+  if (!taken) {
+    Tensor shaped = tensor.shape == shape ? tensor : reshape(tensor, shape);
+    if (shape.size() >= 2 && name.ends_with(".weight")) {
+      shaped.multipliers = multipliers(std::string(name.substr(0, name.rfind('.'))), shape.size() > 2 ? shape[0] : 1);
+    }
+    taken = std::make_shared<const Tensor>(std::move(shaped));
+  }
   return taken;
+}
+
+std::vector<float> Scope::multipliers(const std::string& name, size_t matrices) const {
+  // This one is for engines that round inputs to four bits.
+  optional_weight(name + ".input_scale", {matrices});
+  const Weight scales = optional_weight(name + ".scale", {matrices});
+  return scales ? scales->to_floats() : std::vector<float>();
 }
 
 Weight Scope::optional_weight(std::string_view name, const Shape& shape) const {

@@ -50,6 +50,7 @@ class Scope {
   /// A tensor whose shape is yet to be learnt. Fails when it is missing.
   const Tensor& peek(std::string_view name) const;
   /// Fails when the tensor is missing or has another shape. The same name gives the same pointer.
+  /// A matrix X.weight has any X.scale as its multipliers.
   Weight weight(std::string_view name, const Shape& shape) const;
   /// Null when the tensor is missing.
   Weight optional_weight(std::string_view name, const Shape& shape) const;
@@ -60,6 +61,7 @@ class Scope {
 
  private:
   std::string full_name(std::string_view name) const { return prefix_ + std::string(name); }
+  std::vector<float> multipliers(const std::string& name, size_t matrices) const;
 
   Network* network_;
   std::string prefix_;

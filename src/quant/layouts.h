@@ -21,7 +21,8 @@ struct IntegerLayout {
   int bits;  // of a code
   int zero;
   bool minimums;
-  int factor_bits;  // 8 for signed group factors, fewer for unsigned ones, and 0 where all are 1
+  int factor_bits;       // 8 for signed group factors, fewer for unsigned ones, and 0 where all are 1
+  bool has_odd_factors;  // each is twice its field, and 1
   ScaleKind scale_kind;
   int exponent;
   int most_level;  // if that is not the largest code
@@ -31,12 +32,12 @@ struct IntegerLayout {
   bool has_trits;  // codes are below 3, so five fit in a byte
 
   /// With a codebook, each run of 4 or 8 weights has the index of an entry, which has a nibble for each. A weight's
-  /// code is then a sign that adds 8 to its nibble, the sum picks from `levels`, and group scales are odd.
+  /// code is then a sign that adds 8 to its nibble, and the sum picks from `levels`.
   size_t entry_size;
   int index_bits;
 
   /// No file has such a layout. Its codes are bytes, just as a kernel multiplies them.
-  bool is_expanded;
+  bool is_widened;
 
   bool operator==(const IntegerLayout&) const = default;
 };
@@ -65,6 +66,7 @@ consteval IntegerLayout with_codebook(size_t group_size, int zero, int exponent,
           .bits = sign_bits,
           .zero = zero,
           .factor_bits = 4,
+          .has_odd_factors = true,
           .exponent = exponent,
           .most_level = 2 * zero - 1,
           .entry_size = entry_size,

@@ -73,6 +73,9 @@ Metadata describe_shape(const ModelShape& shape) {
   set("attention.value_length", shape.head_size);
   set("attention.layer_norm_rms_epsilon", 1e-5F);
   set("rope.freq_base", 5e5F);
+  // These two let llama.cpp load the file.
+  set("vocab_size", shape.vocabulary);
+  metadata.set("tokenizer.ggml.model", std::string("no_vocab"));
   if (shape.experts > 0) {
     set("expert_count", shape.experts);
     set("expert_used_count", shape.experts_used);

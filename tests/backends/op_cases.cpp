@@ -65,6 +65,27 @@ OpCase experts_case(const TensorType& type, size_t width, size_t hidden, bool no
           }};
 }
 
+/// They are far from 1 and from each other, so that one left out or misplaced shows.
+void record_multipliers(OpHarness& test) {
+  const auto weight = [&](Shape shape, std::vector<float> multipliers) {
+    Tensor tensor = *test.random_weight(types::f16, std::move(shape));
+    tensor.multipliers = std::move(multipliers);
+    return std::make_shared<const Tensor>(std::move(tensor));
+  };
+  const Value input = test.random_input(20);
+  const Weight tied = weight({37, 20}, {2});
+  test.expect(test.recorder.project(input, {.weight = tied, .bias = test.uniform_weight({37}, -1, 1)}));
+  for (const Weight& table : {tied, weight({37, 20}, {3})})
+    test.expect(test.recorder.add(Embed{.ids = test.recorder.tokens(), .table = table}));
+  const Route route = test.recorder.add(Route{.logits = test.random_input(3), .count = 2});
+  test.expect(test.recorder.add(Experts{.input = input,
+                                        .choices = route.choices,
+                                        .shares = route.shares,
+                                        .gate = weight({3, 9, 20}, {2, 0.5F, -1}),
+                                        .up = weight({3, 9, 20}, {0.3F, 2, 1.5F}),
+                                        .down = weight({3, 20, 9}, {3, -2, 0.7F})}));
+}
+
 struct AttentionShape {
   size_t group;
   StreamShape stream;
@@ -149,6 +170,7 @@ std::vector<OpCase> op_cases() {
       {"norms", single, record_norms},
       {"elementwise", single, record_elementwise},
       {"convolutions", single, record_convolutions},
+      {"multipliers", gated * single, record_multipliers},
       {"scan", single, record_scan},
       gated_case(types::f32, types::f16, Activation::gelu_tanh),
       gated_case(types::q4_k, types::q8_0, Activation::silu),

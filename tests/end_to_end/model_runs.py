@@ -1,9 +1,11 @@
 """Running models and converting them, for the tests that compare their numbers."""
 
+import re
 import subprocess
 import tempfile
 from pathlib import Path
 
+import gguf
 import numpy as np
 from huggingface_hub import snapshot_download
 
@@ -36,6 +38,42 @@ def logits_of(build_folder: Path, model: Path, text: Path, prefill: int) -> tupl
         output = Path(folder) / "logits"
         tokens = [int(word) for word in run(build_folder / "logits", model, text, str(prefill), output).split()]
         return tokens, np.fromfile(output, np.float32).reshape(len(tokens), -1)
+
+
+def llama_cpp_logits(llama_cpp, model, text, *options) -> tuple[list[int], np.ndarray]:
+    output = model.with_suffix(".results")
+    prompt = ("-f", text, "--no-escape")
+    run(llama_cpp / "llama-results", "-m", model, *prompt, "-o", output, "-c", "512", "-t", "2", "-ngl", "0", *options)
+    tensors = {tensor.name: np.array(tensor.data) for tensor in gguf.GGUFReader(output).tensors}
+    output.unlink()
+    tokens = tensors["tokens"].tolist()
+    return tokens, tensors["logits"].reshape(len(tokens), -1)
+
+
+def with_scale_tensors(path: Path) -> Path:
+    """A copy of an F32 file in the manner of NVFP4 ones: each projection is stored over a scale of its own."""
+    reader, copy = gguf.GGUFReader(path), path.with_stem("scaled")
+    writer = gguf.GGUFWriter(copy, reader.fields["general.architecture"].contents())
+    for key, field in reader.fields.items():
+        if not key.startswith(("GGUF.", "general.architecture")) and field.contents() != []:
+            writer.add_key_value(key, field.contents(), *field.types)
+    random = np.random.default_rng(0)
+    for tensor in reader.tensors:
+        values = np.array(tensor.data)
+        if (
+            re.fullmatch(r"blk\.\d+\.(attn_\w+|ffn_\w+(?<!_inp)|ssm_in|ssm_out)\.weight", tensor.name)
+            and values.ndim > 1
+        ):
+            scales = random.uniform(0.01, 0.1, (*values.shape[:-2], 1, 1)).astype(np.float32)
+            values /= scales
+            writer.add_tensor(tensor.name.replace("weight", "scale"), scales.ravel())
+            writer.add_tensor(tensor.name.replace("weight", "input_scale"), 7 * scales.ravel())
+        writer.add_tensor(tensor.name, values)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    return copy
 
 
 def log_softmax(logits: np.ndarray) -> np.ndarray:

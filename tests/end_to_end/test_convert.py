@@ -7,7 +7,7 @@ import subprocess
 import gguf
 import numpy as np
 import pytest
-from model_runs import FIXTURE_NAMES, FIXTURES, convert, logits_of, run
+from model_runs import FIXTURE_NAMES, FIXTURES, convert, logits_of, run, with_scale_tensors
 from safetensors.numpy import load_file
 
 
@@ -34,6 +34,21 @@ def test_folder_and_file_give_transformers_tokens_and_logits(puna, build_folder,
         tokens, logits = logits_of(build_folder, model, FIXTURES / "text.txt", prefill=70)
         assert tokens == expected["tokens"].tolist()
         np.testing.assert_allclose(logits[:, ::4], expected["logits"], atol=0.01, rtol=0)
+
+
+@pytest.mark.parametrize("name", ["qwen3", "qwen3moe", "gpt2", "mamba2"])
+def test_scale_tensors_multiply_their_weights(puna, build_folder, tmp_path, name):
+    model = with_scale_tensors(convert(puna, FIXTURES / name, "f32", tmp_path / "model.gguf"))
+    logits = logits_of(build_folder, model, FIXTURES / "text.txt", prefill=70)[1]
+    np.testing.assert_allclose(logits[:, ::4], load_file(FIXTURES / name / "expected.safetensors")["logits"], atol=0.01)
+
+
+def test_writes_a_synthetic_model(puna, tmp_path):
+    path = run(puna, "convert", "--synthetic", "tiny-moe:TQ1_0", "-o", tmp_path).strip()
+    assert path == str(tmp_path / "tiny-moe-TQ1_0.gguf")
+    assert {tensor.tensor_type.name for tensor in gguf.GGUFReader(path).tensors} == {"F32", "TQ1_0"}
+    assert "TQ1_0" in run(puna, "bench", path, "-p", "4", "-n", "0", "-r", "1")
+    assert failure(puna, "convert", "--synthetic", "tiny:Q8_0", path)[0] == 2
 
 
 @pytest.mark.parametrize("kind", ["F32", "F16", "BF16"])

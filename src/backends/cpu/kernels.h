@@ -31,28 +31,31 @@ struct Tile {
   /// Memory to fetch meanwhile: a panel's bytes, divided by `sharers`.
   const std::byte* ahead;
   size_t sharers;
+  const uint32_t* codebook;
 };
 
-struct MatrixPath {
-  void (*multiply)(const Tile& tile);
-  /// Where set, `multiply` takes a panel that this has made from the stored one, once for all its tiles.
-  void (*expand)(const std::byte* panel, size_t columns, const uint32_t* codebook, std::byte* expanded);
-  size_t expanded_block_bytes;  // for each row
+/// A way to the same bits that is quicker for many rows: `widen` rewrites a panel once, for all its tiles.
+struct Widening {
+  size_t least_rows = SIZE_MAX;
+  size_t block_bytes = 0;  // of a widened panel, for each row
+  void (*widen)(const std::byte* panel, size_t columns, const uint32_t* codebook, std::byte* widened) = nullptr;
+  void (*multiply)(const Tile& tile) = nullptr;
 };
 
 struct MatrixKernel {
   const InputFormat* input;
-  size_t tile_rows;  // the most that `multiply` takes
-  MatrixPath usual;
-  MatrixPath for_prompts;  // if set, it gives the same bits sooner from `prompt_rows` rows on
+  size_t tile_rows;                    // the most in a tile
+  void (*multiply)(const Tile& tile);  // for fewer rows than widening needs
+  Widening widening;
 };
-inline constexpr size_t prompt_rows = 16;
 
-/// output = residual + activation(sums + bias), or with gates, activation(gates) * sums
+/// output = residual + activation(sums + bias), or with gates, activation(gates) * sums, each times its multiplier
 struct Finish {
   const float* sums;   // [rows][panel rows]
   const float* gates;  // the same, or null
-  const float* bias;   // or null
+  float multiplier;
+  float gate_multiplier;
+  const float* bias;  // or null
   Activation activation;
   const float* residual;  // laid out as the output, or null
   float* output;

@@ -77,10 +77,23 @@ void unpack_trits(const std::byte* first_word, size_t stride, uint8_t* codes) {
   }
 }
 
+/// Puts the even steps of each eight before the odd ones, or back.
+template <bool is_back>
+void reorder_signs(uint8_t* codes) {
+  for (size_t first = 0; first < super_block_size; first += 32) {
+    std::array<uint32_t, 8> steps{};
+    std::memcpy(steps.data(), codes + first, sizeof(steps));
+    for (size_t step = 0; step < 8; ++step) {
+      const size_t place = step / 2 + step % 2 * 4;
+      std::memcpy(codes + first + 4 * (is_back ? step : place), &steps[is_back ? place : step], 4);
+    }
+  }
+}
+
 template <IntegerLayout layout>
 struct IntegerPacking {
   using Parts = BlockParts<layout>;
-  static constexpr int odd_shift = Parts::indexes > 0 ? 1 : 0;
+  static constexpr int odd_shift = layout.has_odd_factors ? 1 : 0;
 
   static size_t scale_place(size_t index, size_t rows, size_t row) { return (index * rows + row) * Parts::scale_bytes; }
 
@@ -110,6 +123,7 @@ struct IntegerPacking {
     if constexpr (layout.has_trits) {
       pack_trits(block.codes, words(Parts::codes_offset), 4 * rows);
     } else if constexpr (layout.bits > 0) {
+      if constexpr (layout.entry_size == 8) reorder_signs<false>(block.codes);
       pack_fields<layout.bits, layout.block_size>(block.codes, words(Parts::codes_offset), 4 * rows);
     }
   }
@@ -135,6 +149,7 @@ struct IntegerPacking {
       unpack_trits(packed + Parts::codes_offset * rows + 4 * row, 4 * rows, block.codes);
     } else {
       read(Parts::codes_offset, layout.bits, layout.block_size, block.codes);
+      if constexpr (layout.entry_size == 8) reorder_signs<true>(block.codes);
     }
   }
 };
@@ -188,10 +203,6 @@ PanelFormat::PanelFormat(const Kernels& kernels, const TensorType& type, size_t 
   if (layout_index_ == layouts::count) fail("the CPU has no kernel for the tensor type {}", type.name);
   kernel_ = &kernels.integers[layout_index_];
   bytes_ = columns / type.block_size * packings[layout_index_].block_bytes * rows_;
-}
-
-size_t PanelFormat::expanded_bytes() const {
-  return columns_ / type_->block_size * path(prompt_rows).expanded_block_bytes * rows_;
 }
 
 void PanelFormat::pack(std::span<const std::byte> stored, std::byte* panel) const {

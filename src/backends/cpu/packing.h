@@ -14,21 +14,15 @@ class PanelFormat {
   PanelFormat(const Kernels& kernels, const TensorType& type, size_t columns);
 
   const MatrixKernel& kernel() const { return *kernel_; }
+  const uint32_t* codebook() const { return type_->codebook; }
   size_t rows() const { return rows_; }
   size_t columns() const { return columns_; }
   size_t bytes() const { return bytes_; }
 
   /// From up to `rows()` stored rows. The panel starts as zeros.
   void pack(std::span<const std::byte> stored, std::byte* panel) const;
-  /// The way to multiply by so many rows.
-  const MatrixPath& path(size_t rows) const {
-    return rows >= prompt_rows && kernel_->for_prompts.multiply != nullptr ? kernel_->for_prompts : kernel_->usual;
-  }
-  /// The most that any path needs, which may be 0.
-  size_t expanded_bytes() const;
-  void expand(const MatrixPath& path, const std::byte* panel, std::byte* expanded) const {
-    path.expand(panel, columns_, type_->codebook, expanded);
-  }
+  /// For one panel. It is 0 if the kernel never widens.
+  size_t widened_bytes() const { return columns_ / type_->block_size * kernel_->widening.block_bytes * rows_; }
   void read_row(const std::byte* panel, size_t row, float* values) const;
 
  private:

@@ -17,6 +17,7 @@
 // consecutive fields, one in each byte. Steps of fewer than 8 bits follow one another through the bits of a byte and on
 // into the same byte of the next word. A field that straddles two words has its high bits in the first, so that its low
 // bits need no shift. Five steps of trits are the digits, in base 3, of bytes that are fractions of 256.
+// The signs for codebook entries of 8 have the even steps of a word in its low nibbles, to match the entries.
 //
 // Kernels include this file, so it defines no function that could be emitted.
 namespace puna::cpu {

@@ -45,7 +45,7 @@ Product::Product(const ProductOptions& options, const PreparedInput& input, cons
     return Operand{
         matrix, input.rows_for(*matrix),
         context.scratch.take<std::byte>(matrix->is_resident() ? 0 : matrix->format().bytes(), context.threads),
-        context.scratch.take<std::byte>(matrix->format().expanded_bytes(), context.threads)};
+        context.scratch.take<std::byte>(matrix->format().widened_bytes(), context.threads)};
   };
   weight_ = operand(options.weight);
   if (options.gate) gate_ = operand(options.gate);
@@ -54,10 +54,10 @@ Product::Product(const ProductOptions& options, const PreparedInput& input, cons
 const std::byte* Product::Operand::find_panel(const PanelWork& work) const {
   if (matrix == nullptr) return nullptr;
   const std::byte* panel = matrix->panel(work.panel, work.expert, packed[work.worker]);
-  const MatrixPath& path = matrix->format().path(work.end - work.first);
-  if (path.expand == nullptr) return panel;
-  matrix->format().expand(path, panel, expanded[work.worker]);
-  return expanded[work.worker];
+  if (!widens(work)) return panel;
+  const PanelFormat& format = matrix->format();
+  format.kernel().widening.widen(panel, format.columns(), format.codebook(), widened[work.worker]);
+  return widened[work.worker];
 }
 
 void Product::Operand::multiply(const PanelWork& work, const std::byte* panel, size_t first, size_t rows, size_t tile,
@@ -67,17 +67,17 @@ void Product::Operand::multiply(const PanelWork& work, const std::byte* panel, s
     rows_of_input[row] = inputs[work.sources != nullptr ? static_cast<size_t>(work.sources[first + row]) : first + row];
   }
   const PanelFormat& format = matrix->format();
-  const MatrixPath& path = format.path(work.end - work.first);
+  const bool is_widened = widens(work);
   const std::byte* ahead = panel;
   if (matrix->is_resident()) {
     // Several tiles share the fetching of the next panel, which then hides behind their arithmetic.
     const std::byte* next = matrix->panel(work.panel, work.expert) + format.bytes() + format.bytes() * tile / tiles;
-    if (path.expand == nullptr) ahead = tiles == 1 ? panel + prefetch_distance : next;
-    for (size_t offset = 0; path.expand != nullptr && tiles > 2 && offset < format.bytes() / tiles;
-         offset += cache_line)
+    if (!is_widened) ahead = tiles == 1 ? panel + prefetch_distance : next;
+    for (size_t offset = 0; is_widened && tiles > 2 && offset < format.bytes() / tiles; offset += cache_line)
       __builtin_prefetch(next + offset, 0, 2);
   }
-  path.multiply({panel, format.columns(), rows_of_input.data(), rows, sums, ahead, tiles});
+  const auto multiply = is_widened ? format.kernel().widening.multiply : format.kernel().multiply;
+  multiply({panel, format.columns(), rows_of_input.data(), rows, sums, ahead, tiles, format.codebook()});
 }
 
 void Product::multiply(const PanelWork& work) const {
@@ -86,6 +86,7 @@ void Product::multiply(const PanelWork& work) const {
   const size_t columns = std::min(weight_.matrix->format().rows(), width - column);
   alignas(cache_line) std::array<float, most_tile_rows * most_panel_rows> sums;
   alignas(cache_line) std::array<float, most_tile_rows * most_panel_rows> gates;
+  const bool is_gated = gate_.matrix != nullptr;
   const std::byte* gate_panel = gate_.find_panel(work);
   const std::byte* panel = weight_.find_panel(work);
   // Tiles of nearly equal size, since a small last one would leave the multipliers waiting.
@@ -100,10 +101,11 @@ void Product::multiply(const PanelWork& work) const {
         if (residual != nullptr) __builtin_prefetch(residual + offset);
       }
     }
-    if (gate_.matrix != nullptr) gate_.multiply(work, gate_panel, first, rows, tile, tiles, gates.data());
+    if (is_gated) gate_.multiply(work, gate_panel, first, rows, tile, tiles, gates.data());
     weight_.multiply(work, panel, first, rows, tile, tiles, sums.data());
-    finish_({sums.data(), gate_.matrix != nullptr ? gates.data() : nullptr, bias_.from(column), activation_, residual,
-             output, width, rows, columns});
+    finish_({sums.data(), is_gated ? gates.data() : nullptr, weight_.matrix->multiplier(work.expert),
+             is_gated ? gate_.matrix->multiplier(work.expert) : 1, bias_.from(column), activation_, residual, output,
+             width, rows, columns});
     first += rows;
   }
 }

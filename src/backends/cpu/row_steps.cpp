@@ -35,10 +35,9 @@ std::unique_ptr<Step> make_step(const Embed& op, const StepContext& context) {
     const auto id = static_cast<size_t>(*ids[row]);
     const std::span values(output[row], output.width());
     if (packed != nullptr && packed->is_resident()) {
-      packed->read_row(id, values.data());
+      packed->read_row(id, values);
     } else {
-      std::vector<std::byte> scratch;
-      op.table->type->decode(op.table->read_rows(id, 1, scratch).data(), values);
+      op.table->decode_rows(id, values);
     }
     for (float& value : values) value *= op.scale;
   });

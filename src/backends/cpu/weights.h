@@ -23,6 +23,8 @@ class Matrix {
   size_t panels() const { return divide_up(rows_, format_.rows()); }
   size_t bytes() const { return round_up(experts_ * panels() * format_.bytes(), cache_line); }
 
+  float multiplier(size_t expert) const { return tensor_->multiplier(expert); }
+
   /// If not, it stays in its file, and each panel is packed whenever it is used.
   bool is_resident() const { return data_ != nullptr; }
   /// `spare` has room for a panel, and is needed only for a matrix that is not resident.
@@ -30,8 +32,9 @@ class Matrix {
     return is_resident() ? data_ + (expert * panels() + index) * format_.bytes() : pack_panel(index, expert, spare);
   }
   /// Of a resident matrix.
-  void read_row(size_t row, float* values) const {
-    format_.read_row(panel(row / format_.rows()), row % format_.rows(), values);
+  void read_row(size_t row, std::span<float> values) const {
+    format_.read_row(panel(row / format_.rows()), row % format_.rows(), values.data());
+    for (float& value : values) value *= multiplier(0);
   }
 
  private:

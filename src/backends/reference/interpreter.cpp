@@ -16,9 +16,8 @@ using Floats = std::vector<float>;
 Floats floats_of(const Weight& weight) { return weight ? weight->to_floats() : Floats(); }
 
 Floats weight_row(const Weight& weight, size_t row) {
-  std::vector<std::byte> scratch;
   Floats values(weight->columns());
-  weight->type->decode(weight->read_rows(row, 1, scratch).data(), values);
+  weight->decode_rows(row, values);
   return values;
 }
 

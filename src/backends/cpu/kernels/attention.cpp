@@ -1,12 +1,11 @@
 // Attention over pages. A key that a query does not see gets the share 0, which changes no sum, so a query's
 // result does not depend on the others in its tile.
 #include "backends/cpu/kernels/cache.h"
-#include "backends/cpu/kernels/float_panel.h"
 
 namespace puna::cpu::PUNA_ISA {
 namespace {
 
-constexpr size_t line_bytes = step_bytes<HalfElements>;  // one column of a panel
+using Scores = float[span_tokens];
 
 /// The keys that any query of a tile sees, and the whole panels that hold them.
 struct KeyRange {
@@ -20,107 +19,110 @@ struct KeyRange {
 };
 
 /// Turns a query's scores into shares that are not yet divided by their total.
-void soften(const SpanQuery& query, KeyRange keys, float scale, float* scores) {
-  const auto begin = static_cast<int32_t>(query.begin);
-  const auto end = static_cast<int32_t>(query.end);
-  const Floats unseen = broadcast(-__builtin_inff());
-  Floats highests = unseen;
-  for (size_t first = keys.panels_begin(); first < keys.panels_end(); first += lanes) {
-    const Ints key = lane_numbers() + static_cast<int32_t>(first);
-    const Floats seen =
-        as<Words>(key - begin) < static_cast<uint32_t>(end - begin) ? load(scores + first) * scale : unseen;
-    store(scores + first, seen);
-    highests = greater(highests, seen);
+void soften(const SpanQuery& query, KeyRange keys, float scale, Scores& scores) {
+  const size_t first = keys.panels_begin();
+  const size_t end = keys.panels_end();
+  for (size_t key = first; key < query.begin; ++key) scores[key] = -__builtin_inff();
+  for (size_t key = query.end; key < end; ++key) scores[key] = -__builtin_inff();
+  Floats highests[panel_vectors] = {broadcast(-__builtin_inff()), broadcast(-__builtin_inff())};
+  for (size_t key = first; key < end; key += panel_rows) {
+    highests[0] = greater(highests[0], load(scores + key));
+    highests[1] = greater(highests[1], load(scores + key + lanes));
   }
-  const float highest = greatest_of(highests);
+  const float highest = greatest_of(greater(highests[0], highests[1]));
   Floats totals{};
-  for (size_t first = keys.panels_begin(); first < keys.panels_end(); first += lanes) {
-    const Floats shares = exponential(load(scores + first) - highest);
-    store(scores + first, shares);
+  for (size_t key = first; key < end; key += lanes) {
+    const Floats shares = exponential_of_small((load(scores + key) - highest) * scale);
+    store(scores + key, shares);
     totals += shares;
   }
-  query.result->highest = highest;
+  query.result->highest = highest * scale;
   query.result->total = sum_of(totals);
 }
 
-template <size_t rows>
-PUNA_INLINE void add_decoded(const float* lines, size_t count, const std::byte* const (&inputs)[rows],
-                             size_t first_input, Floats (&sums)[rows][panel_vectors]) {
-  const auto* panel = reinterpret_cast<const std::byte*>(lines);
-  add_panel<SingleElements>(panel, count, inputs, first_input * sizeof(float), {panel, 0}, sums);
-}
-
-template <size_t rows>
-PUNA_INLINE void score_keys(const Span& span, const SpanQuery* queries, KeyRange keys, float (*scores)[span_tokens]) {
-  const HeadLayout& layout = span.layout;
+template <typename Elements, size_t rows>
+[[gnu::noinline]] void score_keys(const Span& span, const SpanQuery* queries, KeyRange keys, Scores* scores) {
+  const HeadPart& part = span.layout.keys;
+  const size_t size = span.layout.key_size;
+  const size_t run = has_scales<Elements> ? cache_run : size;
   const std::byte* inputs[rows];
   PUNA_UNROLL for (size_t row = 0; row < rows; ++row) inputs[row] =
       reinterpret_cast<const std::byte*>(queries[row].query);
   for (size_t first = keys.panels_begin(); first < keys.end; first += panel_rows) {
     const size_t page = first / page_tokens;
+    const size_t token = first % page_tokens;
+    const std::byte* head = span.pages[page];
     const std::byte* ahead =
-        keys.is_last(page) ? span.pages[keys.first_page()] + layout.values.offset : span.pages[page + 1];
-    Floats sums[rows][panel_vectors] = {};
-    if (layout.keys.type == CacheType::f16) {
-      const size_t offset = first % page_tokens * layout.key_size * sizeof(Half);
-      add_panel<HalfElements>(span.pages[page] + offset, layout.key_size, inputs, 0, {ahead + offset, line_bytes},
-                              sums);
-    } else {
-      for (size_t column = 0; column < layout.key_size; column += cache_run) {
-        alignas(Floats) CacheTile tile;
-        decode_keys(layout.keys, span.pages[page], ahead, first % page_tokens, column, tile);
-        add_decoded(tile[0], lesser(cache_run, layout.key_size - column), inputs, column, sums);
-      }
-    }
-    PUNA_UNROLL for (size_t row = 0; row < rows; ++row) {
-      store(scores[row] + first, sums[row][0]);
-      store(scores[row] + first + lanes, sums[row][1]);
-    }
-  }
-}
-
-template <size_t rows>
-PUNA_INLINE void mix_values(const Span& span, const SpanQuery* queries, KeyRange keys, float (*shares)[span_tokens]) {
-  const HeadLayout& layout = span.layout;
-  const std::byte* inputs[rows];
-  PUNA_UNROLL for (size_t row = 0; row < rows; ++row) inputs[row] = reinterpret_cast<const std::byte*>(shares[row]);
-  for (size_t page = keys.first_page(); page * page_tokens < keys.end; ++page) {
-    const size_t begin = greater(keys.begin, page * page_tokens);
-    const size_t end = lesser(keys.end, (page + 1) * page_tokens);
-    const std::byte* ahead =
-        keys.is_last(page) ? span.pages[span_tokens / page_tokens] - layout.values.offset : span.pages[page + 1];
-    for (size_t column = 0; column < layout.padded_value_size; column += panel_rows) {
+        keys.is_last(page) ? span.pages[keys.first_page()] + span.layout.values.offset : span.pages[page + 1];
+    for (size_t column = 0; column < size; column += run) {
+      const size_t offset = line_offset<Elements>(part, token / panel_rows * part.stored_size + column);
       Floats sums[rows][panel_vectors] = {};
-      if (begin != keys.begin) {
+      add_panel<Elements>(head + offset, lesser(run, size - column), inputs, column * sizeof(float),
+                          {ahead + offset, step_bytes<Elements>}, sums);
+      PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) {
+        Floats scales{};
+        if constexpr (has_scales<Elements>) {
+          __builtin_prefetch(ahead + scale_offset(part, token, column));
+          scales = from_halves(load<Halves>(head + scale_offset(part, token + vector * lanes, column)));
+        }
         PUNA_UNROLL for (size_t row = 0; row < rows; ++row) {
-          sums[row][0] = load(queries[row].result->values + column);
-          sums[row][1] = load(queries[row].result->values + column + lanes);
+          float* score = scores[row] + first + vector * lanes;
+          const Floats sum = sums[row][vector];
+          store(score, has_scales<Elements> ? multiply_add(sum, scales, column == 0 ? Floats{} : load(score)) : sum);
         }
       }
-      if (layout.values.type == CacheType::f16) {
-        const size_t offset =
-            layout.values.offset + column * page_tokens * sizeof(Half) + begin % page_tokens * line_bytes;
-        add_panel<HalfElements>(span.pages[page] + offset, end - begin, inputs, begin * sizeof(float),
-                                {ahead + offset, line_bytes}, sums);
-      } else {
-        alignas(Floats) CacheTile tile;
-        decode_values(layout.values, span.pages[page], ahead, column, tile);
-        add_decoded(tile[begin % page_tokens], end - begin, inputs, begin, sums);
-      }
-      PUNA_UNROLL for (size_t row = 0; row < rows; ++row) {
-        store(queries[row].result->values + column, sums[row][0]);
-        store(queries[row].result->values + column + lanes, sums[row][1]);
-      }
     }
   }
 }
 
+/// The shares of a page's tokens, times the scales of a run of their values.
 template <size_t rows>
-[[gnu::noinline]] void attend_rows(const Span& span, const SpanQuery* queries, KeyRange keys) {
-  alignas(Floats) float scores[rows][span_tokens];
-  score_keys<rows>(span, queries, keys, scores);
-  for (size_t row = 0; row < rows; ++row) soften(queries[row], keys, span.scale, scores[row]);
-  mix_values<rows>(span, queries, keys, scores);
+PUNA_INLINE void scale_shares(const std::byte* scales, size_t page, KeyRange keys, const Scores* shares,
+                              Scores* scaled) {
+  const size_t end = lesser(keys.panels_end(), (page + 1) * page_tokens);
+  for (size_t key = greater(keys.panels_begin(), page * page_tokens); key < end; key += lanes) {
+    const Floats own = from_halves(load<Halves>(scales + key % page_tokens * sizeof(Half)));
+    PUNA_UNROLL for (size_t row = 0; row < rows; ++row) store(scaled[row] + key, load(shares[row] + key) * own);
+  }
+}
+
+template <typename Elements, size_t rows>
+[[gnu::noinline]] void mix_values(const Span& span, const SpanQuery* queries, KeyRange keys, const Scores* shares) {
+  const HeadPart& part = span.layout.values;
+  alignas(Floats) Scores scaled[rows];
+  const std::byte* inputs[rows];
+  float* results[rows];
+  PUNA_UNROLL for (size_t row = 0; row < rows; ++row) {
+    inputs[row] = reinterpret_cast<const std::byte*>(has_scales<Elements> ? scaled[row] : shares[row]);
+    results[row] = queries[row].result->values;
+  }
+  for (size_t page = keys.first_page(); page * page_tokens < keys.end; ++page) {
+    const size_t begin = greater(keys.begin / Elements::parts * Elements::parts, page * page_tokens);
+    const size_t end = lesser(keys.end, (page + 1) * page_tokens);
+    const std::byte* head = span.pages[page];
+    const std::byte* ahead =
+        keys.is_last(page) ? span.pages[span_tokens / page_tokens] - part.offset : span.pages[page + 1];
+    for (size_t column = 0; column < span.layout.padded_value_size; column += panel_rows) {
+      if (has_scales<Elements> && column % cache_run == 0) {
+        __builtin_prefetch(ahead + scale_offset(part, 0, column));
+        scale_shares<rows>(head + scale_offset(part, 0, column), page, keys, shares, scaled);
+      }
+      Floats sums[rows][panel_vectors] = {};
+      if (page != keys.first_page()) {
+        PUNA_UNROLL for (size_t row = 0; row < rows; ++row) {
+          sums[row][0] = load(results[row] + column);
+          sums[row][1] = load(results[row] + column + lanes);
+        }
+      }
+      const size_t offset = line_offset<Elements>(part, column / panel_rows * page_tokens + begin % page_tokens);
+      add_panel<Elements>(head + offset, end - begin, inputs, begin * sizeof(float),
+                          {ahead + offset, step_bytes<Elements>}, sums);
+      PUNA_UNROLL for (size_t row = 0; row < rows; ++row) {
+        store(results[row] + column, sums[row][0]);
+        store(results[row] + column + lanes, sums[row][1]);
+      }
+    }
+  }
 }
 
 void attend(const Span& span, const SpanQuery* queries, size_t count) {
@@ -128,7 +130,14 @@ void attend(const Span& span, const SpanQuery* queries, size_t count) {
   for (size_t row = 0; row < count; ++row) {
     keys = {lesser(keys.begin, queries[row].begin), greater(keys.end, queries[row].end)};
   }
-  with_rows<float_tile_rows>(count, [&]<size_t rows> { attend_rows<rows>(span, queries, keys); });
+  alignas(Floats) Scores scores[float_tile_rows];
+  with_elements(span.layout.keys.type, [&]<typename Elements> {
+    with_rows<float_tile_rows>(count, [&]<size_t rows> { score_keys<Elements, rows>(span, queries, keys, scores); });
+  });
+  for (size_t row = 0; row < count; ++row) soften(queries[row], keys, span.scale, scores[row]);
+  with_elements(span.layout.values.type, [&]<typename Elements> {
+    with_rows<float_tile_rows>(count, [&]<size_t rows> { mix_values<Elements, rows>(span, queries, keys, scores); });
+  });
 }
 
 void merge(const PartialAttention& next, PartialAttention& merged, size_t count) {

@@ -13,6 +13,7 @@ inline constexpr bool are_codes_signed = false;
 PUNA_INLINE Floats multiply_add(Floats left, Floats right, Floats sum) { return _mm256_fmadd_ps(left, right, sum); }
 PUNA_INLINE Floats from_halves(Halves halves) { return _mm256_cvtph_ps(as<__m128i>(halves)); }
 PUNA_INLINE Halves to_halves(Floats values) { return as<Halves>(_mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT)); }
+PUNA_INLINE Words widen_halves(Halves halves) { return as<Words>(_mm256_cvtepu16_epi32(as<__m128i>(halves))); }
 PUNA_INLINE Ints widen_bytes(const void* bytes) { return as<Ints>(_mm256_cvtepi8_epi32(_mm_loadu_si64(bytes))); }
 
 PUNA_INLINE Ints in_order(Ints sums) {

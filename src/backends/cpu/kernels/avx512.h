@@ -20,6 +20,10 @@ PUNA_INLINE Halves to_halves(Floats values) {
   return as<Halves>(_mm512_maskz_cvtps_ph(0xffff, values, _MM_FROUND_TO_NEAREST_INT));
 }
 
+PUNA_INLINE Words widen_halves(Halves halves) {
+  return as<Words>(_mm512_maskz_cvtepu16_epi32(0xffff, as<__m256i>(halves)));
+}
+
 PUNA_INLINE Ints widen_bytes(const void* bytes) {
   return as<Ints>(_mm512_maskz_cvtepi8_epi32(0xffff, _mm_loadu_si128(static_cast<const __m128i*>(bytes))));
 }

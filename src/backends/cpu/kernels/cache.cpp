@@ -10,10 +10,6 @@ PUNA_INLINE Floats within(float limit, Floats values) {
 
 PUNA_INLINE Halves to_finite_halves(Floats values) { return to_halves(within(65504.0F, values)); }
 
-PUNA_INLINE size_t scale_offset(const HeadPart& part, size_t token, size_t column) {
-  return part.scales_offset + (column / cache_run * page_tokens + token) * sizeof(Half);
-}
-
 /// Up to `cache_run` columns of one token.
 struct Run {
   static constexpr size_t vectors = cache_run / lanes;
@@ -66,33 +62,6 @@ PUNA_INLINE void put_code(const HeadPart& part, std::byte* head, size_t line, si
   store(pair, static_cast<uint8_t>((load<uint8_t>(pair) & 0xf0U >> shift) | (code & 0xfU) << shift));
 }
 
-/// `scale(line, vector)` gives the scales of a vector of codes.
-template <typename Scale>
-PUNA_INLINE void decode(const HeadPart& part, const std::byte* head, const std::byte* ahead, size_t first_line,
-                        CacheTile& tile, const Scale& scale) {
-  const size_t offset = part.offset + first_line * panel_rows * part.bits / 8;
-  for (size_t byte = 0; byte < cache_run * panel_rows * part.bits / 8; byte += 64) {
-    __builtin_prefetch(ahead + offset + byte);
-  }
-  const std::byte* codes = head + offset;
-  for (size_t line = 0; line < cache_run; line += 2) {
-    PUNA_UNROLL for (size_t index = 0; index < 2 * panel_vectors; ++index) {
-      const size_t own_line = line + index / panel_vectors;
-      const size_t lane = index % panel_vectors * lanes;
-      const size_t element = own_line * panel_rows + lane;
-      Floats values;
-      if (part.bits == 16) {
-        values = as<Floats>(__builtin_convertvector(load<Halves>(codes + element * sizeof(Half)), Words) << 16);
-      } else {
-        Ints whole = widen_bytes(codes + (part.bits == 8 ? element : line / 2 * panel_rows + lane));
-        if (part.bits == 4) whole = index < panel_vectors ? as<Ints>(as<Words>(whole) << 28) >> 28 : whole >> 4;
-        values = to_floats(whole) * scale(own_line, index % panel_vectors);
-      }
-      store(tile[own_line] + lane, values);
-    }
-  }
-}
-
 }  // namespace
 
 void store_token(const HeadLayout& layout, const float* key, const float* value, std::byte* head, size_t token) {
@@ -124,26 +93,6 @@ void store_token(const HeadLayout& layout, const float* key, const float* value,
                run.codes[column - first]);
     }
   }
-}
-
-void decode_keys(const HeadPart& keys, const std::byte* head, const std::byte* ahead, size_t token, size_t column,
-                 CacheTile& tile) {
-  Floats scales[panel_vectors] = {};
-  for (size_t vector = 0; vector < panel_vectors && keys.bits < 16; ++vector) {
-    scales[vector] = from_halves(load<Halves>(head + scale_offset(keys, token + vector * lanes, column)));
-  }
-  decode(HeadPart(keys), head, ahead, token / panel_rows * keys.stored_size + column, tile,
-         [&](size_t /*line*/, size_t vector) { return scales[vector]; });
-}
-
-void decode_values(const HeadPart& values, const std::byte* head, const std::byte* ahead, size_t column,
-                   CacheTile& tile) {
-  float scales[page_tokens] = {};
-  for (size_t token = 0; token < page_tokens && values.bits < 16; token += lanes) {
-    store(scales + token, from_halves(load<Halves>(head + scale_offset(values, token, column))));
-  }
-  decode(HeadPart(values), head, ahead, column / panel_rows * page_tokens, tile,
-         [&](size_t line, size_t /*vector*/) { return broadcast(scales[line]); });
 }
 
 }  // namespace puna::cpu::PUNA_ISA

@@ -4,34 +4,32 @@
 namespace puna::cpu::PUNA_ISA {
 namespace {
 
-struct BrainFloatElements {
-  using Stored = Words;
-  static constexpr size_t step_columns = 2;
-  PUNA_INLINE static Words widen(Words stored) { return stored; }
-
 #ifdef PUNA_HAS_BRAIN_FLOAT_DOT
+struct BrainFloatElements : SingleElements {
   static constexpr const InputFormat* input_format = &brain_float_input;
-  static constexpr size_t input_bytes = 2 * sizeof(BrainFloat);
+  static constexpr size_t part_columns = 2;
+  PUNA_INLINE static Words widen(const std::byte* pairs, size_t /*part*/) { return load<Words>(pairs); }
   PUNA_INLINE static Floats add(Floats sums, Words pairs, const std::byte* input) {
     return add_brain_float_products(sums, pairs, broadcast_word(input));
   }
-#else
-  static constexpr const InputFormat* input_format = &float_input;
-  static constexpr size_t input_bytes = 2 * sizeof(float);
-  PUNA_INLINE static Floats add(Floats sums, Words pairs, const std::byte* input) {
-    sums = SingleElements::add(sums, as<Floats>(pairs << 16), input);
-    return SingleElements::add(sums, as<Floats>(pairs & 0xffff0000U), input + sizeof(float));
-  }
-#endif
 };
+#else
+struct BrainFloatElements : SingleElements {
+  static constexpr const InputFormat* input_format = &float_input;
+  static constexpr size_t parts = 2;
+  PUNA_INLINE static Floats widen(const std::byte* pairs, size_t part) {
+    return as<Floats>(part == 0 ? load<Words>(pairs) << 16 : load<Words>(pairs) & 0xffff0000U);
+  }
+};
+#endif
 
 template <typename Elements, size_t rows>
 [[gnu::noinline]] void multiply_rows(const Tile& tile) {
   const std::byte* inputs[rows];
   PUNA_UNROLL for (size_t row = 0; row < rows; ++row) inputs[row] = tile.inputs[row];
   Floats sums[rows][panel_vectors] = {};
-  const size_t steps = (tile.columns + Elements::step_columns - 1) / Elements::step_columns;
-  add_panel<Elements>(tile.panel, steps, inputs, 0, {tile.ahead, step_bytes<Elements> / tile.sharers}, sums);
+  const size_t parts = (tile.columns + Elements::part_columns - 1) / Elements::part_columns;
+  add_panel<Elements>(tile.panel, parts, inputs, 0, {tile.ahead, step_bytes<Elements> / tile.sharers}, sums);
   PUNA_UNROLL for (size_t index = 0; index < rows * panel_vectors; ++index) {
     store(tile.sums + index * lanes, sums[index / panel_vectors][index % panel_vectors]);
   }
@@ -45,9 +43,9 @@ void multiply(const Tile& tile) {
 }  // namespace
 
 void add_float_kernels(Kernels& table) {
-  table.f32 = {&float_input, float_tile_rows, {multiply<SingleElements>}};
-  table.f16 = {&float_input, float_tile_rows, {multiply<HalfElements>}};
-  table.bf16 = {BrainFloatElements::input_format, float_tile_rows, {multiply<BrainFloatElements>}};
+  table.f32 = {&float_input, float_tile_rows, multiply<SingleElements>};
+  table.f16 = {&float_input, float_tile_rows, multiply<HalfElements>};
+  table.bf16 = {BrainFloatElements::input_format, float_tile_rows, multiply<BrainFloatElements>};
 }
 
 }  // namespace puna::cpu::PUNA_ISA

@@ -66,7 +66,7 @@ template <IntegerLayout layout>
 PUNA_INLINE Words load_levels(const std::byte* words, size_t step) {
   const Words codes = load_step<layout.bits>(words, step);
   if constexpr (layout.has_levels) return look_up(level_table<layout>.bytes, codes);
-  return layout.is_expanded ? codes : codes ^ level_shift<layout> * in_every_byte(1);
+  return layout.is_widened ? codes : codes ^ level_shift<layout> * in_every_byte(1);
 }
 
 template <IntegerLayout layout, size_t rows>

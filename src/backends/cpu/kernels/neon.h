@@ -15,6 +15,7 @@ inline constexpr bool are_codes_signed = true;
 PUNA_INLINE Floats multiply_add(Floats left, Floats right, Floats sum) { return vfmaq_f32(sum, left, right); }
 PUNA_INLINE Floats from_halves(Halves halves) { return vcvt_f32_f16(as<float16x4_t>(halves)); }
 PUNA_INLINE Halves to_halves(Floats values) { return as<Halves>(vcvt_f16_f32(values)); }
+PUNA_INLINE Words widen_halves(Halves halves) { return vmovl_u16(halves); }
 
 PUNA_INLINE Ints widen_bytes(const void* bytes) {
   uint32_t four = 0;

@@ -16,8 +16,10 @@ inline constexpr bool are_codes_signed = false;
 /// Rounded once where the processor can do that, and here twice.
 PUNA_INLINE Floats multiply_add(Floats left, Floats right, Floats sum) { return left * right + sum; }
 
+PUNA_INLINE Words widen_halves(Halves halves) { return __builtin_convertvector(halves, Words); }
+
 PUNA_INLINE Floats from_halves(Halves halves) {
-  const Words bits = __builtin_convertvector(halves, Words);
+  const Words bits = widen_halves(halves);
   const Words magnitude = bits & 0x7fffU;
   const Words finite = as<Words>(as<Floats>(magnitude << 13) * 0x1p112F);
   return as<Floats>(finite | (bits & 0x8000U) << 16 | (as<Words>(magnitude >= 0x7c00U) & 0x7f800000U));

@@ -45,10 +45,12 @@ void finish(const Finish& work) {
   for (size_t row = 0; row < work.rows; ++row) {
     for (size_t first = 0; first < work.columns; first += lanes) {
       const size_t available = work.columns - first;
-      Floats values = load(work.sums + row * panel_rows + first);
+      Floats values = load(work.sums + row * panel_rows + first) * work.multiplier;
       if (work.bias != nullptr) values += load_some(work.bias + first, available);
-      values = work.gates == nullptr ? activated(work.activation, values)
-                                     : activated(work.activation, load(work.gates + row * panel_rows + first)) * values;
+      values =
+          work.gates == nullptr
+              ? activated(work.activation, values)
+              : activated(work.activation, load(work.gates + row * panel_rows + first) * work.gate_multiplier) * values;
       if (work.residual != nullptr) values += load_some(work.residual + row * work.stride + first, available);
       store_some(work.output + row * work.stride + first, values, available);
     }

@@ -1,5 +1,5 @@
 // Quantized weights with a scale for every few of them, times inputs in blocks of 32.
-#include "backends/cpu/kernels/expand.h"
+#include "backends/cpu/kernels/widen.h"
 
 namespace puna::cpu::PUNA_ISA {
 namespace {
@@ -46,7 +46,7 @@ template <IntegerLayout layout, size_t rows>
   const size_t end = tile.columns / slice_codes * sizeof(InputBlock);
   size_t offset = 0;
   for (const std::byte* block = tile.panel; offset < end; block += block_bytes) {
-    if (!layout.is_expanded) prefetcher.fetch<block_bytes>();
+    if (!layout.is_widened) prefetcher.fetch<block_bytes>();
 #pragma GCC unroll 1
     for (size_t slice = 0; slice < layout.block_size / slice_codes; ++slice, offset += sizeof(InputBlock))
       add_slice<layout>(block, slice, inputs, offset, results);
@@ -56,21 +56,18 @@ template <IntegerLayout layout, size_t rows>
 }
 
 template <IntegerLayout layout>
-void multiply(const Tile& tile) {
-  with_rows<integer_tile_rows>(tile.rows, [&]<size_t rows> { multiply_rows<layout, rows>(tile); });
-}
+struct Multiplier {
+  static void multiply(const Tile& tile) {
+    with_rows<integer_tile_rows>(tile.rows, [&]<size_t rows> { multiply_rows<layout, rows>(tile); });
+  }
+};
 
 }  // namespace
 
 void add_small_block_kernels(Kernels& table) {
   for_each_layout([&]<IntegerLayout layout>(size_t index) {
-    if constexpr (!BlockParts<layout>::is_super) {
-      table.integers[index] = {&block_input, integer_tile_rows, {multiply<layout>}};
-      if constexpr (is_worth_widening<layout>) {
-        constexpr IntegerLayout wide = widened<layout>;
-        table.integers[index].for_prompts = {multiply<wide>, widen<layout>, BlockParts<wide>::bytes};
-      }
-    }
+    if constexpr (!BlockParts<layout>::is_super)
+      table.integers[index] = integer_kernel<Multiplier, layout>(block_input);
   });
 }
 

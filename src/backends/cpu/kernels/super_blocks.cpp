@@ -1,5 +1,5 @@
 // Quantized weights in blocks of 256 with integer group factors, times inputs in blocks of 256.
-#include "backends/cpu/kernels/expand.h"
+#include "backends/cpu/kernels/widen.h"
 
 namespace puna::cpu::PUNA_ISA {
 namespace {
@@ -9,8 +9,9 @@ template <IntegerLayout layout>
 PUNA_INLINE Ints load_factor_pair(const std::byte* block, size_t vector, size_t pair) {
   using Parts = BlockParts<layout>;
   if (layout.factor_bits == 0) return Ints{} + 0x10001;
-  const Words step =
+  Words step =
       load_step<layout.factor_bits>(block + Parts::factors_offset * panel_rows + vector * vector_bytes, pair / 2);
+  if (layout.has_odd_factors) step = step << 1 | in_every_byte(1);
   return as<Ints>(as<Shorts>(pair % 2 == 0 ? step << 8 : step) >> 8);
 }
 
@@ -57,15 +58,21 @@ template <IntegerLayout layout, size_t rows>
     }
     TileSums<rows> totals = {};
     if constexpr (zero_level<layout> != 0) add_offsets<layout>(block, 0, inputs, offset, totals);
-    const std::byte* words = block + Parts::codes_offset * panel_rows;
-#pragma GCC unroll 1
-    for (size_t slice = 0; slice < slices; ++slice, words += layout.bits * word_bytes) {
-      if (!layout.is_expanded) prefetcher.fetch<block_bytes / slices>();
-      PUNA_UNROLL for (size_t part = 0; part < Parts::groups / slices; ++part) {
-        add_part<layout>(words, part, factors[slice * (Parts::groups / slices) + part], inputs,
-                         offset + slice * slice_codes, totals);
+    Reader<layout> reader(block, tile.codebook);
+    for_each_slice<layout>([&](size_t slice) PUNA_INLINE_LAMBDA {
+      if (!layout.is_widened) prefetcher.fetch<block_bytes / slices>();
+      const std::byte* words = block + Parts::codes_offset * panel_rows + slice * layout.bits * word_bytes;
+      SliceLevels levels;
+      if constexpr (is_compressed<layout>) {
+        reader.read(slice, levels);
+        words = reinterpret_cast<const std::byte*>(levels);
       }
-    }
+      PUNA_UNROLL for (size_t part = 0; part < Parts::groups / slices; ++part) {
+        add_part<is_compressed<layout> ? widened<layout> : layout>(words, part,
+                                                                   factors[slice * (Parts::groups / slices) + part],
+                                                                   inputs, offset + slice * slice_codes, totals);
+      }
+    });
     TileSums<rows> minimums = {};
     if constexpr (layout.minimums) add_offsets<layout>(block, Parts::groups / 2, inputs, offset, minimums);
     PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) {
@@ -83,25 +90,19 @@ template <IntegerLayout layout, size_t rows>
 }
 
 template <IntegerLayout layout>
-void multiply(const Tile& tile) {
-  with_rows<integer_tile_rows>(tile.rows, [&]<size_t rows> { multiply_rows<layout, rows>(tile); });
-}
+struct Multiplier {
+  static void multiply(const Tile& tile) {
+    constexpr size_t most = is_compressed<layout> ? 1 : integer_tile_rows;
+    with_rows<most>(tile.rows, [&]<size_t rows> { multiply_rows<layout, rows>(tile); });
+  }
+};
 
 }  // namespace
 
 void add_super_block_kernels(Kernels& table) {
   for_each_layout([&]<IntegerLayout layout>(size_t index) {
-    if constexpr (layout.has_trits || layout.entry_size > 0) {
-      constexpr IntegerLayout plain = expanded<layout>;
-      table.integers[index] = {
-          &super_block_input, integer_tile_rows, {multiply<plain>, expand<layout>, BlockParts<plain>::bytes}};
-    } else if constexpr (BlockParts<layout>::is_super) {
-      table.integers[index] = {&super_block_input, integer_tile_rows, {multiply<layout>}};
-      if constexpr (is_worth_widening<layout>) {
-        constexpr IntegerLayout wide = widened<layout>;
-        table.integers[index].for_prompts = {multiply<wide>, widen<layout>, BlockParts<wide>::bytes};
-      }
-    }
+    if constexpr (BlockParts<layout>::is_super)
+      table.integers[index] = integer_kernel<Multiplier, layout>(super_block_input);
   });
 }
 

@@ -6,6 +6,7 @@
 // This folder is compiled once for each instruction set, into the namespace PUNA_ISA. It must call no inline function
 // from outside that namespace: the linker could then give every caller the copy with the newest instructions.
 #define PUNA_INLINE [[gnu::always_inline]] inline
+#define PUNA_INLINE_LAMBDA __attribute__((always_inline))
 #define PUNA_UNROLL _Pragma("GCC unroll 16")
 
 namespace puna::cpu::PUNA_ISA {

@@ -114,19 +114,23 @@ PUNA_INLINE auto greatest_of(Vector values) {
 /// Adding this rounds a float below 2^22 to a whole number, and leaves that number in the low bits of the sum.
 inline constexpr float rounder = 0x1.8p23F;
 
-/// Within 3e-7 of the true value. Zero below -87, finite above 88, and NaN for NaN.
-PUNA_INLINE Floats exponential(Floats x) {
-  const Floats bounded = lesser(x, broadcast(88.0F));
-  const Floats rounded = multiply_add(bounded, broadcast(1.44269504F), broadcast(rounder));
-  const Floats power = rounded - rounder;
+/// For x up to 88. Within 3e-7 of the true value, zero below -87, and NaN for NaN.
+PUNA_INLINE Floats exponential_of_small(Floats x) {
+  // The low bits of the sum are then the exponent of the result.
+  constexpr float biased_rounder = rounder + 127;
+  const Floats rounded = multiply_add(x, broadcast(1.44269504F), broadcast(biased_rounder));
+  const Floats power = rounded - biased_rounder;
   // ln 2 in two parts, the first of which multiplies exactly.
-  Floats rest = multiply_add(power, broadcast(-0.693359375F), bounded);
+  Floats rest = multiply_add(power, broadcast(-0.693359375F), x);
   rest = multiply_add(power, broadcast(2.12194440e-4F), rest);
   Floats series = broadcast(1.0F / 720);
   constexpr float coefficients[] = {1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F};
   PUNA_UNROLL for (const float coefficient : coefficients) series = multiply_add(series, rest, broadcast(coefficient));
-  return x < -87.0F ? Floats{} : series * as<Floats>((as<Words>(rounded) + 127U) << 23);
+  return x < -87.0F ? Floats{} : series * as<Floats>(as<Words>(rounded) << 23);
 }
+
+/// The same, and finite above 88.
+PUNA_INLINE Floats exponential(Floats x) { return exponential_of_small(lesser(x, broadcast(88.0F))); }
 
 /// Fetches the bytes that a kernel will need after its own, at the pace at which it reads those.
 class Prefetcher {
@@ -134,9 +138,9 @@ class Prefetcher {
   PUNA_INLINE Prefetcher(const std::byte* ahead, size_t stride) : ahead_(ahead), stride_(stride) {}
 
   template <size_t bytes>
-  PUNA_INLINE void fetch() {
+  PUNA_INLINE void fetch(size_t strides = 1) {
     PUNA_UNROLL for (size_t offset = 0; offset < bytes; offset += 64) __builtin_prefetch(ahead_ + offset);
-    ahead_ += stride_;
+    ahead_ += strides * stride_;
   }
 
  private:

@@ -1,0 +1,98 @@
+"""What quantized arithmetic loses in puna and in llama.cpp, against transformers in F32 with the same weights."""
+
+import gguf
+import numpy as np
+import pytest
+import torch
+from model_runs import REAL_MODELS, convert, download, llama_cpp_logits, logits_of, run
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+# llama-quantize writes every type but Q2_0.
+EACH_TYPE = "Q4_0 Q4_1 Q5_0 Q5_1 Q8_0 Q2_K Q3_K Q4_K Q5_K Q6_K TQ1_0 TQ2_0 MXFP4 NVFP4 Q1_0"
+EACH_TYPE += " IQ1_S IQ1_M IQ2_XXS IQ2_XS IQ2_S IQ3_XXS IQ3_S IQ4_NL IQ4_XS"
+# The tokens of a text share the rounding errors of its first ones, so many short texts say more than one long one.
+# llama-results aborts unless its logits fill a multiple of 16 bytes.
+TEXTS, TOKENS = 16, 48
+
+
+def load_weights(model: torch.nn.Module, path) -> None:
+    """From an F32 file, by the names that the gguf package gives them."""
+    config = model.config
+    stored = {tensor.name: tensor for tensor in gguf.GGUFReader(path).tensors}
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH[config.model_type.upper()], config.num_hidden_layers)
+    for name, weight in model.named_parameters():
+        values = torch.tensor(stored.pop(names.get_name(name, try_suffixes=(".weight", ".bias"))).data)
+        if "q_proj" in name or "k_proj" in name:
+            values = values.reshape(-1, config.head_dim // 2, 2, config.hidden_size).transpose(1, 2).flatten(0, 2)
+        weight.data.copy_(values.T if ".c_" in name and values.dim() == 2 else values)
+    assert not stored
+
+
+def divergence(wanted: torch.Tensor, logits: np.ndarray) -> float:
+    """The mean Kullback-Leibler divergence over the tokens, from log-probabilities."""
+    return float((wanted.exp() * (wanted - torch.tensor(logits).double().log_softmax(-1))).sum(-1).mean())
+
+
+class Subject:
+    def __init__(self, repository, build_folder, llama_cpp, outside_data, folder):
+        self.build_folder, self.llama_cpp = build_folder, llama_cpp
+        source = download(repository)
+        self.exact = AutoModelForCausalLM.from_pretrained(source, dtype=torch.float32)
+        self.whole = convert(build_folder / "puna", source, "f32", folder / "whole.gguf")
+        tokenizer = AutoTokenizer.from_pretrained(source)
+        lines = (outside_data / "text" / "wikitext-2-valid.txt").read_text().splitlines()
+        paragraphs = [line.strip() for line in lines if len(line) > 500]
+        self.texts = [folder / f"{index}.txt" for index in range(TEXTS)]
+        for text, paragraph in zip(self.texts, paragraphs[:: len(paragraphs) // TEXTS], strict=False):
+            tokens = tokenizer(paragraph).input_ids[:TOKENS]
+            text.write_text(tokenizer.decode(tokens, clean_up_tokenization_spaces=False))
+        self.calibration = folder / "calibration.txt"
+        self.calibration.write_text("\n".join(paragraphs[1:5]))
+
+    def compare(self, name: str, kind: str, *flags) -> set[str]:
+        """Quantizes, checks the losses, and gives the types in the file."""
+        model, decoded = self.whole.with_stem("quantized"), self.whole.with_stem("decoded")
+        run(self.llama_cpp / "llama-quantize", *flags, self.whole, model, kind, "2")
+        run(self.build_folder / "copy_gguf", model, decoded, "F32")
+        load_weights(self.exact, decoded)
+        losses = []
+        for text in self.texts:
+            tokens, ours = logits_of(self.build_folder, model, text, prefill=TOKENS)
+            # From 32 tokens on, a build with BLAS multiplies in F32, which is not its quantized arithmetic.
+            their_tokens, theirs = llama_cpp_logits(self.llama_cpp, model, text, "-ub", "16", "--no-warmup")
+            assert tokens == their_tokens
+            with torch.no_grad():
+                wanted = self.exact(torch.tensor([tokens])).logits[0].double().log_softmax(-1)
+            losses.append([divergence(wanted, ours), divergence(wanted, theirs)])
+        our_loss, their_loss = np.mean(losses, 0)
+        print(f"{name}: puna {our_loss:.3g}, llama.cpp {their_loss:.3g}, ratio {our_loss / their_loss:.2f}")
+        assert our_loss <= 1.1 * their_loss
+        assert their_loss < 3 * our_loss, "llama.cpp decodes other weights than the F32 run has"
+        return {tensor.tensor_type.name for tensor in gguf.GGUFReader(model).tensors}
+
+    def remove_files(self):
+        for path in self.whole.parent.glob("*.gguf"):
+            path.unlink()
+
+
+@pytest.fixture(scope="module")
+def subject(request, build_folder, llama_cpp, outside_data, tmp_path_factory):
+    subject = Subject(request.param, build_folder, llama_cpp, outside_data, tmp_path_factory.mktemp("quantized"))
+    yield subject
+    subject.remove_files()
+
+
+@pytest.mark.parametrize("kind", ["Q8_0", "Q4_K_M"])
+@pytest.mark.parametrize("subject", REAL_MODELS, indirect=True)
+def test_usual_files_lose_no_more_than_in_llama_cpp(subject, kind):
+    assert subject.compare(f"{subject.exact.config.model_type} {kind}", kind) > {"F32"}
+
+
+@pytest.mark.parametrize("kind", EACH_TYPE.split())
+@pytest.mark.parametrize("subject", ["distilbert/distilgpt2"], indirect=True)
+def test_each_type_loses_no_more_than_in_llama_cpp(subject, llama_cpp, kind):
+    importance = subject.whole.with_stem("importance")
+    if not importance.exists():
+        run(llama_cpp / "llama-imatrix", "-m", subject.whole, "-f", subject.calibration, "-c", "128", "-o", importance)
+    flags = ["--imatrix", importance, "--token-embedding-type", "F32", "--tensor-type", f"blk={kind}"]
+    assert subject.compare(kind, "Q8_0", *flags) == {"F32", kind}
