@@ -1,8 +1,7 @@
-"""Measures `puna serve` through HTTP: concurrent streams, a second turn, and the time outside the model."""
+"""Measures the start, and then through HTTP concurrent streams, a second turn, and the time outside the model."""
 
 import argparse
 import json
-import os
 import random
 import re
 import statistics
@@ -13,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from speed_runs import BATCHED_PROMPT, Workload, run_batched_bench
+from speed_runs import BATCHED_PROMPT, Workload, physical_cores, run_batched_bench
 
 REPLY_TOKENS, CHAT_TOKENS = 64, 4000
 
@@ -78,6 +77,14 @@ def turns(client: Client) -> None:
     print(f"the second turn starts in {waits[1] / waits[0]:.1%} of the first one's time")
 
 
+def start_seconds(puna: str, model: Path, threads: str) -> float:
+    start = time.perf_counter()
+    subprocess.run(
+        [puna, "run", model, "-no-cnv", "-p", "hello", "-n", "1", "-t", threads], check=True, capture_output=True
+    )
+    return time.perf_counter() - start
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench serve", description=__doc__)
     parser.add_argument("model", type=Path, metavar="GGUF")
@@ -85,8 +92,13 @@ def main() -> None:
     parser.add_argument("--peer", action="append", default=[], help="a llama-batched-bench with its flags; may repeat")
     parser.add_argument("--rounds", type=int, default=5, help="how often each program runs (5)")
     parser.add_argument("--streams", type=int, default=8, help="side by side (8)")
-    parser.add_argument("-t", default=str(len(os.sched_getaffinity(0))), help="threads (all)")
+    parser.add_argument("-t", help="threads (one for each core)")
     options = parser.parse_args()
+    options.t = options.t or str(physical_cores(options.puna))
+
+    waits = [start_seconds(options.puna, options.model, options.t) for _ in range(options.rounds + 1)]
+    # The first brings the file into the page cache.
+    print(f"start to first token: {statistics.median(waits[1:]):.2f} s")
 
     work = Workload(options.model, 0, REPLY_TOKENS, int(options.t), sequences=options.streams)
     command = [options.puna, "serve", options.model, "--port", "0", "--metrics", "-c", "8192", "-t", options.t]

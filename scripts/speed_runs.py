@@ -8,11 +8,11 @@ import shlex
 import statistics
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-# A peer that is this far behind another in every test of the first round is not run again.
-HOPELESS = 0.75
+# A peer leaves a test when its best rate is below this share of another's median: after one round, and after more.
+HOPELESS_AT_ONCE, HOPELESS = 0.5, 0.8
 BATCHED_PROMPT = 16
 
 
@@ -43,7 +43,7 @@ class Run:
 class Comparison:
     test: str
     rate: float
-    peer: str  # the fastest
+    peer: str  # the fastest, if any runs the test
     peer_rate: float
     ratios: list[float]
     bandwidth_share: float
@@ -60,11 +60,10 @@ class Comparison:
         return ordered[outside], ordered[-1 - outside]
 
     def is_close_to(self, mark: float) -> bool:
-        low, high = self.interval()
-        return low < mark <= high
+        return bool(self.ratios) and self.interval()[0] < mark <= self.interval()[1]
 
     def ratio_text(self) -> str:
-        return "{:.2f} ({:.2f} to {:.2f})".format(self.ratio(), *self.interval())
+        return "{:.2f} ({:.2f} to {:.2f})".format(self.ratio(), *self.interval()) if self.ratios else "no peer runs it"
 
 
 def run_program(command: list[str], errors: int) -> tuple[str, int]:
@@ -92,7 +91,10 @@ def run_bench(program: str, work: Workload) -> Run:
     output, peak_bytes = run_program([*command, "-m", str(work.model), *flags], subprocess.DEVNULL)
     # Some programs write notices into their report.
     rows = [json.loads(row) for row in re.findall(r"\{[^{}]*\}", output)]
-    rates = {work.test_name(row["n_gen"] > 0): row["avg_ts"] for row in rows}
+    # A program that ignores a flag reports another test than was asked for.
+    wanted = {(work.prompt, 0): work.test_name(False), (work.depth, work.generated): work.test_name(True)}
+    found = {(row["n_prompt"] + row.get("n_depth", 0), row["n_gen"]): row["avg_ts"] for row in rows}
+    rates = {test: found[size] for size, test in wanted.items() if size in found and size != (0, 0)}
     return Run(rates, max((row.get("bandwidth_share") or 0 for row in rows), default=0), peak_bytes)
 
 
@@ -104,54 +106,65 @@ def run_batched_bench(program: str, work: Workload) -> Run:
     return Run({work.test_name(True): float(rows[-1][rows[0].index("S_TG t/s")])} if rows else {})
 
 
-def summarize(test: str, ours: list[Run], peers: dict[str, list[Run]]) -> Comparison:
-    medians = {peer: statistics.median(run.rates[test] for run in runs) for peer, runs in peers.items()}
-    fastest = max(medians, key=medians.__getitem__)
+def summarize(test: str, ours: list[Run], peers: dict[str, list[float]]) -> Comparison:
+    rates = [run.rates[test] for run in ours]
+    fastest = max(peers, key=lambda peer: statistics.median(peers[peer]), default="")
     return Comparison(
         test,
-        statistics.median(run.rates[test] for run in ours),
+        statistics.median(rates),
         fastest,
-        medians[fastest],
-        [own.rates[test] / other.rates[test] for own, other in zip(ours, peers[fastest], strict=True)],
+        statistics.median(peers[fastest]) if peers else 0,
+        [own / other for own, other in zip(rates, peers[fastest], strict=True)] if peers else [],
         statistics.median(run.bandwidth_share for run in ours) if test.startswith("decode") else 0,
         max(run.peak_bytes for run in ours),
     )
 
 
-def contenders(peers: dict[str, list[Run]]) -> dict[str, list[Run]]:
-    firsts = [runs[0].rates for runs in peers.values() if runs[0].rates]
-    return {
-        peer: runs
-        for peer, runs in peers.items()
-        if any(rate >= HOPELESS * max(rates[test] for rates in firsts) for test, rate in runs[0].rates.items())
-    }
+def contenders(peers: dict[str, list[float]], rounds: int) -> dict[str, list[float]]:
+    """Those that run the test, and may yet prove the fastest."""
+    able = {peer: rates for peer, rates in peers.items() if rates}
+    if any(len(rates) < rounds for rates in able.values()):
+        sys.exit("a peer failed after it had run")
+    best = max(map(statistics.median, able.values()), default=0)
+    share = HOPELESS_AT_ONCE if rounds == 1 else HOPELESS
+    return {peer: rates for peer, rates in able.items() if max(rates) >= share * best}
+
+
+def run_peer(program: str, work: Workload, peers: dict[str, dict[str, list[float]]]) -> None:
+    """Adds a rate to each test that the program is still in."""
+    prefills, decodes = (program in peers.get(work.test_name(flag), {}) for flag in (False, True))
+    if prefills or decodes:
+        own = replace(work, prompt=work.prompt * prefills, generated=work.generated * decodes)
+        run = run_batched_bench(program, own) if work.sequences > 1 else run_bench(program, own)
+        for test, rate in run.rates.items():
+            peers[test][program].append(rate)
 
 
 def compare(
-    puna: str, programs: list[str], work: Workload, rounds: range, marks: dict[str, float] | None = None
+    puna: list[str], programs: list[str], work: Workload, rounds: range, marks: dict[str, float] | None = None
 ) -> list[Comparison]:
-    """Runs `rounds.start` times, and on towards `rounds.stop` while a ratio is too close to its test's mark to call.
-
-    There is no result if no peer opens the model.
-    """
-    run_peer = run_batched_bench if work.sequences > 1 else run_bench
+    """Runs `rounds.start` times, and on towards `rounds.stop` while a ratio is too close to its test's mark to call."""
     ours: list[Run] = []
-    peers: dict[str, list[Run]] = {program: [] for program in programs}
+    peers: dict[str, dict[str, list[float]]] = {}  # rates, by test and program
     while True:
-        ours.append(run_bench(puna, work))
+        # A whole prompt of warming up would be more than some peers get.
+        ours.append(run_bench(shlex.join([*puna, "bench", "--no-warmup"]), work))
         if not ours[-1].rates:
             sys.exit(1)
-        for peer, runs in peers.items():
-            runs.append(run_peer(peer, work))
-        peers = contenders(peers)
-        if not peers:
-            return []
-        if not all(runs[-1].rates for runs in peers.values()):
-            sys.exit(1)
-        results = [summarize(test, ours, peers) for test in ours[0].rates]
+        peers = peers or {test: {program: [] for program in programs} for test in ours[0].rates}
+        for program in programs:
+            run_peer(program, work, peers)
+        peers = {test: contenders(rates, len(ours)) for test, rates in peers.items()}
+        results = [summarize(test, ours, rates) for test, rates in peers.items()]
         is_open = marks is not None and any(result.is_close_to(marks[result.test]) for result in results)
         if len(ours) >= (max(rounds.start, rounds.stop) if is_open else rounds.start):
             return results
+
+
+def physical_cores(puna: str) -> int:
+    """Those that puna would use. A second thread on a core seldom helps any engine."""
+    report = subprocess.check_output([puna, "bench", "--synthetic", "tiny:Q8_0", "-p", "1", "-n", "0", "-o", "jsonl"])
+    return int(json.loads(report)["n_threads"])
 
 
 def print_row(*cells: str) -> None:

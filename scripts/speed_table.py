@@ -6,14 +6,14 @@ import json
 import math
 import os
 import re
-import shlex
 import subprocess
+import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from speed_chart import draw_chart
-from speed_runs import Comparison, Workload, compare, print_head, print_row
+from speed_runs import Comparison, Workload, compare, physical_cores, print_head, print_row
 
 TYPES = "BF16 F16 F32 Q8_0 Q6_K Q5_K Q5_1 Q5_0 Q4_K Q4_1 Q4_0 IQ4_XS IQ4_NL MXFP4 NVFP4 Q3_K IQ3_S IQ3_XXS"
 TYPES += " Q2_K Q2_0 IQ2_S IQ2_XS IQ2_XXS TQ2_0 TQ1_0 IQ1_M IQ1_S Q1_0"
@@ -64,11 +64,13 @@ def measure(case: Case, work: Workload, options: argparse.Namespace) -> list[Com
     )
     # Writing the file out later would take time from whichever program ran then.
     os.sync()
-    puna = [*(["env", "PUNA_ISA=avx2"] if case.is_avx2 else []), options.puna, "bench", "--no-warmup"]
-    return compare(shlex.join(puna), peers, work, range(options.rounds, options.most_rounds), marks_of(case, work))
+    puna = [*(["env", "PUNA_ISA=avx2"] if case.is_avx2 else []), options.puna]
+    return compare(puna, peers, work, range(options.rounds, options.most_rounds), marks_of(case, work))
 
 
 def verdict(case: Case, result: Comparison, mark: float) -> str:
+    if not result.ratios:
+        return "unknown"
     if len(result.ratios) < 5:
         return "too few runs"
     if result.interval()[0] >= mark:
@@ -92,7 +94,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--most-rounds", type=int, default=30, help="the same, for a close call (30)")
     parser.add_argument("--results", type=Path, help="a JSON file that keeps each case, for a table made in parts")
     parser.add_argument("--chart", type=Path, help="an SVG file to draw the ratios in")
-    parser.add_argument("-t", type=int, default=len(os.sched_getaffinity(0)), help="threads (all)")
+    parser.add_argument("-t", type=int, help="threads (one for each core)")
     options = parser.parse_args()
     if not (options.peer or options.batched_peer or options.avx2_peer or options.results):
         parser.error("name a peer, or the --results of an earlier run")
@@ -102,12 +104,16 @@ def parse_options() -> argparse.Namespace:
 def main() -> None:
     options = parse_options()
     kept = json.loads(options.results.read_text()) if options.results and options.results.exists() else {}
+    threads = options.t or physical_cores(options.puna)
+    if kept.setdefault("threads", threads) != threads:
+        sys.exit(f"{options.results} was measured with -t {kept['threads']}")
     charted = {}
+    letters: dict[str, str] = {}
     print_head("Case", "Test", "puna", "Fastest peer", "Ratio (90% interval)", "Runs", "Bandwidth", "Mark")
     with tempfile.TemporaryDirectory() as folder:
         for case in CASES:
             work = Workload(
-                Path(folder, "model.gguf"), case.prompt, case.generated, options.t, case.depth, case.sequences
+                Path(folder, "model.gguf"), case.prompt, case.generated, threads, case.depth, case.sequences
             )
             if re.search(options.only, case.name) and (measured := measure(case, work, options)):
                 kept[case.name] = [dataclasses.asdict(result) for result in measured]
@@ -115,17 +121,21 @@ def main() -> None:
                     options.results.write_text(json.dumps(kept, indent=1))
             for result in (Comparison(**fields) for fields in kept.get(case.name, [])):
                 mark = marks_of(case, work)[result.test]
-                charted[case.name, result.test] = result
+                if result.ratios:
+                    charted[case.name, result.test] = result
                 print_row(
                     case.name,
                     result.test,
                     f"{result.rate:.1f}",
-                    f"{result.peer_rate:.1f}",
+                    f"{result.peer_rate:.1f} {letters.setdefault(result.peer, chr(ord('a') + len(letters)))}"
+                    if result.peer
+                    else "",
                     result.ratio_text(),
                     str(len(result.ratios)),
                     f"{result.bandwidth_share:.0%}" if result.bandwidth_share else "",
                     f"{mark:g} {verdict(case, result, mark)}",
                 )
+    print("", *(f"{letter}: {peer}" for peer, letter in letters.items()), sep="\n")
     if options.chart:
         options.chart.write_text(draw_chart(charted))
 

@@ -23,6 +23,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
+#if defined(__APPLE__)
+std::optional<int> system_setting(const char* name) {
+  int value = 0;
+  size_t size = sizeof(value);
+  return sysctlbyname(name, &value, &size, nullptr, 0) == 0 ? std::optional(value) : std::nullopt;
+}
+#endif
+
 class Topology {
  public:
   Topology() {
@@ -110,8 +118,12 @@ size_t usable_cores() {
 
 size_t free_memory() {
   const auto installed = static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+#if defined(__APPLE__)
+  return installed / 100 * static_cast<size_t>(system_setting("kern.memorystatus_level").value_or(100));
+#else
   const size_t available = read_number("/proc/meminfo", "MemAvailable:").value_or(installed / 1024) * 1024;
   return std::min(available, read_group_limits().free_bytes.value_or(available));
+#endif
 }
 
 std::string processor_name() {
@@ -123,11 +135,7 @@ std::string processor_name() {
 
 ArmFeatures arm_features() {
 #if defined(__APPLE__)
-  const auto has = [](const char* name) {
-    int value = 0;
-    size_t size = sizeof(value);
-    return sysctlbyname(name, &value, &size, nullptr, 0) == 0 && value != 0;
-  };
+  const auto has = [](const char* name) { return system_setting(name).value_or(0) != 0; };
   return {has("hw.optional.arm.FEAT_DotProd"), has("hw.optional.arm.FEAT_I8MM")};
 #elif defined(__aarch64__)
   return {(getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0, (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0};

@@ -10,14 +10,14 @@
 namespace puna {
 namespace {
 
-/// Looking at every other worker's run would cost a cache miss for each of them in every round.
-constexpr size_t most_runs_helped = 8;
+/// Looking at another worker's run costs a cache miss. A worker looks at this many, or at as many as it has tasks.
+constexpr size_t least_runs_helped = 8;
 
 void relax() {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
 #elif defined(__aarch64__)
-  asm volatile("yield");
+  asm volatile("isb");  // `yield` takes no time on a core that has one thread
 #endif
 }
 
@@ -44,11 +44,19 @@ void signal(std::atomic<uint32_t>& counter) {
 
 size_t ThreadPool::Worker::claim(size_t count) {
   const size_t workers = pool_.active_;
-  for (; helped_ < std::min(workers, most_runs_helped); ++helped_) {
+  for (; helped_ < std::min(workers, std::max(least_runs_helped, count / workers)); ++helped_) {
     const size_t owner = (index_ + helped_) % workers;
-    const size_t task =
-        count * owner / workers + pool_.slots_[owner].taken[parity_].fetch_add(1, std::memory_order_relaxed);
-    if (task < count * (owner + 1) / workers) return task;
+    // Rounding up gives a lone task to the first worker, whose cache holds the last one's result.
+    const size_t first = divide_up(count * owner, workers);
+    const size_t size = divide_up(count * (owner + 1), workers) - first;
+    // A run of one is left to its owner, who is no further from it than a helper.
+    if (helped_ > 0 && size < 2) continue;
+    std::atomic<size_t>& taken = pool_.slots_[owner].taken[parity_];
+    // Many workers can read that a run is done at once, but would take turns to write.
+    if (taken.load(std::memory_order_relaxed) >= size) continue;
+    const size_t place = taken.fetch_add(1, std::memory_order_relaxed);
+    ends_run_ = place + 1 == size;
+    if (place < size) return first + place;
   }
   return count;
 }

@@ -21,6 +21,8 @@ class ThreadPool {
   class Worker {
    public:
     size_t index() const { return index_; }
+    /// Whether the task after the present one is another worker's.
+    bool ends_run() const { return ends_run_; }
 
     /// Calls `task(i)` once for each i below `count`, on some worker, and returns when all are done. Every worker
     /// must make the same calls. Each starts on a run of neighbouring tasks, which keeps its reads sequential,
@@ -50,6 +52,7 @@ class ThreadPool {
     size_t index_;
     size_t helped_ = 0;
     size_t parity_ = 0;
+    bool ends_run_ = false;
   };
 
   /// The calling thread counts as one of `threads`.

@@ -44,8 +44,10 @@ class Demand {
     step_ = plan_arena(plan.program, {tokens, std::min(outputs, sequences + mixed_tokens), sequences}).bytes;
     fixed_ = plan.weight_bytes(device) + step_;
     if (fixed_ > free_) {
-      fail("the model needs {} of memory for its weights and one step, but {} has {} free", format_bytes(fixed_),
-           name(), format_bytes(free_));
+      fail(
+          "the model needs {} of memory for its weights and one step, but {} has {} free; --weight-ram leaves some in "
+          "their file",
+          format_bytes(fixed_), name(), format_bytes(free_));
     }
   }
 
@@ -126,7 +128,7 @@ Plan plan_within_memory(Program program, std::span<Device* const> devices, const
     if (const size_t fitting = demand.context_within(1, limits); fitting < limits.context) {
       fail(
           "a context of {} tokens needs {:.1f} GiB of memory, but {} has {} free beside the weights, enough for {} "
-          "tokens",
+          "tokens; lower -c or --weight-ram",
           limits.context, demand.state_bytes(limits) / (1 << 30), demand.name(), format_bytes(demand.room()), fitting);
     }
   }
@@ -170,8 +172,10 @@ MemoryBudget plan_pool(const Program& program, std::span<Device* const> devices,
   MemoryBudget budget;
   for (const Demand& demand : demands) {
     if (demand.pool_bytes(limits) > static_cast<double>(demand.room())) {
-      fail("a pool of {} tokens needs {:.1f} GiB of memory, but {} has {} free beside the weights", limits.pool_tokens,
-           demand.pool_bytes(limits) / (1 << 30), demand.name(), format_bytes(demand.room()));
+      fail(
+          "a pool of {} tokens needs {:.1f} GiB of memory, but {} has {} free beside the weights; lower --kv-pool or "
+          "--weight-ram",
+          limits.pool_tokens, demand.pool_bytes(limits) / (1 << 30), demand.name(), format_bytes(demand.room()));
     }
     demand.add_to(budget, limits);
   }

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <optional>
+
+#include "base/numbers.h"
 
 namespace puna::jinja {
 namespace {
@@ -56,13 +57,10 @@ Expression with_name(Expression expression, std::string_view name) {
 
 template <typename Number>
 Number take_number(Cursor& cursor) {
-  const std::string& text = cursor.peek().text;
-  Number number{};
-  if (std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc()) {
-    cursor.fail_expecting("a number that fits in 64 bits");
-  }
+  const std::optional<Number> number = parse_number<Number>(cursor.peek().text);
+  if (!number) cursor.fail_expecting("a number that fits in 64 bits");
   cursor.next();
-  return number;
+  return *number;
 }
 
 Expression parse_word(Cursor& cursor) {

@@ -1,8 +1,8 @@
 #include <array>
-#include <charconv>
 #include <cmath>
 
 #include "base/error.h"
+#include "base/numbers.h"
 #include "jinja/access.h"
 #include "jinja/builtins.h"
 #include "jinja/format.h"
@@ -99,10 +99,7 @@ std::optional<Number> parse_number(const Call& call, Base... base) {
   std::string_view text = stripped.text();
   call.sandbox.scan(text);
   if (text.starts_with('+')) text.remove_prefix(1);
-  Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number, base...);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return number;
+  return puna::parse_number<Number>(text, base...);
 }
 
 std::optional<double> as_double(const Call& call) {
@@ -131,13 +128,11 @@ Value round_number(const Call& call) {
   const int64_t digits = call.integer(0, "precision", 0);
   if (digits < 0 || digits > 20) fail("expected a precision from 0 to 20, found {}", digits);
   const Value method = call.argument(1, "method", call.sandbox.string("common"));
-  double number = call.self.to_double();
+  const double number = call.self.to_double();
   if (method.text() == "common") {
     if (call.self.is_integral()) return call.self;
     // Python rounds the exact decimal expansion, as printing does.
-    const std::string text = fmt::format("{:.{}f}", number, digits);
-    std::from_chars(text.data(), text.data() + text.size(), number);
-    return Value::floating(number);
+    return Value::floating(parse_double(fmt::format("{:.{}f}", number, digits)).value_or(number));
   }
   const double scale = std::pow(10.0, static_cast<double>(digits));
   return Value::floating((method.text() == "ceil" ? std::ceil(number * scale) : std::floor(number * scale)) / scale);

@@ -49,6 +49,7 @@ TEST_P(CpuOps, GiveTheSameBitsForAnyThreadsAndChunks) {
     EXPECT_TRUE(harness_.play(*cpu(set), in_pieces()) == expected) << set;
     EXPECT_TRUE(harness_.play(*cpu(set, 3), in_pieces()) == expected) << set;
   }
+  EXPECT_TRUE(harness_.play(*cpu("", 11), at_once()) == harness_.play(*cpu(""), at_once()));
 }
 
 TEST_P(CpuOps, GiveTheSameBitsWithWeightsLeftInTheirFile) {
@@ -56,19 +57,32 @@ TEST_P(CpuOps, GiveTheSameBitsWithWeightsLeftInTheirFile) {
               harness_.play(*cpu(""), at_once()));
 }
 
+TEST_P(CpuOps, GiveTheSameBitsInBlocksThatHeldFaults) {
+  EXPECT_TRUE(harness_.play(*cpu("", 2), in_pieces(), true) == harness_.play(*cpu(""), at_once()));
+}
+
 INSTANTIATE_TEST_SUITE_P(All, CpuOps, ::testing::ValuesIn(op_cases()),
                          [](const auto& info) { return info.param.name; });
 
-/// One row of input times a matrix.
-std::vector<float> multiply(Device& device, const Tensor& weight, const std::vector<float>& input) {
-  Recorder recorder(1);
+/// One row of input times a matrix. With `copies` of the row, each must give the same bits.
+std::vector<float> multiply(Device& device, const Tensor& weight, const std::vector<float>& input, size_t copies = 1) {
+  Recorder recorder(copies);
   const Value values = recorder.input("input", Rows::tokens, input.size());
   const Value output = recorder.project(values, {.weight = std::make_shared<Tensor>(weight)});
   recorder.output("output", output);
-  Executor executor(Plan(std::move(recorder).finish(), std::array{&device}, {1, 1, 1}), {});
-  executor.write(values, std::as_bytes(std::span(input)));
-  executor.run({1, 1, 1});
-  return {executor.read(output).begin(), executor.read(output).end()};
+  Executor executor(Plan(std::move(recorder).finish(), std::array{&device}, {copies, copies, 1}), {});
+  for (size_t row = 0; row < copies; ++row) executor.write(values, std::as_bytes(std::span(input)), row);
+  executor.run({copies, copies, 1});
+  const std::span<const float> all = executor.read(output);
+  EXPECT_TRUE(std::ranges::equal(all.first(all.size() - output.width), all.subspan(output.width)));
+  return {all.begin(), all.begin() + static_cast<ptrdiff_t>(output.width)};
+}
+
+/// Against the reference, for numbers of rows that take each path: alone, in whole and broken tiles, and widened.
+double product_error(Device& device, const Tensor& weight, const std::vector<float>& input) {
+  const std::vector<float> alone = multiply(device, weight, input);
+  for (const size_t copies : {2, 7, 17}) EXPECT_EQ(multiply(device, weight, input, copies), alone) << copies << " rows";
+  return relative_error({alone}, {multiply(*make_reference_device(), weight, input)});
 }
 
 void for_each_kernel(const std::function<void(const TensorType&, Device&)>& check) {
@@ -89,8 +103,7 @@ TEST(CpuMatrices, AreExactForInputsThatNeedNoRounding) {
     input[index] = index % 32 == 5 ? 127 : static_cast<float>(random() % 255) - 127;
   for_each_kernel([&](const TensorType& type, Device& device) {
     const Tensor weight = random_tensor("weight", type, {70, input.size()});
-    EXPECT_LE(relative_error({multiply(device, weight, input)}, {multiply(*make_reference_device(), weight, input)}),
-              1e-5);
+    EXPECT_LE(product_error(device, weight, input), 1e-5);
   });
 }
 
@@ -104,11 +117,15 @@ TEST(CpuMatrices, MatchTheReferenceOnAnyShape) {
       for (size_t index = 0; index < input.size(); ++index)
         input[index] = magnitude * (index % 32 == 0 ? -127 : static_cast<float>(random() % 255) - 127);
       const Tensor weight = random_tensor("weight", type, {8 + random() % 90, input.size()});
-      EXPECT_LE(relative_error({multiply(device, weight, input)}, {multiply(*make_reference_device(), weight, input)}),
-                2e-5)
-          << format_shape(weight.shape);
+      EXPECT_LE(product_error(device, weight, input), 2e-5) << format_shape(weight.shape);
     }
   });
+}
+
+TEST(CpuMatrices, GiveTheSameBitsForMoreRowsThanTheCacheHolds) {
+  const std::vector<float> input = random_tensor("input", types::f32, {4096}).to_floats();
+  const Tensor weight = random_tensor("weight", types::q5_k, {40, input.size()});
+  EXPECT_EQ(multiply(*cpu("", 3), weight, input, 301), multiply(*cpu(""), weight, input));
 }
 
 TEST(CpuMatrices, TakeLittleMoreMemoryThanTheirFiles) {
@@ -129,8 +146,7 @@ TEST(CpuMatrices, DoNotOverflowOnTheLargestCodesAndInputs) {
     const Tensor weight = make_tensor("weight", type, {4, 256}, bytes);
     for (const float value : {1e20F, -1e-20F}) {
       const std::vector<float> input(256, value);
-      EXPECT_LE(relative_error({multiply(device, weight, input)}, {multiply(*make_reference_device(), weight, input)}),
-                1e-5);
+      EXPECT_LE(product_error(device, weight, input), 1e-5);
     }
   });
 }

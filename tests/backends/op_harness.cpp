@@ -27,7 +27,8 @@ void OpHarness::expect(Value output) {
   outputs_.push_back(output);
 }
 
-std::vector<std::vector<float>> OpHarness::play(Device& device, const std::vector<Step>& steps) const {
+std::vector<std::vector<float>> OpHarness::play(Device& device, const std::vector<Step>& steps,
+                                                bool after_faults) const {
   const size_t sequences = steps.front().size();
   const Program program = Recorder(recorder).finish();
   const size_t table_blocks = divide_up(context, page_tokens);
@@ -50,7 +51,7 @@ std::vector<std::vector<float>> OpHarness::play(Device& device, const std::vecto
 
   std::vector<std::vector<float>> results(sequences);
   std::vector<int32_t> lengths(sequences);
-  for (const Step& step : steps) {
+  const auto run = [&](const Step& step, bool is_faulty) {
     std::vector<int32_t> owners;
     for (size_t sequence = 0; sequence < sequences; ++sequence)
       owners.insert(owners.end(), step[sequence], static_cast<int32_t>(sequence));
@@ -65,6 +66,7 @@ std::vector<std::vector<float>> OpHarness::play(Device& device, const std::vecto
         std::vector<float> values(value.width);
         std::normal_distribution<float> normal(0, deviation);
         for (float& element : values) element = normal(random);
+        if (is_faulty) values[random() % values.size()] = std::array{NAN, INFINITY, -3e38F, 1e6F}[random() % 4];
         executor.write(value, std::as_bytes(std::span(values)), row);
       }
     }
@@ -75,7 +77,13 @@ std::vector<std::vector<float>> OpHarness::play(Device& device, const std::vecto
         results[owners[row]].insert(results[owners[row]].end(), values.begin(), values.end());
       }
     }
+  };
+  if (after_faults) {
+    run(Step(sequences, context), true);
+    results.assign(sequences, {});
+    lengths.assign(sequences, 0);
   }
+  for (const Step& step : steps) run(step, false);
   return results;
 }
 

@@ -26,8 +26,9 @@ class OpHarness {
   Weight uniform_weight(Shape shape, float least, float most);
   void expect(Value output);
 
-  /// For each sequence, the expected values of all its tokens, token by token.
-  std::vector<std::vector<float>> play(Device& device, const std::vector<Step>& steps) const;
+  /// For each sequence, the expected values of all its tokens, token by token. With `after_faults`, the sequences
+  /// get blocks that others have just filled from inputs that are huge, infinite or NaN.
+  std::vector<std::vector<float>> play(Device& device, const std::vector<Step>& steps, bool after_faults = false) const;
 
  private:
   struct RandomInput {

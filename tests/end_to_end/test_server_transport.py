@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import subprocess
+from pathlib import Path
 
 import pytest
 import requests
@@ -109,6 +110,17 @@ def test_a_client_that_stops_reading_holds_up_only_itself(serve):
         assert [token for event in events if event["index"] == reply["index"] for token in event["tokens"]] == reply[
             "tokens"
         ]
+
+
+def test_every_thread_of_an_idle_server_sleeps(serve):
+    server = serve(TINY, "-t", "4")
+    server.post("/completion", prompt="a", n_predict=8)
+    threads = Path(f"/proc/{server.process.pid}/task")
+
+    def states():
+        return {path.read_text().rsplit(")", 1)[1].split()[0] for path in threads.glob("*/stat")}
+
+    eventually(lambda: all(states() == {"S"} for _ in range(50)))
 
 
 def test_sigterm_lets_requests_finish_and_a_second_does_not(serve):

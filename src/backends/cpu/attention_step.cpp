@@ -9,7 +9,7 @@ namespace {
 
 /// About how many queries read a span of keys while it is in the cache.
 constexpr size_t bundle_queries = 128;
-/// With fewer bundles than this for each thread, their spans become tasks of their own.
+/// If bundles of one row give fewer than this for each thread, their spans become tasks of their own.
 constexpr size_t least_bundles_per_thread = 4;
 
 /// The queries of a run of rows that share one key head.
@@ -65,7 +65,9 @@ class AttentionStep final : public Step {
       share_spans(worker, counts.tokens);
       return;
     }
-    const std::span<const Run> runs = runs_.find(worker, view_, counts.tokens, bundle_rows_);
+    // Many threads need smaller bundles.
+    const size_t rows = std::clamp<size_t>(counts.tokens / (most_spread_rows_ + 1), 1, bundle_rows_);
+    const std::span<const Run> runs = runs_.find(worker, view_, counts.tokens, rows);
     worker.share(key_heads_ * runs.size(), [&](size_t task) {
       attend_in_order(bundle(runs[task % runs.size()], task / runs.size()), worker.index());
     });

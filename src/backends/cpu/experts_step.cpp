@@ -65,6 +65,7 @@ class ExpertsStep final : public Step {
     worker.share(used_.data()[experts_] * panels, [&](size_t task) {
       const size_t expert = used_.data()[task / panels];
       product.multiply({.worker = worker.index(),
+                        .is_last = worker.ends_run() || (task + 1) % panels == 0,
                         .panel = task % panels,
                         .expert = expert,
                         .first = first_slots_.data()[expert],

@@ -12,19 +12,21 @@ class LinearStep final : public Step {
   void add(const ProductOptions& options, const Value& residual, const Value& output, const StepContext& context) {
     targets_.push_back({Product(options, input_, context), context.bindings.at(residual), context.bindings.at(output)});
     panels_ += targets_.back().product.panels();
+    is_resident_ = is_resident_ && targets_.back().product.is_resident();
   }
 
   void run(Worker& worker, const RowCounts& counts) const override {
     const size_t rows = counts[rows_];
     if (rows == 0) return;
     worker.share(rows, [&](size_t row) { input_.prepare(row, values_[row]); });
-    const size_t blocks = input_.count_blocks(rows);
+    const size_t blocks = is_resident_ ? input_.count_blocks(rows) : 1;
     worker.share(blocks * panels_, [&](size_t task) {
       const size_t block = task / panels_;
       size_t panel = task % panels_;
       const Target* target = targets_.data();
       for (; panel >= target->product.panels(); ++target) panel -= target->product.panels();
       target->product.multiply({.worker = worker.index(),
+                                .is_last = worker.ends_run(),
                                 .panel = panel,
                                 .first = rows * block / blocks,
                                 .end = rows * (block + 1) / blocks,
@@ -45,6 +47,7 @@ class LinearStep final : public Step {
   PreparedInput input_;
   std::vector<Target> targets_;
   size_t panels_ = 0;
+  bool is_resident_ = true;
 };
 
 }  // namespace

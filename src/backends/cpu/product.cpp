@@ -72,12 +72,14 @@ void Product::Operand::multiply(const PanelWork& work, const std::byte* panel, s
   if (matrix->is_resident()) {
     // Several tiles share the fetching of the next panel, which then hides behind their arithmetic.
     const std::byte* next = matrix->panel(work.panel, work.expert) + format.bytes() + format.bytes() * tile / tiles;
-    if (!is_widened) ahead = tiles == 1 ? panel + prefetch_distance : next;
-    for (size_t offset = 0; is_widened && tiles > 2 && offset < format.bytes() / tiles; offset += cache_line)
+    if (!is_widened) ahead = tiles == 1 || work.is_last ? panel + prefetch_distance : next;
+    for (size_t offset = 0; is_widened && !work.is_last && tiles > 2 && offset < format.bytes() / tiles;
+         offset += cache_line)
       __builtin_prefetch(next + offset, 0, 2);
   }
   const auto multiply = is_widened ? format.kernel().widening.multiply : format.kernel().multiply;
-  multiply({panel, format.columns(), rows_of_input.data(), rows, sums, ahead, tiles, format.codebook()});
+  multiply(
+      {panel, format.columns(), rows_of_input.data(), rows, sums, ahead, work.is_last ? 1 : tiles, format.codebook()});
 }
 
 void Product::multiply(const PanelWork& work) const {

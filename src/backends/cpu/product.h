@@ -38,6 +38,7 @@ struct ProductOptions {
 /// Where one panel's product comes from and goes to.
 struct PanelWork {
   size_t worker = 0;
+  bool is_last = false;  // this worker will not go on to the next panel in memory
   size_t panel = 0;
   size_t expert = 0;
   size_t first = 0;  // the range of output rows
@@ -53,6 +54,10 @@ class Product {
   Product(const ProductOptions& options, const PreparedInput& input, const StepContext& context);
 
   size_t panels() const { return weight_.matrix->panels(); }
+  /// If not, a panel is packed for each piece of work, so the rows should not be cut into blocks.
+  bool is_resident() const {
+    return weight_.matrix->is_resident() && (gate_.matrix == nullptr || gate_.matrix->is_resident());
+  }
   void multiply(const PanelWork& work) const;
 
  private:

@@ -72,29 +72,32 @@ PUNA_INLINE Words load_levels(const std::byte* words, size_t step) {
 template <IntegerLayout layout, size_t rows>
 PUNA_INLINE void add_run(const std::byte* words, size_t first_step, const std::byte* const* inputs, size_t offset,
                          TileSums<rows>& sums) {
-  size_t first_row = 0;
-#ifdef PUNA_HAS_BYTE_MATRIX
-  first_row = rows / 2 * 2;
+#ifdef PUNA_HAS_BYTE_STEPS
+  offset += 4 * first_step;
   PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) {
     Words codes[run_steps<layout>];
     PUNA_UNROLL for (size_t step = 0; step < run_steps<layout>; ++step) codes[step] =
         load_levels<layout>(words + vector * vector_bytes, first_step + step);
-    PUNA_UNROLL for (size_t row = 0; row < first_row; row += 2) {
-      add_byte_matrix(codes, inputs[row] + offset + 4 * first_step, inputs[row + 1] + offset + 4 * first_step,
-                      sums[row][vector], sums[row + 1][vector]);
-    }
-  }
+    size_t row = 0;
+#ifdef PUNA_HAS_BYTE_MATRIX
+    PUNA_UNROLL for (; row + 1 < rows; row += 2) add_byte_matrix(codes, inputs[row] + offset, inputs[row + 1] + offset,
+                                                                 sums[row][vector], sums[row + 1][vector]);
 #endif
+    PUNA_UNROLL for (; row < rows; ++row) sums[row][vector] =
+        add_byte_steps(sums[row][vector], codes, inputs[row] + offset);
+  }
+#else
   PUNA_UNROLL for (size_t step = first_step; step < first_step + run_steps<layout>; ++step) {
     Words codes[panel_vectors];
     PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) codes[vector] =
         load_levels<layout>(words + vector * vector_bytes, step);
-    PUNA_UNROLL for (size_t row = first_row; row < rows; ++row) {
+    PUNA_UNROLL for (size_t row = 0; row < rows; ++row) {
       const Words input = broadcast_word(inputs[row] + offset + 4 * step);
       PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) sums[row][vector] =
           add_byte_products(sums[row][vector], codes[vector], input);
     }
   }
+#endif
 }
 
 /// For levels so wide that each pair of products must leave its 16 bits at once.

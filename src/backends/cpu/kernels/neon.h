@@ -41,10 +41,25 @@ PUNA_INLINE Ints add_pair_products(Ints sums, Ints left, Ints right) {
   return sums + vpaddq_s32(vmull_s16(vget_low_s16(first), vget_low_s16(second)), vmull_high_s16(first, second));
 }
 
+#define PUNA_HAS_BYTE_STEPS
+
+/// As `add_byte_products` over consecutive steps. One load of the input serves four.
+template <size_t steps>
+PUNA_INLINE Ints add_byte_steps(Ints sums, const Words (&codes)[steps], const void* input) {
+  PUNA_UNROLL for (size_t step = 0; step < steps; step += 4) {
+    const int8x16_t inputs = vld1q_s8(static_cast<const int8_t*>(input) + 4 * step);
+    sums = vdotq_laneq_s32(sums, as<int8x16_t>(codes[step]), inputs, 0);
+    sums = vdotq_laneq_s32(sums, as<int8x16_t>(codes[step + 1]), inputs, 1);
+    sums = vdotq_laneq_s32(sums, as<int8x16_t>(codes[step + 2]), inputs, 2);
+    sums = vdotq_laneq_s32(sums, as<int8x16_t>(codes[step + 3]), inputs, 3);
+  }
+  return sums;
+}
+
 #ifdef __ARM_FEATURE_MATMUL_INT8
 #define PUNA_HAS_BYTE_MATRIX
 
-/// As `add_byte_products` over consecutive steps, for two rows of input at once. One instruction multiplies two inputs
+/// The same for two rows of input at once. One instruction multiplies two inputs
 /// by two rows of weights over two steps.
 template <size_t steps>
 PUNA_INLINE void add_byte_matrix(const Words (&codes)[steps], const void* first_input, const void* second_input,
