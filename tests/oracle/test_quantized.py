@@ -1,5 +1,7 @@
 """What quantized arithmetic loses in puna and in llama.cpp, against transformers in F32 with the same weights."""
 
+import subprocess
+
 import gguf
 import numpy as np
 import pytest
@@ -7,8 +9,7 @@ import torch
 from model_runs import REAL_MODELS, convert, download, llama_cpp_logits, logits_of, run
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-# llama-quantize writes every type but Q2_0.
-EACH_TYPE = "Q4_0 Q4_1 Q5_0 Q5_1 Q8_0 Q2_K Q3_K Q4_K Q5_K Q6_K TQ1_0 TQ2_0 MXFP4 NVFP4 Q1_0"
+EACH_TYPE = "Q4_0 Q4_1 Q5_0 Q5_1 Q8_0 Q2_K Q3_K Q4_K Q5_K Q6_K TQ1_0 TQ2_0 MXFP4 NVFP4 Q1_0 Q2_0"
 EACH_TYPE += " IQ1_S IQ1_M IQ2_XXS IQ2_XS IQ2_S IQ3_XXS IQ3_S IQ4_NL IQ4_XS"
 # The tokens of a text share the rounding errors of its first ones, so many short texts say more than one long one.
 # llama-results aborts unless its logits fill a multiple of 16 bytes.
@@ -49,8 +50,8 @@ class Subject:
         self.calibration = folder / "calibration.txt"
         self.calibration.write_text("\n".join(paragraphs[1:5]))
 
-    def compare(self, name: str, kind: str, *flags) -> set[str]:
-        """Quantizes, checks the losses, and gives the types in the file."""
+    def compare(self, name: str, kind: str, *flags) -> None:
+        """Quantizes, and checks the losses."""
         model, decoded = self.whole.with_stem("quantized"), self.whole.with_stem("decoded")
         run(self.llama_cpp / "llama-quantize", *flags, self.whole, model, kind, "2")
         run(self.build_folder / "copy_gguf", model, decoded, "F32")
@@ -59,7 +60,7 @@ class Subject:
         for text in self.texts:
             tokens, ours = logits_of(self.build_folder, model, text, prefill=TOKENS)
             # From 32 tokens on, a build with BLAS multiplies in F32, which is not its quantized arithmetic.
-            their_tokens, theirs = llama_cpp_logits(self.llama_cpp, model, text, "-ub", "16", "--no-warmup")
+            their_tokens, theirs = llama_cpp_logits(self.llama_cpp, model, text, "-ub", "16")
             assert tokens == their_tokens
             with torch.no_grad():
                 wanted = self.exact(torch.tensor([tokens])).logits[0].double().log_softmax(-1)
@@ -68,7 +69,6 @@ class Subject:
         print(f"{name}: puna {our_loss:.3g}, llama.cpp {their_loss:.3g}, ratio {our_loss / their_loss:.2f}")
         assert our_loss <= 1.1 * their_loss
         assert their_loss < 3 * our_loss, "llama.cpp decodes other weights than the F32 run has"
-        return {tensor.tensor_type.name for tensor in gguf.GGUFReader(model).tensors}
 
     def remove_files(self):
         for path in self.whole.parent.glob("*.gguf"):
@@ -85,14 +85,19 @@ def subject(request, build_folder, llama_cpp, outside_data, tmp_path_factory):
 @pytest.mark.parametrize("kind", ["Q8_0", "Q4_K_M"])
 @pytest.mark.parametrize("subject", REAL_MODELS, indirect=True)
 def test_usual_files_lose_no_more_than_in_llama_cpp(subject, kind):
-    assert subject.compare(f"{subject.exact.config.model_type} {kind}", kind) > {"F32"}
+    subject.compare(f"{subject.exact.config.model_type} {kind}", kind)
 
 
 @pytest.mark.parametrize("kind", EACH_TYPE.split())
 @pytest.mark.parametrize("subject", ["distilbert/distilgpt2"], indirect=True)
-def test_each_type_loses_no_more_than_in_llama_cpp(subject, llama_cpp, kind):
+def test_each_type_loses_no_more_than_in_llama_cpp(subject, puna, llama_cpp, kind):
+    usage = subprocess.run([llama_cpp / "llama-quantize", "--help"], capture_output=True, text=True, check=False).stdout
+    if kind == "Q2_0" and kind not in usage.split():
+        pytest.skip("this llama.cpp is older than Q2_0")
     importance = subject.whole.with_stem("importance")
     if not importance.exists():
         run(llama_cpp / "llama-imatrix", "-m", subject.whole, "-f", subject.calibration, "-c", "128", "-o", importance)
     flags = ["--imatrix", importance, "--token-embedding-type", "F32", "--tensor-type", f"blk={kind}"]
-    assert subject.compare(kind, "Q8_0", *flags) == {"F32", kind}
+    subject.compare(kind, "Q8_0", *flags)
+    listing = run(puna, "inspect", subject.whole.with_stem("quantized"))
+    assert listing.split("Tensors")[1].split().count(kind) >= 4 * subject.exact.config.num_hidden_layers

@@ -68,7 +68,7 @@ void store_token(const HeadLayout& layout, const float* key, const float* value,
   // Values stay finite, since a query that does not see them multiplies them by 0. Their fault goes into the key.
   Floats faults{};
   for (size_t first = 0; first < layout.value_size; first += cache_run) {
-    const HeadPart& part = layout.values;
+    const HeadPart part = layout.values;
     Run run(value, first, layout.value_size);
     for (Floats& values : run.values) {
       const Floats zeros = values * 0.0F;

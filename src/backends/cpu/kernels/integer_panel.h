@@ -116,6 +116,31 @@ PUNA_INLINE void add_step(const std::byte* words, size_t step, const Ints (&fact
   }
 }
 
+/// A widened slice of levels that move their signs has this many words: the magnitude and the sign mask of each step,
+/// and then the sum of the magnitudes of its negative levels.
+inline constexpr int parted_words = 2 * slice_steps + 1;
+
+/// Flipping an input's bits is cheaper than negating it, and gives one less. The last word makes up for that.
+template <size_t rows>
+PUNA_INLINE void add_parted(const std::byte* words, const Ints (&factors)[panel_vectors],
+                            const std::byte* const* inputs, size_t offset, TileSums<rows>& totals) {
+  PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) {
+    const auto negatives = load<Ints>(words + (parted_words - 1) * word_bytes + vector * vector_bytes);
+    const Ints shortfall = add_pair_products(Ints{}, negatives, factors[vector]);
+    PUNA_UNROLL for (size_t row = 0; row < rows; ++row) totals[row][vector] += shortfall;
+  }
+  PUNA_UNROLL for (size_t step = 0; step < slice_steps; ++step, words += 2 * word_bytes) {
+    PUNA_UNROLL for (size_t row = 0; row < rows; ++row) {
+      const Words input = broadcast_word(inputs[row] + offset + 4 * step);
+      PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) {
+        const std::byte* own = words + vector * vector_bytes;
+        const Ints pairs = add_byte_products(Ints{}, load<Words>(own), input ^ load<Words>(own + word_bytes));
+        totals[row][vector] = in_order(add_pair_products(totals[row][vector], pairs, factors[vector]));
+      }
+    }
+  }
+}
+
 /// A group's scale as `add_part` takes it.
 PUNA_INLINE Ints as_factor(Ints scale) { return has_byte_dot ? scale : (scale & 0xffff) | scale << 16; }
 
@@ -124,6 +149,7 @@ template <IntegerLayout layout, size_t rows>
 PUNA_INLINE void add_part(const std::byte* words, size_t part, const Ints (&factors)[panel_vectors],
                           const std::byte* const* inputs, size_t offset, TileSums<rows>& totals) {
   const size_t first = part * part_steps<layout>;
+  if constexpr (layout.bits == parted_words) return add_parted(words, factors, inputs, offset, totals);
   if constexpr (has_byte_dot && layout.factor_bits == 0) return add_run<layout>(words, first, inputs, offset, totals);
   PUNA_UNROLL for (size_t step = first; step < first + part_steps<layout>; step += run_steps<layout>) {
     if constexpr (!has_byte_dot && run_steps<layout> == 1) {

@@ -37,9 +37,8 @@ PUNA_INLINE Ints widen_bytes(const void* bytes) {
 
 /// Each byte, which is below 16, becomes that entry of the table.
 PUNA_INLINE Words look_up(const uint8_t* table, Words codes) {
-  using Codes = uint8_t __attribute__((vector_size(sizeof(Words))));
-  auto bytes = as<Codes>(codes);
-  for (size_t index = 0; index < sizeof(Codes); ++index) bytes[index] = table[bytes[index]];
+  auto bytes = as<UnsignedBytes>(codes);
+  for (size_t index = 0; index < sizeof(bytes); ++index) bytes[index] = table[bytes[index]];
   return as<Words>(bytes);
 }
 

@@ -26,6 +26,8 @@ using Floats = float __attribute__((vector_size(4 * lanes)));
 using Ints = int32_t __attribute__((vector_size(4 * lanes)));
 using Words = uint32_t __attribute__((vector_size(4 * lanes)));
 using Shorts = int16_t __attribute__((vector_size(4 * lanes)));
+using SignedBytes = int8_t __attribute__((vector_size(4 * lanes)));
+using UnsignedBytes = uint8_t __attribute__((vector_size(4 * lanes)));
 using Halves = uint16_t __attribute__((vector_size(2 * lanes)));
 using Bytes = int8_t __attribute__((vector_size(lanes)));
 

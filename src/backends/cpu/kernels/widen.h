@@ -5,9 +5,9 @@
 
 #include "backends/cpu/kernels/integer_panel.h"
 
-// Some codes are slow to read: trits, codebook indexes, and without a byte dot product those that straddle words or
-// pick levels. With enough rows of input to repay it, a panel is first rewritten with a byte for each level, into
-// memory that stays in the core's cache.
+// Some codes are slow to read: trits, codebook indexes, and without a byte dot product those that straddle words, pick
+// levels or move their signs. With enough rows of input to repay it, a panel is first rewritten as the bytes that are
+// multiplied, into memory that stays in the core's cache.
 namespace puna::cpu::PUNA_ISA {
 
 /// These have no step that `load_levels` could read alone.
@@ -17,7 +17,7 @@ inline constexpr bool is_compressed = layout.has_trits || layout.entry_size > 0;
 template <IntegerLayout layout>
 inline constexpr IntegerLayout widened = {.block_size = layout.block_size,
                                           .group_size = layout.group_size,
-                                          .bits = 8,
+                                          .bits = moves_signs<layout> ? parted_words : 8,
                                           .zero = layout.zero,
                                           .minimums = layout.minimums,
                                           .factor_bits = layout.factor_bits,
@@ -59,24 +59,21 @@ class TritReader {
       const size_t step = slice * slice_steps + index;
       PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) {
         // Vectors compare signed bytes, so a fraction is kept less 128. Tripling it keeps that so.
-        Fractions& fractions = fractions_[vector];
+        UnsignedBytes& fractions = fractions_[vector];
         if (step % 5 == 0) {
-          fractions = load<Fractions>(words_ + step / 5 * word_bytes + vector * vector_bytes) ^ 128;
+          fractions = load<UnsignedBytes>(words_ + step / 5 * word_bytes + vector * vector_bytes) ^ 128;
         } else {
           fractions += fractions + fractions;
         }
-        const auto centred = as<Signed>(fractions);
+        const auto centred = as<SignedBytes>(fractions);
         levels[index][vector] = as<Words>(-(centred > int8_t{85 - 128}) - (centred > int8_t{170 - 128}));
       }
     }
   }
 
  private:
-  using Fractions = uint8_t __attribute__((vector_size(vector_bytes)));
-  using Signed = int8_t __attribute__((vector_size(vector_bytes)));
-
   const std::byte* words_;
-  Fractions fractions_[panel_vectors] = {};
+  UnsignedBytes fractions_[panel_vectors] = {};
 };
 
 template <IntegerLayout layout>
@@ -158,6 +155,21 @@ PUNA_INLINE void for_each_slice(const Visit& visit) {
   }
 }
 
+/// Writes a slice as `add_parted` reads it.
+PUNA_INLINE void store_parted(const SliceLevels& levels, std::byte* target) {
+  PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector, target += vector_bytes) {
+    Ints negatives{};
+    PUNA_UNROLL for (size_t step = 0; step < slice_steps; ++step) {
+      const auto masks = as<UnsignedBytes>(as<SignedBytes>(levels[step][vector]) < 0);
+      const auto magnitudes = as<Words>((as<UnsignedBytes>(levels[step][vector]) ^ masks) - masks);
+      negatives = add_byte_products(negatives, magnitudes, as<Words>(-masks));
+      store(target + 2 * step * word_bytes, magnitudes);
+      store(target + (2 * step + 1) * word_bytes, masks);
+    }
+    store(target + (parted_words - 1) * word_bytes, negatives);
+  }
+}
+
 template <IntegerLayout layout>
 void widen(const std::byte* block, size_t columns, const uint32_t* codebook, std::byte* target) {
   constexpr size_t block_bytes = BlockParts<layout>::bytes * panel_rows;
@@ -171,8 +183,13 @@ void widen(const std::byte* block, size_t columns, const uint32_t* codebook, std
     for_each_slice<layout>([&](size_t slice) PUNA_INLINE_LAMBDA {
       SliceLevels levels;
       reader.read(slice, levels);
-      PUNA_UNROLL for (size_t index = 0; index < slice_steps * panel_vectors; ++index, target += vector_bytes)
-          store(target, levels[index / panel_vectors][index % panel_vectors]);
+      if constexpr (moves_signs<layout>) {
+        store_parted(levels, target);
+      } else {
+        PUNA_UNROLL for (size_t index = 0; index < slice_steps * panel_vectors; ++index)
+            store(target + index * vector_bytes, levels[index / panel_vectors][index % panel_vectors]);
+      }
+      target += widened<layout>.bits * word_bytes;
     });
   }
 }
@@ -181,8 +198,10 @@ void widen(const std::byte* block, size_t columns, const uint32_t* codebook, std
 template <template <IntegerLayout> typename Multiplier, IntegerLayout layout>
 PUNA_INLINE MatrixKernel integer_kernel(const InputFormat& input) {
   MatrixKernel kernel{&input, integer_tile_rows, Multiplier<layout>::multiply};
-  if constexpr (is_compressed<layout> || (!has_byte_dot && lanes > 4 && (8 % layout.bits != 0 || layout.has_levels))) {
-    kernel.widening = {is_compressed<layout> ? 2 : 16, BlockParts<widened<layout>>::bytes, widen<layout>,
+  if constexpr (is_compressed<layout> ||
+                (!has_byte_dot && lanes > 4 && (8 % layout.bits != 0 || layout.has_levels || moves_signs<layout>))) {
+    constexpr size_t least_rows = is_compressed<layout> ? 2 : moves_signs<layout> ? 32 : 16;
+    kernel.widening = {least_rows, BlockParts<widened<layout>>::bytes, widen<layout>,
                        Multiplier<widened<layout>>::multiply};
   }
   return kernel;
