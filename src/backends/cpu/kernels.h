@@ -157,7 +157,7 @@ struct Kernels {
   MatrixKernel integers[layouts::count];
   RowKernels rows;
   AttentionKernels attention;
-  /// The sum of a range of words, read as fast as memory allows.
+  /// The sum of the words in a multiple of 256 bytes, read as fast as memory allows.
   uint32_t (*read_memory)(const std::byte* bytes, size_t size);
 };
 

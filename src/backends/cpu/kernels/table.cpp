@@ -3,14 +3,16 @@
 namespace puna::cpu::PUNA_ISA {
 namespace {
 
+/// Several streams at once keep more reads in flight than one can.
 uint32_t read_memory(const std::byte* bytes, size_t size) {
-  constexpr size_t stride = 512;
-  Prefetcher prefetcher(bytes + prefetch_distance, stride);
+  constexpr size_t streams = 4;
   Words sums{};
-  for (size_t first = 0; first + stride <= size; first += stride) {
-    prefetcher.fetch<stride>();
-    PUNA_UNROLL for (size_t offset = 0; offset < stride; offset += sizeof(Words)) sums +=
-        load<Words>(bytes + first + offset);
+  for (size_t first = 0; first < size / streams; first += 64) {
+    PUNA_UNROLL for (size_t stream = 0; stream < streams; ++stream) {
+      const std::byte* line = bytes + stream * (size / streams) + first;
+      __builtin_prefetch(line + prefetch_distance / streams);
+      PUNA_UNROLL for (size_t offset = 0; offset < 64; offset += sizeof(Words)) sums += load<Words>(line + offset);
+    }
   }
   return sum_of(sums);
 }
