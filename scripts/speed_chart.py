@@ -43,5 +43,6 @@ def draw_chart(results: dict[tuple[str, str], Comparison]) -> str:
         low, high = (place(ratio, panel) for ratio in result.interval())
         shapes.append(line((place(1, panel), y), (place(result.ratio(), panel), y), COLOURS[panel], 10))
         shapes += [line((low, y), (high, y), "#111"), text(high + 4, y + 4, f"{result.ratio():.2f}", "start")]
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" font-family="sans-serif" font-size="12">'
+    size = f'viewBox="0 0 {width} {height}" width="{width}"'
+    head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12">'
     return "\n".join([head, *shapes, "</svg>\n"])

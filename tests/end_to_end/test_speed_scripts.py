@@ -18,7 +18,8 @@ if sys.argv[2] not in ("convert", "--help"):
     rate, *rest = json.loads(left.read_text())
     left.write_text(json.dumps(rest))
     sizes = enumerate(int(sys.argv[sys.argv.index(flag) + 1]) for flag in ("-p", "-n"))
-    print("a notice", json.dumps([{"n_prompt": 0 if n else count, "n_gen": n * count, "avg_ts": rate} for n, count in sizes]))
+    rows = [{"n_prompt": 0 if n else count, "n_gen": n * count, "avg_ts": rate} for n, count in sizes]
+    print("a notice", json.dumps(rows))
 """
 
 
