@@ -31,6 +31,7 @@ struct Tile {
   /// Memory to fetch meanwhile: a panel's bytes, divided by `sharers`.
   const std::byte* ahead;
   size_t sharers;
+  size_t window;  // one row may instead fetch past its panel in windows of this size, a power of 2 from 256 on
   const uint32_t* codebook;
 };
 

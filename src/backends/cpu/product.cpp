@@ -9,6 +9,9 @@ namespace {
 constexpr size_t block_bytes = size_t{384} << 10;
 /// With fewer, the weights would be read too often.
 constexpr size_t least_block_rows = 96;
+/// Fetching runs a window past the end of a worker's share of a matrix, so a small share gets the least one.
+constexpr size_t wide_window = size_t{64} << 10;
+constexpr size_t least_window = 256;
 
 }  // namespace
 
@@ -42,8 +45,9 @@ Product::Product(const ProductOptions& options, const PreparedInput& input, cons
   const auto operand = [&](const Weight& weight) {
     const Matrix* matrix = context.weights.find(weight);
     tile_rows_ = std::min(tile_rows_, matrix->format().kernel().tile_rows);
+    const size_t share = matrix->is_resident() ? matrix->panels() * matrix->format().bytes() / context.threads : 0;
     return Operand{
-        matrix, input.rows_for(*matrix),
+        matrix, input.rows_for(*matrix), share >= 4 * wide_window ? wide_window : least_window,
         context.scratch.take<std::byte>(matrix->is_resident() ? 0 : matrix->format().bytes(), context.threads),
         context.scratch.take<std::byte>(matrix->format().widened_bytes(), context.threads)};
   };
@@ -78,8 +82,8 @@ void Product::Operand::multiply(const PanelWork& work, const std::byte* panel, s
       __builtin_prefetch(next + offset, 0, 2);
   }
   const auto multiply = is_widened ? format.kernel().widening.multiply : format.kernel().multiply;
-  multiply(
-      {panel, format.columns(), rows_of_input.data(), rows, sums, ahead, work.is_last ? 1 : tiles, format.codebook()});
+  multiply({panel, format.columns(), rows_of_input.data(), rows, sums, ahead, work.is_last ? 1 : tiles, window,
+            format.codebook()});
 }
 
 void Product::multiply(const PanelWork& work) const {

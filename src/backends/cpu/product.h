@@ -64,6 +64,7 @@ class Product {
   struct Operand {
     const Matrix* matrix = nullptr;
     Scratch::Part<std::byte> inputs;
+    size_t window = 0;  // see Tile
 
     Scratch::Part<std::byte> packed;  // these two have a panel for each worker, where the matrix needs one
     Scratch::Part<std::byte> widened;

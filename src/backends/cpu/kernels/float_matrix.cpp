@@ -1,6 +1,4 @@
 // F32, F16 and BF16 weights.
-#include <type_traits>
-
 #include "backends/cpu/kernels/float_panel.h"
 
 namespace puna::cpu::PUNA_ISA {
@@ -31,11 +29,7 @@ template <typename Elements, size_t rows>
   PUNA_UNROLL for (size_t row = 0; row < rows; ++row) inputs[row] = tile.inputs[row];
   Floats sums[rows][panel_vectors] = {};
   const size_t parts = (tile.columns + Elements::part_columns - 1) / Elements::part_columns;
-  // One row of F32 is so little arithmetic that the processor's own fetching does better.
-  constexpr bool is_plain_read = rows == 1 && std::is_same_v<Elements, SingleElements>;
-  const Prefetcher prefetcher =
-      is_plain_read ? Prefetcher(tile.panel, 0) : Prefetcher(tile.ahead, step_bytes<Elements> / tile.sharers);
-  add_panel<Elements>(tile.panel, parts, inputs, 0, prefetcher, sums);
+  add_panel<Elements>(tile.panel, parts, inputs, 0, prefetcher_for < rows == 1, step_bytes < Elements >> (tile), sums);
   PUNA_UNROLL for (size_t index = 0; index < rows * panel_vectors; ++index) {
     store(tile.sums + index * lanes, sums[index / panel_vectors][index % panel_vectors]);
   }

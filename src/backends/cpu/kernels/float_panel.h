@@ -44,14 +44,14 @@ PUNA_INLINE void add_columns(const std::byte* panel, size_t part, const std::byt
 
 /// Adds so many parts of the panel, in order, times each input from `offset` bytes on. The prefetcher's stride is for
 /// one step.
-template <typename Elements, size_t rows>
+template <typename Elements, size_t rows, typename Fetcher = Prefetcher>
 PUNA_INLINE void add_panel(const std::byte* panel, size_t parts, const std::byte* const (&inputs)[rows], size_t offset,
-                           Prefetcher prefetcher, Floats (&sums)[rows][panel_vectors]) {
+                           Fetcher prefetcher, Floats (&sums)[rows][panel_vectors]) {
   constexpr size_t together = 4;
   constexpr size_t steps = together / Elements::parts;
   for (const size_t end = offset + parts / together * together * 4; offset != end;
        offset += together * 4, panel += steps * step_bytes<Elements>) {
-    prefetcher.fetch<steps * step_bytes<Elements>>(steps);
+    prefetcher.template fetch<steps * step_bytes<Elements>>(steps);
     PUNA_UNROLL for (size_t part = 0; part < together; ++part) add_columns<Elements>(panel, part, inputs, offset, sums);
   }
 #pragma GCC unroll 1

@@ -51,6 +51,10 @@ inline constexpr size_t run_steps = [] {
   return steps;
 }();
 
+/// Narrower codes take longer to multiply than to read, even for one row.
+template <IntegerLayout layout, size_t rows>
+inline constexpr bool waits_on_memory = rows == 1 && layout.bits > 2;
+
 struct LevelTable {
   uint8_t bytes[16];
 };

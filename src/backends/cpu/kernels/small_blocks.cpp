@@ -41,12 +41,12 @@ template <IntegerLayout layout, size_t rows>
   constexpr size_t block_bytes = BlockParts<layout>::bytes * panel_rows;
   const std::byte* inputs[rows];
   PUNA_UNROLL for (size_t row = 0; row < rows; ++row) inputs[row] = tile.inputs[row];
-  Prefetcher prefetcher(tile.ahead, block_bytes / tile.sharers);
+  auto prefetcher = prefetcher_for<waits_on_memory<layout, rows>, block_bytes>(tile);
   Floats results[rows][panel_vectors] = {};
   const size_t end = tile.columns / slice_codes * sizeof(InputBlock);
   size_t offset = 0;
   for (const std::byte* block = tile.panel; offset < end; block += block_bytes) {
-    if (!layout.is_widened) prefetcher.fetch<block_bytes>();
+    if (!layout.is_widened) prefetcher.template fetch<block_bytes>();
 #pragma GCC unroll 1
     for (size_t slice = 0; slice < layout.block_size / slice_codes; ++slice, offset += sizeof(InputBlock))
       add_slice<layout>(block, slice, inputs, offset, results);

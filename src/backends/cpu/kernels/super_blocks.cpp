@@ -42,7 +42,7 @@ template <IntegerLayout layout, size_t rows>
   constexpr size_t slices = layout.block_size / slice_codes;
   const std::byte* inputs[rows];
   PUNA_UNROLL for (size_t row = 0; row < rows; ++row) inputs[row] = tile.inputs[row];
-  Prefetcher prefetcher(tile.ahead, block_bytes / slices / tile.sharers);
+  auto prefetcher = prefetcher_for<waits_on_memory<layout, rows>, block_bytes / slices>(tile);
   float* const results = tile.sums;
   PUNA_UNROLL for (size_t index = 0; index < rows * panel_vectors; ++index) store(results + index * lanes, Floats{});
 
@@ -60,7 +60,7 @@ template <IntegerLayout layout, size_t rows>
     if constexpr (zero_level<layout> != 0) add_offsets<layout>(block, 0, inputs, offset, totals);
     Reader<layout> reader(block, tile.codebook);
     for_each_slice<layout>([&](size_t slice) PUNA_INLINE_LAMBDA {
-      if (!layout.is_widened) prefetcher.fetch<block_bytes / slices>();
+      if (!layout.is_widened) prefetcher.template fetch<block_bytes / slices>();
       const std::byte* words = block + Parts::codes_offset * panel_rows + slice * layout.bits * word_bytes;
       SliceLevels levels;
       if constexpr (is_compressed<layout>) {

@@ -148,6 +148,38 @@ class Prefetcher {
   size_t stride_;
 };
 
+/// The same for a kernel that waits on memory alone. One core reads several streams faster than one, so it fetches the
+/// four quarters of the next window side by side. A window of 256 bytes is a single stream.
+class WindowPrefetcher {
+ public:
+  PUNA_INLINE WindowPrefetcher(const std::byte* ahead, size_t window)
+      : ahead_(ahead), next_(ahead + -reinterpret_cast<uintptr_t>(ahead) % 256), window_(window) {}
+
+  template <size_t bytes>
+  PUNA_INLINE void fetch(size_t /*strides*/ = 1) {
+    for (ahead_ += bytes; next_ < ahead_; next_ += 256) {
+      const size_t done = reinterpret_cast<uintptr_t>(next_) & (window_ - 1);
+      PUNA_UNROLL for (size_t quarter = 0; quarter < 4; ++quarter)
+          __builtin_prefetch(next_ - done + done / 4 + quarter * (window_ / 4));
+    }
+  }
+
+ private:
+  const std::byte* ahead_;
+  const std::byte* next_;
+  size_t window_;
+};
+
+/// For a kernel that fetches `bytes` at a time.
+template <bool waits_on_memory, size_t bytes>
+PUNA_INLINE auto prefetcher_for(const Tile& tile) {
+  if constexpr (waits_on_memory) {
+    return WindowPrefetcher(tile.panel + greater(tile.window, prefetch_distance), tile.window);
+  } else {
+    return Prefetcher(tile.ahead, bytes / tile.sharers);
+  }
+}
+
 /// Calls `call.operator()<rows>()`, for 1 to `most` rows.
 template <size_t most, typename Call>
 PUNA_INLINE void with_rows(size_t rows, const Call& call) {
