@@ -1,6 +1,6 @@
 puna_library(backends USES base quant formats program EXCLUDE ^cpu/kernels/)
 # Every weight passes through these loops at load.
-set_source_files_properties(cpu/packing.cpp cpu/attention_step.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+set_source_files_properties(panels/format.cpp cpu/attention_step.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 # puna_kernels(NAME [flag...])
 # Compiles cpu/kernels once more, into the namespace NAME.

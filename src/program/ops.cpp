@@ -51,6 +51,16 @@ Operands operands(const Op& op) {
   return all;
 }
 
+std::vector<Weight> multiplied_weights(const Op& op) {
+  if (const auto* gated = std::get_if<GatedLinear>(&op)) return {gated->gate, gated->up};
+  if (const auto* experts = std::get_if<Experts>(&op)) return {experts->gate, experts->up, experts->down};
+  std::vector<Weight> weights;
+  if (const auto* linear = std::get_if<Linear>(&op)) {
+    for (const Projection& projection : linear->projections) weights.push_back(projection.weight);
+  }
+  return weights;
+}
+
 std::string_view op_name(const Op& op) {
   return std::visit([](const auto& kind) { return kind.name; }, op);
 }

@@ -196,6 +196,8 @@ struct Operands {
 };
 
 Operands operands(const Op& op);
+/// The matrices among its weights that it multiplies rows by.
+std::vector<Weight> multiplied_weights(const Op& op);
 std::string_view op_name(const Op& op);
 
 }  // namespace puna

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "backends/cpu/panel_layout.h"
+#include "backends/panels/layout.h"
 #include "program/op_kinds.h"
 
 // All that is compiled once for each instruction set, as a table of plain functions. A result never depends on
@@ -14,6 +14,22 @@ inline constexpr size_t most_panel_rows = 32;
 inline constexpr size_t most_tile_rows = 8;
 /// How far a kernel that is waiting on memory fetches ahead of itself.
 inline constexpr size_t prefetch_distance = 4096;
+
+/// 32 inputs, each scale * code.
+struct InputBlock {
+  int8_t codes[32];
+  float scale;
+  int16_t negated_sums[2];  // of each 16 codes
+  float negated_total;      // of the inputs
+};
+
+/// 256 inputs, for super-block weights.
+struct InputSuperBlock {
+  int8_t codes[256];
+  int16_t sums_of_16[16];
+  int16_t sums_of_32[8];
+  float scale;
+};
 
 /// The form in which a matrix kernel reads a row of its input.
 struct InputFormat {

@@ -18,7 +18,7 @@ constexpr size_t least_window = 256;
 PreparedInput::PreparedInput(std::span<const Weight> weights, size_t capacity, const StepContext& context)
     : columns_(weights.front()->columns()) {
   for (const Weight& weight : weights) {
-    const InputFormat* format = context.weights.find(weight)->format().kernel().input;
+    const InputFormat* format = context.weights.find(weight)->kernel().input;
     if (std::ranges::find(forms_, format, &Form::format) != forms_.end()) continue;
     forms_.push_back({format, context.scratch.take<std::byte>(format->bytes(columns_), capacity)});
     row_bytes_ = std::max(row_bytes_, format->bytes(columns_));
@@ -30,7 +30,7 @@ void PreparedInput::prepare(size_t row, const float* values) const {
 }
 
 const Scratch::Part<std::byte>& PreparedInput::rows_for(const Matrix& matrix) const {
-  return std::ranges::find(forms_, matrix.format().kernel().input, &Form::format)->rows;
+  return std::ranges::find(forms_, matrix.kernel().input, &Form::format)->rows;
 }
 
 size_t PreparedInput::count_blocks(size_t rows) const {
@@ -44,12 +44,12 @@ Product::Product(const ProductOptions& options, const PreparedInput& input, cons
       finish_(context.kernels.rows.finish) {
   const auto operand = [&](const Weight& weight) {
     const Matrix* matrix = context.weights.find(weight);
-    tile_rows_ = std::min(tile_rows_, matrix->format().kernel().tile_rows);
+    tile_rows_ = std::min(tile_rows_, matrix->kernel().tile_rows);
     const size_t share = matrix->is_resident() ? matrix->panels() * matrix->format().bytes() / context.threads : 0;
     return Operand{
         matrix, input.rows_for(*matrix), share >= 4 * wide_window ? wide_window : least_window,
         context.scratch.take<std::byte>(matrix->is_resident() ? 0 : matrix->format().bytes(), context.threads),
-        context.scratch.take<std::byte>(matrix->format().widened_bytes(), context.threads)};
+        context.scratch.take<std::byte>(matrix->widened_bytes(), context.threads)};
   };
   weight_ = operand(options.weight);
   if (options.gate) gate_ = operand(options.gate);
@@ -60,7 +60,7 @@ const std::byte* Product::Operand::find_panel(const PanelWork& work) const {
   const std::byte* panel = matrix->panel(work.panel, work.expert, packed[work.worker]);
   if (!widens(work)) return panel;
   const PanelFormat& format = matrix->format();
-  format.kernel().widening.widen(panel, format.columns(), format.codebook(), widened[work.worker]);
+  matrix->kernel().widening.widen(panel, format.columns(), format.type().codebook, widened[work.worker]);
   return widened[work.worker];
 }
 
@@ -81,9 +81,9 @@ void Product::Operand::multiply(const PanelWork& work, const std::byte* panel, s
          offset += cache_line)
       __builtin_prefetch(next + offset, 0, 2);
   }
-  const auto multiply = is_widened ? format.kernel().widening.multiply : format.kernel().multiply;
+  const auto multiply = is_widened ? matrix->kernel().widening.multiply : matrix->kernel().multiply;
   multiply({panel, format.columns(), rows_of_input.data(), rows, sums, ahead, work.is_last ? 1 : tiles, window,
-            format.codebook()});
+            format.type().codebook});
 }
 
 void Product::multiply(const PanelWork& work) const {

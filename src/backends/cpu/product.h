@@ -70,7 +70,7 @@ class Product {
     Scratch::Part<std::byte> widened;
 
     bool widens(const PanelWork& work) const {
-      return work.end - work.first >= matrix->format().kernel().widening.least_rows;
+      return work.end - work.first >= matrix->kernel().widening.least_rows;
     }
     const std::byte* find_panel(const PanelWork& work) const;
     void multiply(const PanelWork& work, const std::byte* panel, size_t first, size_t rows, size_t tile, size_t tiles,

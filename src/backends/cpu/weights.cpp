@@ -11,59 +11,28 @@
 namespace puna::cpu {
 namespace {
 
-/// Packed by one task. Releasing pages interrupts every thread, so it must not happen for each panel.
-constexpr size_t piece_bytes = size_t{4} << 20;
-
-std::vector<Weight> multiplied_weights(const Op& op) {
-  if (const auto* gated = std::get_if<GatedLinear>(&op)) return {gated->gate, gated->up};
-  if (const auto* experts = std::get_if<Experts>(&op)) return {experts->gate, experts->up, experts->down};
-  std::vector<Weight> weights;
-  if (const auto* linear = std::get_if<Linear>(&op)) {
-    for (const Projection& projection : linear->projections) weights.push_back(projection.weight);
-  }
-  return weights;
+const MatrixKernel& find_kernel(const Kernels& kernels, const PanelFormat& format) {
+  const TensorType* type = &format.type();
+  if (type->is_quantized()) return kernels.integers[format.layout_index()];
+  return type == &types::f32 ? kernels.f32 : type == &types::f16 ? kernels.f16 : kernels.bf16;
 }
 
-/// Panels of one matrix, counted across its experts.
+/// Panels that one task loads.
 struct Piece {
-  const Tensor* tensor;
   const Matrix* matrix;
-  std::byte* data;  // of the matrix
-  size_t first_panel;
-  size_t end_panel;
-
-  size_t first_row(size_t panel) const {
-    return panel / matrix->panels() * matrix->rows() + panel % matrix->panels() * matrix->format().rows();
-  }
-
-  void pack() const {
-    const size_t begin = first_row(first_panel);
-    const size_t count = first_row(end_panel) - begin;
-    std::vector<std::byte> scratch;
-    const std::span<const std::byte> stored = tensor->read_rows(begin, count, scratch);
-    const size_t row_bytes = tensor->row_bytes();
-    for (size_t panel = first_panel; panel < end_panel; ++panel) {
-      const size_t rows = first_row(panel + 1) - first_row(panel);
-      matrix->format().pack(stored.subspan((first_row(panel) - begin) * row_bytes, rows * row_bytes),
-                            data + panel * matrix->format().bytes());
-    }
-    tensor->release_rows(begin, count);
-  }
+  size_t first;
+  size_t end;
 };
 
 }  // namespace
 
 Matrix::Matrix(const Kernels& kernels, const Tensor& tensor)
-    : tensor_(&tensor),
-      format_(kernels, *tensor.type, tensor.columns()),
-      rows_(tensor.shape[tensor.shape.size() - 2]),
-      experts_(tensor.rows() / rows_) {}
+    : PanelMatrix(tensor, kernels.panel_rows), kernel_(find_kernel(kernels, format())) {}
 
 const std::byte* Matrix::pack_panel(size_t index, size_t expert, std::byte* panel) const {
-  const size_t first = index * format_.rows();
-  std::vector<std::byte> scratch;
-  std::fill_n(panel, format_.bytes(), std::byte{});
-  format_.pack(tensor_->read_rows(expert * rows_ + first, std::min(format_.rows(), rows_ - first), scratch), panel);
+  const size_t first = expert * panels() + index;
+  std::fill_n(panel, format().bytes(), std::byte{});
+  pack(first, first + 1, panel, format().bytes());
   return panel;
 }
 
@@ -82,7 +51,7 @@ std::set<Weight> Weights::choose_resident(const std::vector<Weight>& weights) co
   for (const bool are_experts : {false, true}) {
     for (const Weight& weight : weights) {
       const Matrix matrix(kernels_, *weight);
-      if ((matrix.experts_ > 1) != are_experts || matrix.bytes() > room) continue;
+      if ((matrix.experts() > 1) != are_experts || matrix.bytes() > room) continue;
       room -= matrix.bytes();
       chosen.insert(weight);
     }
@@ -123,14 +92,16 @@ void Weights::load(std::span<const Op> ops, ThreadPool& pool) {
       continue;
     }
     matrix.data_ = std::exchange(next, next + matrix.bytes());
-    const size_t panels = matrix.experts_ * matrix.panels();
-    const size_t piece_panels = divide_up(piece_bytes, matrix.format().bytes());
-    for (size_t first = 0; first < panels; first += piece_panels) {
-      pieces.push_back({weight.get(), &matrix, matrix.data_, first, std::min(first + piece_panels, panels)});
+    const size_t panels = matrix.experts() * matrix.panels();
+    for (size_t first = 0; first < panels; first += matrix.piece_panels()) {
+      pieces.push_back({&matrix, first, std::min(first + matrix.piece_panels(), panels)});
     }
   }
   pool.run(pool.size(), [&](ThreadPool::Worker& worker) {
-    worker.share(pieces.size(), [&](size_t index) { pieces[index].pack(); });
+    worker.share(pieces.size(), [&](size_t index) {
+      const auto& [matrix, first, end] = pieces[index];
+      matrix->load(first, end, matrix->data_ + first * matrix->format().bytes(), matrix->format().bytes());
+    });
   });
   if (left_bytes > 0)
     log::info("{} of the weights do not fit in memory, and are read from the file at each step, which is slow",

@@ -6,34 +6,35 @@
 #include <span>
 #include <vector>
 
-#include "backends/cpu/packing.h"
+#include "backends/cpu/kernels.h"
+#include "backends/panels/matrix.h"
 #include "base/thread_pool.h"
 #include "program/ops.h"
 
 namespace puna::cpu {
 
-/// A weight as panels. Each expert of a stack starts on a panel of its own.
-class Matrix {
+/// A weight as panels, with its kernel. Each lane computes one output, so no sum ever crosses lanes, and one token takes
+/// the same steps as five hundred.
+class Matrix : public PanelMatrix {
  public:
   Matrix(const Kernels& kernels, const Tensor& tensor);
 
-  const PanelFormat& format() const { return format_; }
-  /// Both are of one expert.
-  size_t rows() const { return rows_; }
-  size_t panels() const { return divide_up(rows_, format_.rows()); }
-  size_t bytes() const { return round_up(experts_ * panels() * format_.bytes(), cache_line); }
-
-  float multiplier(size_t expert) const { return tensor_->multiplier(expert); }
+  const MatrixKernel& kernel() const { return kernel_; }
+  size_t bytes() const { return round_up(experts() * panels() * format().bytes(), cache_line); }
+  /// For one panel. It is 0 if the kernel never widens.
+  size_t widened_bytes() const {
+    return format().columns() / format().type().block_size * kernel_.widening.block_bytes * format().rows();
+  }
 
   /// If not, it stays in its file, and each panel is packed whenever it is used.
   bool is_resident() const { return data_ != nullptr; }
   /// `spare` has room for a panel, and is needed only for a matrix that is not resident.
   const std::byte* panel(size_t index, size_t expert = 0, std::byte* spare = nullptr) const {
-    return is_resident() ? data_ + (expert * panels() + index) * format_.bytes() : pack_panel(index, expert, spare);
+    return is_resident() ? data_ + (expert * panels() + index) * format().bytes() : pack_panel(index, expert, spare);
   }
   /// Of a resident matrix.
   void read_row(size_t row, std::span<float> values) const {
-    format_.read_row(panel(row / format_.rows()), row % format_.rows(), values.data());
+    format().read_row(panel(row / format().rows()), row % format().rows(), values.data());
     for (float& value : values) value *= multiplier(0);
   }
 
@@ -42,10 +43,7 @@ class Matrix {
 
   const std::byte* pack_panel(size_t index, size_t expert, std::byte* panel) const;
 
-  const Tensor* tensor_;
-  PanelFormat format_;
-  size_t rows_;
-  size_t experts_;
+  const MatrixKernel& kernel_;
   std::byte* data_ = nullptr;
 };
 

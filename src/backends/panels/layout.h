@@ -5,10 +5,9 @@
 #include "base/half.h"
 #include "quant/layouts.h"
 
-// How weights and inputs lie in memory for the matrix kernels.
+// How weights lie in memory for the matrix kernels of every device.
 //
-// A matrix is cut into panels of as many rows as two vectors have lanes. Each lane computes one output, so no sum
-// ever crosses lanes, and one token takes the same steps as five hundred.
+// A matrix is cut into panels of a few rows: as many as two of the CPU's vectors have lanes, or 32 on a GPU.
 //
 // A float panel is [columns][rows]. A BF16 panel is [columns / 2][rows][2].
 //
@@ -20,7 +19,7 @@
 // The signs for codebook entries of 8 have the even steps of a word in its low nibbles, to match the entries.
 //
 // Kernels include this file, so it defines no function that could be emitted.
-namespace puna::cpu {
+namespace puna {
 
 /// The parts of a block, in bytes for each row of the panel.
 template <IntegerLayout layout>
@@ -44,20 +43,4 @@ struct BlockParts {
   static constexpr size_t bytes = codes_offset + (layout.has_trits ? 52 : layout.block_size * layout.bits / 8);
 };
 
-/// 32 inputs, each scale * code.
-struct InputBlock {
-  int8_t codes[32];
-  float scale;
-  int16_t negated_sums[2];  // of each 16 codes
-  float negated_total;      // of the inputs
-};
-
-/// 256 inputs, for super-block weights.
-struct InputSuperBlock {
-  int8_t codes[256];
-  int16_t sums_of_16[16];
-  int16_t sums_of_32[8];
-  float scale;
-};
-
-}  // namespace puna::cpu
+}  // namespace puna

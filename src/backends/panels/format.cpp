@@ -1,14 +1,15 @@
-#include "backends/cpu/packing.h"
+#include "backends/panels/format.h"
 
 #include <algorithm>
 #include <array>
 #include <cstring>
 #include <utility>
 
+#include "backends/panels/layout.h"
 #include "base/error.h"
 #include "base/pages.h"
 
-namespace puna::cpu {
+namespace puna {
 namespace {
 
 constexpr uint32_t in_every_byte(int bits) { return 0x01010101U * ((1U << bits) - 1); }
@@ -155,14 +156,17 @@ struct IntegerPacking {
 };
 
 struct Packing {
-  size_t block_bytes;  // for each row
+  PanelFormat::Lines lines;
   void (*pack)(IntegerBlock& block, std::byte* packed, size_t rows, size_t row);
   void (*unpack)(const std::byte* packed, size_t rows, size_t row, IntegerBlock& block);
 };
 
+template <typename Parts>
+constexpr PanelFormat::Lines lines_of{Parts::factors_offset, Parts::bytes, Parts::scale_bytes, 4};
+
 template <size_t... indexes>
 constexpr auto list_packings(std::index_sequence<indexes...> /*layouts*/) {
-  return std::array{Packing{BlockParts<layouts::all[indexes]>::bytes, IntegerPacking<layouts::all[indexes]>::pack,
+  return std::array{Packing{lines_of<BlockParts<layouts::all[indexes]>>, IntegerPacking<layouts::all[indexes]>::pack,
                             IntegerPacking<layouts::all[indexes]>::unpack}...};
 }
 
@@ -192,17 +196,20 @@ void transpose(std::span<const std::byte> stored, size_t row_bytes, std::byte* p
 
 }  // namespace
 
-PanelFormat::PanelFormat(const Kernels& kernels, const TensorType& type, size_t columns)
-    : type_(&type), rows_(kernels.panel_rows), columns_(columns) {
+PanelFormat::PanelFormat(const TensorType& type, size_t rows, size_t columns)
+    : type_(&type), rows_(rows), columns_(columns) {
   if (type.is_float()) {
-    kernel_ = &type == &types::f32 ? &kernels.f32 : &type == &types::f16 ? &kernels.f16 : &kernels.bf16;
     bytes_ = round_up(type.bytes(columns), unit_bytes(type)) * rows_;
     return;
   }
   layout_index_ = static_cast<size_t>(std::ranges::find(layouts::all, type.layout) - layouts::all);
-  if (layout_index_ == layouts::count) fail("the CPU has no kernel for the tensor type {}", type.name);
-  kernel_ = &kernels.integers[layout_index_];
-  bytes_ = columns / type.block_size * packings[layout_index_].block_bytes * rows_;
+  if (layout_index_ == layouts::count) fail("there is no kernel for the tensor type {}", type.name);
+  bytes_ = columns / type.block_size * lines().block_bytes * rows_;
+}
+
+PanelFormat::Lines PanelFormat::lines() const {
+  if (type_->is_float()) return {.block_bytes = bytes_ / rows_, .element_bytes = unit_bytes(*type_)};
+  return packings[layout_index_].lines;
 }
 
 void PanelFormat::pack(std::span<const std::byte> stored, std::byte* panel) const {
@@ -215,7 +222,7 @@ void PanelFormat::pack(std::span<const std::byte> stored, std::byte* panel) cons
   IntegerBlock block;
   for (size_t row = 0; row < stored.size() / row_bytes; ++row) {
     std::byte* packed = panel;
-    for (size_t offset = 0; offset < row_bytes; offset += type_->block_bytes, packed += packing.block_bytes * rows_) {
+    for (size_t offset = 0; offset < row_bytes; offset += type_->block_bytes, packed += packing.lines.block_bytes * rows_) {
       type_->unpack(&stored[row * row_bytes + offset], block);
       packing.pack(block, packed, rows_, row);
     }
@@ -234,10 +241,10 @@ void PanelFormat::read_row(const std::byte* panel, size_t row, float* values) co
   }
   const Packing& packing = packings[layout_index_];
   IntegerBlock block;
-  for (size_t column = 0; column < columns_; column += type_->block_size, panel += packing.block_bytes * rows_) {
+  for (size_t column = 0; column < columns_; column += type_->block_size, panel += packing.lines.block_bytes * rows_) {
     packing.unpack(panel, rows_, row, block);
     decode_block(*type_, block, values + column);
   }
 }
 
-}  // namespace puna::cpu
+}  // namespace puna

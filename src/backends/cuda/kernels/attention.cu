@@ -1,0 +1,211 @@
+// Flash attention over pages, with both products on the tensor cores and nothing in shared memory.
+#include "backends/cuda/kernels/cache.h"
+
+namespace puna::cuda {
+namespace {
+
+constexpr uint32_t no_sequence = ~0U;
+
+/// One of a lane's two rows of a tile: a head of a token.
+struct Query {
+  uint32_t sequence = no_sequence;
+  int begin = 0;
+  int end = 0;
+  int row = 0;  // counted through the heads of all tokens
+};
+
+PUNA_DEVICE Query find_query(const AttendArguments& arguments, int tile, int tile_row) {
+  const PagedCache& cache = arguments.cache;
+  const int index = tile * arguments.tile_rows + tile_row;
+  const int token = index / arguments.group;
+  if (tile_row >= arguments.tile_rows || token >= cache.blocks.tokens) return {};
+  const TokenPlace place = cache.blocks.places[token];
+  return {static_cast<uint32_t>(place.sequence),
+          greater(place.key_begin, cache.window == 0 ? 0 : place.key_end - cache.window), place.key_end,
+          (token * cache.key_heads + block_y()) * arguments.group + index % arguments.group};
+}
+
+/// The queries of one sequence in a tile. Another sequence's rows must not share the sums, since zero times NaN is NaN.
+template <int runs, bool is_all_halves>
+class Pass {
+ public:
+  PUNA_DEVICE Pass(const AttendArguments& arguments, const Query (&queries)[2], uint32_t sequence)
+      : arguments_(arguments), sequence_(static_cast<int>(sequence)) {
+    const int size = arguments.cache.keys.size;
+    const float scale = arguments.scale * 1.44269504F;
+    PUNA_UNROLL for (int half = 0; half < 2; ++half) {
+      const bool is_own = queries[half].sequence == sequence;
+      own_[half] = is_own ? queries[half] : Query{};
+      const float* query = arguments.queries + times(own_[half].row, size);
+      const auto element = [&](int column) { return is_own && column < size ? query[column] * scale : 0; };
+      PUNA_UNROLL for (int pair = 0; pair < 4 * runs; ++pair) {
+        const int column = pair / 4 * run_columns + 8 * quad_lane() + pair % 4 * 2;
+        queries_[pair / 2][pair % 2 * 2 + half] = to_halves(element(column), element(column + 1));
+      }
+    }
+  }
+
+  PUNA_DEVICE void run(int split) {
+    const auto begin_of = [&](const Query& query) { return query.end == 0 ? ~0U : static_cast<uint32_t>(query.begin); };
+    const auto begin = static_cast<int>(warp_least(lesser(begin_of(own_[0]), begin_of(own_[1]))));
+    const auto end = static_cast<int>(warp_most(greater(own_[0].end, own_[1].end)));
+    PUNA_NO_UNROLL for (int page = begin / page_rows + split; page * page_rows < end; page += arguments_.splits) {
+      const std::byte* head = find_head(arguments_.cache, sequence_, page, block_y());
+      if (arguments_.splits > 1) prefetch(head, arguments_.cache.head_bytes);
+      uint32_t shares[2][4];
+      weigh_keys(head, page * page_rows, shares);
+      add_values(head, end - page * page_rows, shares);
+    }
+    PUNA_UNROLL for (int half = 0; half < 2; ++half) write_row(half, split);
+  }
+
+ private:
+  PUNA_DEVICE void weigh_keys(const std::byte* head, int first_key, uint32_t (&shares)[2][4]) {
+    const CachePart& keys = arguments_.cache.keys;
+    float scores[4][4] = {};
+    // A smaller head repeats its last run, against zeros. A branch would keep the loads from going out together.
+    PUNA_UNROLL for (int index = 0; index < 4 * runs; ++index) {
+      const Words<4> line = load_line<true, is_all_halves>(keys, head, lesser(index / 4, keys.runs - 1), index % 4);
+      multiply_tiles(scores[index % 4], queries_[index / 4 * 2], line.at[0], line.at[1]);
+      multiply_tiles(scores[index % 4], queries_[index / 4 * 2 + 1], line.at[2], line.at[3]);
+    }
+    PUNA_UNROLL for (int half = 0; half < 2; ++half) {
+      float highest = highest_[half];
+      PUNA_UNROLL for (int index = 0; index < 8; ++index) {
+        const int key = first_key + index / 2 * 8 + 2 * quad_lane() + index % 2;
+        float& score = scores[index / 2][2 * half + index % 2];
+        score = key >= own_[half].begin && key < own_[half].end ? score : float_of(negative_infinity);
+        highest = fmaxf(highest, score);
+      }
+      highest = warp_highest<4>(highest);
+      const float decay = exp2f(highest_[half] - highest);
+      highest_[half] = highest;
+      totals_[half] *= decay;
+      PUNA_UNROLL for (int line = 0; line < 4; ++line) {
+        const float first = exp2f(scores[line][2 * half] - highest);
+        const float second = exp2f(scores[line][2 * half + 1] - highest);
+        totals_[half] += first + second;
+        shares[line / 2][line % 2 * 2 + half] = to_halves(first, second);
+      }
+      PUNA_UNROLL for (int index = 0; index < 8 * runs; ++index) sums_[index / 2][2 * half + index % 2] *= decay;
+    }
+  }
+
+  /// Past `tokens`, the page holds whatever its last owner left.
+  PUNA_DEVICE void add_values(const std::byte* head, int tokens, const uint32_t (&shares)[2][4]) {
+    const CachePart& values = arguments_.cache.values;
+    uint32_t masks[4];
+    PUNA_UNROLL for (int word = 0; word < 4; ++word) {
+      const int left = tokens - 8 * word - 2 * quad_lane();
+      masks[word] = left > 1 ? ~0U : left == 1 ? 0xffffU : 0;
+    }
+    PUNA_UNROLL for (int index = 0; index < 4 * runs; ++index) {
+      const Words<4> line = load_line<false, is_all_halves>(values, head, lesser(index / 4, values.runs - 1), index % 4);
+      multiply_tiles(sums_[index], shares[0], line.at[0] & masks[0], line.at[1] & masks[1]);
+      multiply_tiles(sums_[index], shares[1], line.at[2] & masks[2], line.at[3] & masks[3]);
+    }
+  }
+
+  PUNA_DEVICE void write_row(int half, int split) const {
+    const float total = warp_sum<4>(totals_[half]);
+    if (own_[half].sequence == no_sequence) return;
+    const int size = arguments_.cache.values.size;
+    const size_t row = times(own_[half].row, arguments_.splits) + split;
+    const bool is_partial = arguments_.partials != nullptr;
+    if (is_partial && quad_lane() == 0) arguments_.partials[row] = {highest_[half], total};
+    const float scale = is_partial ? 1 : 1 / total;
+    PUNA_UNROLL for (int index = 0; index < 8 * runs; ++index) {
+      const int column = index / 2 * 8 + 2 * quad_lane() + index % 2;
+      if (column < size) arguments_.output[row * size + column] = sums_[index / 2][2 * half + index % 2] * scale;
+    }
+  }
+
+  const AttendArguments& arguments_;
+  int sequence_;
+  Query own_[2];
+  uint32_t queries_[2 * runs][4];
+  float sums_[4 * runs][4] = {};
+  // Finite, so that a page in which a row sees nothing gives it zeros.
+  float highest_[2] = {-1e30F, -1e30F};
+  float totals_[2] = {};
+};
+
+template <int runs, bool is_all_halves>
+PUNA_DEVICE void attend(const AttendArguments& arguments) {
+  take_turn();
+  const int warp = block_x() * block_warps() + warp_index();
+  const int tile = warp / arguments.splits;
+  for (uint32_t next = 0;;) {
+    const Query queries[2] = {find_query(arguments, tile, quad_index()), find_query(arguments, tile, quad_index() + 8)};
+    const auto waiting = [&](const Query& query) { return query.sequence >= next ? query.sequence : no_sequence; };
+    const uint32_t sequence = warp_least(lesser(waiting(queries[0]), waiting(queries[1])));
+    if (sequence == no_sequence) return;
+    Pass<runs, is_all_halves>(arguments, queries, sequence).run(warp % arguments.splits);
+    next = sequence + 1;
+  }
+}
+
+}  // namespace
+
+#define PUNA_ATTEND(variant)                                                                   \
+  PUNA_KERNEL(attend_##variant, AttendArguments, AttendArguments::most_warps * warp_lanes, 2) { \
+    attend<(2 << (variant) % 3), ((variant) < 3)>(arguments);                                        \
+  }
+PUNA_ATTEND(0) PUNA_ATTEND(1) PUNA_ATTEND(2) PUNA_ATTEND(3) PUNA_ATTEND(4) PUNA_ATTEND(5)
+
+PUNA_KERNEL(merge, MergeArguments, 256, 1) {
+  take_turn();
+  const size_t first = times(block_x(), arguments.splits);
+  const PartialSoftmax own =
+      lane_index() < arguments.splits ? arguments.partials[first + lane_index()] : PartialSoftmax{-1e30F, 0};
+  const float weight = exp2f(own.highest - warp_highest(own.highest));
+  const float share = weight / warp_sum(weight * own.total);
+  const int column = lesser(thread_index(), arguments.size - 1);
+  float parts[AttendArguments::most_splits];
+  PUNA_UNROLL for (int split = 0; split < AttendArguments::most_splits; ++split) parts[split] =
+      split < arguments.splits ? arguments.parts[(first + split) * arguments.size + column] : 0;
+  float sum = 0;
+  PUNA_UNROLL for (int split = 0; split < AttendArguments::most_splits; ++split) sum += parts[split] * shuffle(share, split);
+  if (thread_index() < arguments.size) arguments.output[times(block_x(), arguments.size) + column] = sum;
+}
+
+/// Each warp takes a run of the head.
+PUNA_KERNEL(store_keys, StoreArguments, AttendArguments::most_runs * warp_lanes, 1) {
+  take_turn();
+  const PagedCache& cache = arguments.cache;
+  const int token = block_x();
+  const bool is_query = block_y() < arguments.heads;
+  const bool is_value = block_y() >= arguments.heads + cache.key_heads;
+  const CachePart& part = is_value ? cache.values : cache.keys;
+  if (warp_index() >= part.runs) return;
+  const int head = is_query ? block_y() : (block_y() - arguments.heads) % cache.key_heads;
+  const size_t first = (times(token, is_query ? arguments.heads : cache.key_heads) + head) * part.size;
+  const float* input = (is_query ? arguments.queries : is_value ? arguments.values : arguments.keys) + first;
+  const float* norm = is_query ? arguments.query_norm : is_value ? nullptr : arguments.key_norm;
+  float scale = 1;
+  if (norm != nullptr) {
+    float squares = 0;
+    for (int column = lane_index(); column < part.size; column += warp_lanes) squares += input[column] * input[column];
+    scale = 1 / sqrtf(warp_sum(squares) / static_cast<float>(part.size) + arguments.epsilon);
+  }
+  const auto normalized = [&](int column) { return norm == nullptr ? input[column] : input[column] * scale * norm[column]; };
+
+  const int column = thread_index();
+  float value = column < part.size ? normalized(column) : 0;
+  if (const int pairs = arguments.pairs; !is_value && column < 2 * pairs) {
+    const bool is_adjacent = arguments.pairing == RopePairs::adjacent;
+    const bool is_second = is_adjacent ? column % 2 == 1 : column >= pairs;
+    const int distance = is_adjacent ? 1 : pairs;
+    const float* angle = arguments.angles + times(2 * token, pairs) + (is_adjacent ? column / 2 : column % pairs);
+    value = value * angle[0] + (is_second ? normalized(column - distance) : -normalized(column + distance)) * angle[pairs];
+  }
+  if (is_query) {
+    if (column < part.size) arguments.output[first + column] = value;
+    return;
+  }
+  const TokenPlace place = cache.blocks.places[token];
+  store_run(part, !is_value, find_head(cache, place.sequence, place.index / page_rows, head), place.index % page_rows,
+            warp_index(), value);
+}
+
+}  // namespace puna::cuda
