@@ -28,6 +28,26 @@ std::string cpu_instruction_set(const CpuOptions& options = {});
 /// Bytes a second that these threads read from memory: the ceiling for decoding. It takes a moment.
 double measure_read_bandwidth(const CpuOptions& options = {});
 
+struct GpuOptions {
+  size_t margin = 0;             // of its free memory, which is left to others
+  size_t most_bytes = SIZE_MAX;  // to take of it
+  std::shared_ptr<Profile> profile;
+};
+
+struct GpuFacts {
+  std::string model;
+  size_t total_bytes = 0;
+  size_t free_bytes = 0;
+};
+
+/// Such as "CUDA0". The functions below take an index into these. Fails with the reason when there is none.
+std::vector<std::string> list_gpus();
+GpuFacts describe_gpu(size_t index);
+/// Fails when the card cannot be opened, or gets a short program wrong.
+std::unique_ptr<Device> make_gpu_device(size_t index, const GpuOptions& options = {});
+/// Bytes a second that a copy moves in the card's memory.
+double measure_gpu_bandwidth(size_t index);
+
 /// Slow and plain: the meaning that every other device is tested against.
 std::unique_ptr<Device> make_reference_device();
 

@@ -2,5 +2,5 @@ pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 find_package(FastFloat REQUIRED)
 
-puna_library(base LINKS PkgConfig::hwloc PkgConfig::xxhash FastFloat::fast_float)
+puna_library(base LINKS PkgConfig::hwloc PkgConfig::xxhash FastFloat::fast_float ${CMAKE_DL_LIBS})
 target_link_libraries(puna_base PUBLIC fmt::fmt Threads::Threads)

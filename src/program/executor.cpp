@@ -2,18 +2,57 @@
 
 #include <algorithm>
 
+#include "base/log.h"
+
 namespace puna {
 
 Executor::Executor(Plan plan, std::span<const size_t> group_blocks) : plan_(std::move(plan)) {
-  for (size_t device = 0; device < plan_.devices.size(); ++device) memories_.push_back(allocate(device, group_blocks));
-  for (const PlacedSegment& segment : plan_.placement.segments) {
-    segments_.push_back(plan_.devices[segment.device]->prepare(plan_.ops(segment), memories_[segment.device].bindings));
+  for (size_t device = 0; device < plan_.devices.size(); ++device) {
+    memories_.push_back(allocate(device, group_blocks));
+    plan_.devices[device]->load(plan_.ops_on(device), memories_.back().bindings);
   }
+  segments_ = prepare(plan_.placement, memories_.front().bindings);
+  if (!plan_.streaming) return;
+  if (const std::optional<Bindings> bindings = borrow_weights()) {
+    plan_.devices.front()->load(plan_.streaming->moved, *bindings);
+    streamed_segments_ = prepare(plan_.streaming->placement, *bindings);
+  } else {
+    borrowed_.clear();
+    log::info("{} cannot read the weights in the host's memory, so long prompts are slower",
+              plan_.devices.front()->name());
+  }
+}
+
+std::optional<Bindings> Executor::borrow_weights() {
+  Bindings bindings = memories_.front().bindings;
+  for (const Op& op : plan_.streaming->moved) {
+    for (const Weight& weight : multiplied_weights(op)) {
+      std::optional<LentMatrix> matrix = plan_.devices.back()->lend(weight);
+      if (!matrix) return std::nullopt;
+      std::unique_ptr<Buffer>& buffer = borrowed_[matrix->memory.data()];
+      if (!buffer) buffer = plan_.devices.front()->borrow(matrix->memory);
+      if (!buffer) return std::nullopt;
+      matrix->address = buffer->address() + matrix->offset;
+      bindings.lent[weight] = *matrix;
+    }
+  }
+  return bindings;
+}
+
+std::vector<std::unique_ptr<Segment>> Executor::prepare(const Placement& placement,
+                                                        const Bindings& first_bindings) const {
+  std::vector<std::unique_ptr<Segment>> segments;
+  for (const PlacedSegment& segment : placement.segments) {
+    const Bindings& bindings = segment.device == 0 ? first_bindings : memories_[segment.device].bindings;
+    segments.push_back(plan_.devices[segment.device]->prepare(plan_.ops(segment), bindings));
+  }
+  return segments;
 }
 
 Executor::DeviceMemory Executor::allocate(size_t device, std::span<const size_t> group_blocks) const {
   Device& owner = *plan_.devices[device];
-  DeviceMemory memory{.arena = owner.allocate(plan_.arena.bytes), .bindings = {.capacity = plan_.capacity}};
+  DeviceMemory memory{.arena = owner.allocate(plan_.arena.bytes), .scratch = owner.allocate(plan_.footprint(device).scratch)};
+  memory.bindings = {.capacity = plan_.capacity, .scratch = memory.scratch->address()};
   for (const size_t offset : plan_.arena.offsets) memory.bindings.values.push_back(memory.arena->address() + offset);
   memory.bindings.streams.resize(static_cast<size_t>(program().stream_count));
   for (size_t group = 0; group < group_blocks.size(); ++group) {
@@ -36,23 +75,22 @@ void Executor::write(const Value& input, std::span<const std::byte> bytes, size_
 
 void Executor::run(const RowCounts& rows) {
   rows_ = rows;
-  for (size_t index = 0; index < segments_.size(); ++index) {
-    const PlacedSegment& segment = plan_.placement.segments[index];
+  const auto& segments = is_streamed() ? streamed_segments_ : segments_;
+  for (size_t index = 0; index < segments.size(); ++index) {
+    const PlacedSegment& segment = placement().segments[index];
     for (const Value& value : segment.incoming) {
-      memories_[segment.device].arena->write(plan_.arena.offsets[value.id], read_bytes(value));
+      memories_[segment.device].arena->write(plan_.arena.offsets[value.id], std::as_bytes(read(value)));
     }
-    segments_[index]->run(rows);
+    segments[index]->run(rows);
   }
+  for (Device* device : plan_.devices) device->finish();
 }
 
-std::span<const std::byte> Executor::read_bytes(const Value& value) {
-  Buffer& arena = *memories_[plan_.placement.value_devices[value.id]].arena;
-  return arena.read(plan_.arena.offsets[value.id], value.bytes(rows_));
-}
-
-std::span<const float> Executor::read(const Value& output) {
-  const std::span<const std::byte> bytes = read_bytes(output);
-  return {reinterpret_cast<const float*>(bytes.data()), bytes.size() / sizeof(float)};
+std::span<const float> Executor::read(const Value& output, size_t first_row, size_t most_rows) {
+  Buffer& arena = *memories_[placement().value_devices[output.id]].arena;
+  const size_t count = std::min(most_rows, rows_[output.rows] - first_row) * output.width;
+  const size_t offset = plan_.arena.offsets[output.id] + first_row * output.width * sizeof(float);
+  return {reinterpret_cast<const float*>(arena.read(offset, count * sizeof(float)).data()), count};
 }
 
 size_t Executor::block_bytes(size_t group) const {

@@ -19,9 +19,10 @@ class Executor {
 
   /// Fills an input from the start of `first_row`.
   void write(const Value& input, std::span<const std::byte> bytes, size_t first_row = 0);
+  /// Returns when it is done.
   void run(const RowCounts& rows);
-  /// An output of the last run, valid until the next.
-  std::span<const float> read(const Value& output);
+  /// An output of the last run, or some of its rows. It is valid until the next run or read.
+  std::span<const float> read(const Value& output, size_t first_row = 0, size_t most_rows = SIZE_MAX);
 
   void copy_block(size_t group, int32_t from, int32_t to);
   /// The size of a block on all devices together, and its bytes in their own layouts.
@@ -36,16 +37,22 @@ class Executor {
   };
   struct DeviceMemory {
     std::unique_ptr<Buffer> arena;
+    std::unique_ptr<Buffer> scratch;
     std::vector<State> states;  // by group
     Bindings bindings;
   };
 
   DeviceMemory allocate(size_t device, std::span<const size_t> group_blocks) const;
-  std::span<const std::byte> read_bytes(const Value& value);
+  std::optional<Bindings> borrow_weights();
+  std::vector<std::unique_ptr<Segment>> prepare(const Placement& placement, const Bindings& first_bindings) const;
+  bool is_streamed() const { return !streamed_segments_.empty() && rows_.tokens >= plan_.streaming->least_tokens; }
+  const Placement& placement() const { return is_streamed() ? plan_.streaming->placement : plan_.placement; }
 
   Plan plan_;
   std::vector<DeviceMemory> memories_;  // by device
+  std::map<const std::byte*, std::unique_ptr<Buffer>> borrowed_;  // by the host's address
   std::vector<std::unique_ptr<Segment>> segments_;
+  std::vector<std::unique_ptr<Segment>> streamed_segments_;
   RowCounts rows_;
 };
 

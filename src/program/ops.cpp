@@ -14,6 +14,7 @@ Operands list(const SelectRows& op) { return {{op.input, op.rows}, {op.output}};
 Operands list(const Activate& op) { return {{op.input}, {op.output}}; }
 Operands list(const SoftCap& op) { return {{op.input}, {op.output}}; }
 Operands list(const Combine& op) { return {{op.left, op.right}, {op.output}}; }
+Operands list(const Largest& op) { return {{op.input}, {op.output}}; }
 
 Operands list(const Linear& op) {
   Operands all{{op.input}};

@@ -184,8 +184,17 @@ struct Combine {
   Value output;
 };
 
+/// The `count` largest values of each row, in the order of their columns. NaN is above all others, and a tie goes to
+/// the lower column.
+struct Largest {
+  static constexpr std::string_view name = "largest";
+  Value input;
+  size_t count = 0;
+  Value output;  // [rows, 2 * count]: the columns as integers, then the values
+};
+
 using Op = std::variant<Embed, Norm, Linear, GatedLinear, RopeAngles, StoreKeys, Attention, Route, Experts,
-                        CausalConvolution, SelectiveScan, SelectRows, Activate, SoftCap, Combine>;
+                        CausalConvolution, SelectiveScan, SelectRows, Activate, SoftCap, Combine, Largest>;
 
 /// What an op touches, without the options that are left out. This is all that the passes know about it.
 struct Operands {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -25,12 +26,25 @@ struct PlacedSegment {
 
 struct Placement {
   std::vector<PlacedSegment> segments;
+  std::vector<size_t> op_devices;
   std::vector<size_t> value_devices;   // by Value::id: where it is computed; inputs go to every device
   std::vector<size_t> stream_devices;  // by Stream::id
 };
 
-/// Puts each op on the first device that has it. All the ops of a stream go to one device, where it lives.
+/// An op goes where its weights are, or without any, where its input is; if that device lacks it, to the first that
+/// has it. All the ops of a stream go to one device, where it lives.
 Placement place_ops(const Program& program, std::span<Device* const> devices);
+
+/// For steps so large that fetching a matrix takes less time than the host would for the product.
+struct Streaming {
+  size_t least_tokens = 0;
+  Placement placement;
+  std::vector<Op> moved;  // from the host to the first device
+};
+
+/// Nothing if the host has no matrix to lend.
+std::optional<Streaming> place_large_steps(const Program& program, std::span<Device* const> devices,
+                                           const Placement& homes);
 
 /// Offsets into one buffer, which values share when their lifetimes do not meet. Every device uses the same plan.
 /// No op's output overlaps its inputs, and the program's inputs and outputs stay put for the whole step.

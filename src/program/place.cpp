@@ -7,37 +7,30 @@
 namespace puna {
 namespace {
 
-size_t choose_device(std::span<const Op* const> ops, std::span<Device* const> devices) {
-  for (size_t index = 0; index < devices.size(); ++index) {
-    if (std::ranges::all_of(ops, [&](const Op* op) { return devices[index]->supports(*op); })) return index;
-  }
-  fail("no device can run the op \"{}\"", op_name(*ops.front()));
+constexpr size_t nowhere = SIZE_MAX;
+/// A bus carries weights about as fast as a CPU multiplies them by this many rows.
+constexpr size_t least_streamed_rows = 32;
+
+size_t choose_device(std::span<const Op* const> ops, std::span<Device* const> devices, size_t wanted) {
+  const auto has_all = [&](const Device* device) {
+    return std::ranges::all_of(ops, [&](const Op* op) { return device->supports(*op); });
+  };
+  if (has_all(devices[wanted])) return wanted;
+  const auto able = std::ranges::find_if(devices, has_all);
+  if (able == devices.end()) fail("no device can run the op \"{}\"", op_name(*ops.front()));
+  return static_cast<size_t>(able - devices.begin());
 }
 
-std::vector<size_t> place_streams(const Program& program, std::span<Device* const> devices) {
-  std::vector<std::vector<const Op*>> users(static_cast<size_t>(program.stream_count));
-  for (const Op& op : program.ops) {
-    for (const Stream& stream : operands(op).streams) users[stream.id].push_back(&op);
-  }
-  std::vector<size_t> homes(users.size());
-  std::ranges::transform(users, homes.begin(), [&](const auto& ops) { return choose_device(ops, devices); });
-  return homes;
-}
-
-}  // namespace
-
-Placement place_ops(const Program& program, std::span<Device* const> devices) {
-  Placement placement{.value_devices = std::vector<size_t>(static_cast<size_t>(program.value_count)),
-                      .stream_devices = place_streams(program, devices)};
-  std::vector<std::set<int>> held(devices.size());
+/// Fills in the segments and the values' devices, from those of the ops.
+void cut_segments(const Program& program, size_t device_count, Placement& placement) {
+  placement.segments.clear();
+  std::vector<std::set<int>> held(device_count);
   for (std::set<int>& values : held) {
     for (const auto& [name, value] : program.inputs) values.insert(value.id);
   }
   for (size_t index = 0; index < program.ops.size(); ++index) {
-    const Op* op = &program.ops[index];
-    const Operands used = operands(*op);
-    const size_t device =
-        used.streams.empty() ? choose_device({&op, 1}, devices) : placement.stream_devices[used.streams.front().id];
+    const Operands used = operands(program.ops[index]);
+    const size_t device = placement.op_devices[index];
     if (placement.segments.empty() || placement.segments.back().device != device) {
       placement.segments.push_back({.device = device, .first_op = index});
     }
@@ -51,7 +44,65 @@ Placement place_ops(const Program& program, std::span<Device* const> devices) {
       placement.value_devices[value.id] = device;
     }
   }
+}
+
+}  // namespace
+
+Placement place_ops(const Program& program, std::span<Device* const> devices) {
+  const size_t host = devices.size() - 1;
+  const auto is_kept = [&](const Weight& weight) { return program.host_share.weights.contains(weight->name); };
+  std::vector<std::vector<const Op*>> users(static_cast<size_t>(program.stream_count));
+  for (const Op& op : program.ops) {
+    for (const Stream& stream : operands(op).streams) users[stream.id].push_back(&op);
+  }
+  // Inputs are everywhere, so an op that reads only those goes to the first device.
+  Placement placement{.value_devices = std::vector<size_t>(static_cast<size_t>(program.value_count)),
+                      .stream_devices = std::vector<size_t>(users.size(), nowhere)};
+  for (const Op& op : program.ops) {
+    const Operands used = operands(op);
+    size_t device = used.weights.empty()                           ? placement.value_devices[used.reads.front().id]
+                    : std::ranges::any_of(used.weights, is_kept) ? host
+                                                                   : 0;
+    if (used.streams.empty()) {
+      device = choose_device(std::array{&op}, devices, device);
+    } else {
+      const int stream = used.streams.front().id;
+      size_t& home = placement.stream_devices[stream];
+      if (home == nowhere) home = choose_device(users[stream], devices, program.host_share.has_state ? host : device);
+      device = home;
+    }
+    placement.op_devices.push_back(device);
+    for (const Value& value : used.writes) placement.value_devices[value.id] = device;
+  }
+  cut_segments(program, devices.size(), placement);
   return placement;
+}
+
+std::optional<Streaming> place_large_steps(const Program& program, std::span<Device* const> devices,
+                                           const Placement& homes) {
+  if (!program.host_share.lends || devices.front()->is_host()) return std::nullopt;
+  Streaming streaming{.placement = homes};
+  for (size_t index = 0; index < program.ops.size(); ++index) {
+    const Op& op = program.ops[index];
+    const Operands used = operands(op);
+    // A step reads only a few rows of a table, and only a few of its tokens have outputs.
+    if (homes.op_devices[index] == 0 || !used.streams.empty() || std::holds_alternative<Embed>(op) ||
+        used.writes.front().rows != Rows::tokens || !devices.front()->supports(op)) {
+      continue;
+    }
+    streaming.placement.op_devices[index] = 0;
+    streaming.moved.push_back(op);
+    if (multiplied_weights(op).empty()) continue;
+    streaming.least_tokens = std::max(streaming.least_tokens, least_streamed_rows);
+    // Each expert gets only its share of the rows, and a CPU is slower at so few.
+    if (const auto* experts = std::get_if<Experts>(&op)) {
+      streaming.least_tokens =
+          std::max(streaming.least_tokens, least_streamed_rows / 2 * experts->gate->shape[0] / experts->choices.width);
+    }
+  }
+  if (streaming.least_tokens == 0) return std::nullopt;
+  cut_segments(program, devices.size(), streaming.placement);
+  return streaming;
 }
 
 }  // namespace puna

@@ -1,5 +1,7 @@
 #include "program/plan.h"
 
+#include <algorithm>
+
 namespace puna {
 
 Plan::Plan(Program recorded, std::span<Device* const> preferred_devices, const RowCounts& row_capacity)
@@ -8,6 +10,8 @@ Plan::Plan(Program recorded, std::span<Device* const> preferred_devices, const R
       capacity(row_capacity) {
   expand_fused_ops(program, *devices.front());
   placement = place_ops(program, devices);
+  streaming = place_large_steps(program, devices, placement);
+  if (streaming && streaming->least_tokens > capacity.tokens) streaming.reset();
   arena = plan_arena(program, capacity);
 }
 
@@ -19,12 +23,23 @@ size_t Plan::block_bytes(size_t device, size_t group) const {
   return bytes;
 }
 
-size_t Plan::weight_bytes(size_t device) const {
-  std::vector<Op> placed;
-  for (const PlacedSegment& segment : placement.segments) {
-    if (segment.device == device) placed.insert(placed.end(), ops(segment).begin(), ops(segment).end());
+Footprint Plan::footprint(size_t device) const {
+  Bindings outline{.capacity = capacity};
+  const Footprint own = devices[device]->footprint(ops_on(device), outline);
+  if (device != 0 || !streaming) return own;
+  for (const Op& op : streaming->moved) {
+    for (const Weight& weight : multiplied_weights(op)) outline.lent.try_emplace(weight);
   }
-  return devices[device]->weight_bytes(placed);
+  const Footprint moved = devices[device]->footprint(streaming->moved, outline);
+  return {.weights = own.weights + moved.weights, .scratch = std::max(own.scratch, moved.scratch)};
+}
+
+std::vector<Op> Plan::ops_on(size_t device) const {
+  std::vector<Op> placed;
+  for (size_t index = 0; index < program.ops.size(); ++index) {
+    if (placement.op_devices[index] == device) placed.push_back(program.ops[index]);
+  }
+  return placed;
 }
 
 std::span<const Op> Plan::ops(const PlacedSegment& segment) const {

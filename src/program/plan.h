@@ -13,13 +13,16 @@ struct Plan {
 
   /// The bytes on a device of one block of a group: its streams there, side by side.
   size_t block_bytes(size_t device, size_t group) const;
-  size_t weight_bytes(size_t device) const;
+  Footprint footprint(size_t device) const;
+  /// Those whose home it is.
+  std::vector<Op> ops_on(size_t device) const;
   std::span<const Op> ops(const PlacedSegment& segment) const;
 
   Program program;
   std::vector<Device*> devices;
   RowCounts capacity;
   Placement placement;
+  std::optional<Streaming> streaming;
   ArenaPlan arena;
 };
 

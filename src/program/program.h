@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,13 @@ struct StreamGroup {
   size_t window() const { return streams.front().shape.window; }
 };
 
+/// What stays on the last device, the host, although one before it could have it.
+struct HostShare {
+  std::set<std::string, std::less<>> weights;  // by name; an op goes there if any of its weights does
+  bool has_state = false;                      // of all layers
+  bool lends = true;                           // its matrices to the first device, for large steps
+};
+
 /// A flat list of ops, recorded once for a model and replayed at each step.
 struct Program {
   std::vector<Op> ops;
@@ -27,6 +35,7 @@ struct Program {
   std::vector<StreamGroup> groups;
   std::map<int, size_t> id_counts;  // for each value that picks rows of a table, how many it has
   bool is_causal = true;            // if not, a sequence is read in one step, and each token sees all of it
+  HostShare host_share;
   int value_count = 0;
   int stream_count = 0;
 

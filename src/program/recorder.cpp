@@ -225,4 +225,9 @@ Value Recorder::add(Combine op) {
   return append(op, op.left.rows, op.left.width);
 }
 
+Value Recorder::add(Largest op) {
+  if (op.count == 0 || op.count > op.input.width) fail("{}: cannot keep {} of {}", op.name, op.count, op.input.width);
+  return append(op, op.input.rows, 2 * op.count);
+}
+
 }  // namespace puna

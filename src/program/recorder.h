@@ -15,7 +15,7 @@ namespace puna {
 class Recorder {
  public:
   /// `context` is the most tokens that a sequence can hold, which sizes the block tables.
-  explicit Recorder(size_t context) : context_(context) {}
+  explicit Recorder(size_t context, Program start = {}) : context_(context), program_(std::move(start)) {}
 
   // The inputs that the engine fills at each step.
   Value tokens() { return input("tokens", Rows::tokens, 1); }
@@ -46,6 +46,7 @@ class Recorder {
   Value add(Activate op);
   Value add(SoftCap op);
   Value add(Combine op);
+  Value add(Largest op);
   /// A Linear of one projection.
   Value project(Value input, Projection projection);
 

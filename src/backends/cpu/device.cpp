@@ -1,8 +1,8 @@
 #include "backends/cpu/head_layout.h"
 #include "backends/cpu/instruction_sets.h"
-#include "backends/cpu/op_cost.h"
 #include "backends/cpu/step.h"
 #include "backends/devices.h"
+#include "backends/op_cost.h"
 #include "base/error.h"
 #include "base/machine.h"
 
@@ -25,14 +25,14 @@ CpuOptions with_defaults(CpuOptions options) {
 class CpuSegment final : public Segment {
  public:
   CpuSegment(const Device& device, std::span<const Op> ops, const Bindings& bindings, const Kernels& kernels,
-             const Weights& weights, ThreadPool& pool, const CpuOptions& options)
+             const Weights& weights, Scratch& scratch, ThreadPool& pool, const CpuOptions& options)
       : device_(device), ops_(ops.begin(), ops.end()), bindings_(bindings), pool_(pool), options_(options) {
-    const StepContext context{kernels, bindings, weights, scratch_, pool.size()};
+    const StepContext context{kernels, bindings, weights, scratch, pool.size()};
     for (const Op& op : ops) {
-      scratch_.begin_step();
+      scratch.begin_step();
       steps_.push_back(std::visit([&](const auto& kind) { return make_step(kind, context); }, op));
     }
-    scratch_.allocate();
+    scratch.allocate();
   }
 
   void run(const RowCounts& rows) override {
@@ -46,7 +46,7 @@ class CpuSegment final : public Segment {
  private:
   void run_timed(size_t threads, const RowCounts& rows) {
     for (size_t index = 0; index < steps_.size(); ++index) {
-      const OpCost cost = op_cost(ops_[index], device_, bindings_, rows);
+      const OpCost cost = op_cost(ops_[index], device_, rows, [&](const Value& value) { return bindings_.at<std::byte>(value); });
       const auto start = std::chrono::steady_clock::now();
       pool_.run(threads, [&](Worker& worker) { steps_[index]->run(worker, rows); });
       options_.profile->add(ops_[index], std::chrono::steady_clock::now() - start, cost);
@@ -58,7 +58,6 @@ class CpuSegment final : public Segment {
   Bindings bindings_;
   ThreadPool& pool_;
   const CpuOptions& options_;
-  Scratch scratch_;
   std::vector<std::unique_ptr<Step>> steps_;
 };
 
@@ -78,13 +77,17 @@ class CpuDevice final : public Device {
                             : round_up(shape.fixed_floats * sizeof(float), cache_line);
   }
 
-  size_t weight_bytes(std::span<const Op> ops) const override { return weights_.missing_bytes(ops); }
+  Footprint footprint(std::span<const Op> ops, const Bindings& /*bindings*/) const override {
+    return {.weights = weights_.missing_bytes(ops)};
+  }
+
   size_t free_bytes() const override { return free_memory(); }
   std::unique_ptr<Buffer> allocate(size_t bytes) override { return std::make_unique<HostBuffer>(bytes); }
+  void load(std::span<const Op> ops, const Bindings& /*bindings*/) override { weights_.load(ops, pool_); }
+  std::optional<LentMatrix> lend(const Weight& weight) const override { return weights_.lend(weight); }
 
   std::unique_ptr<Segment> prepare(std::span<const Op> ops, const Bindings& bindings) override {
-    weights_.load(ops, pool_);
-    return std::make_unique<CpuSegment>(*this, ops, bindings, set_.kernels, weights_, pool_, options_);
+    return std::make_unique<CpuSegment>(*this, ops, bindings, set_.kernels, weights_, scratch_, pool_, options_);
   }
 
  private:
@@ -92,6 +95,7 @@ class CpuDevice final : public Device {
   InstructionSet set_;
   ThreadPool pool_;
   Weights weights_;
+  Scratch scratch_;
 };
 
 }  // namespace

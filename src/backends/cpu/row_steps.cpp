@@ -1,6 +1,8 @@
 // The ops that treat each row on its own.
 #include <cmath>
 #include <numeric>
+#include <ranges>
+#include <tuple>
 
 #include "backends/cpu/step.h"
 
@@ -125,6 +127,21 @@ std::unique_ptr<Step> make_step(const Combine& op, const StepContext& context) {
   const auto combine = context.kernels.rows.combine;
   return for_each_row(op.output,
                       [=](size_t row) { combine(op.arithmetic, left[row], right[row], output[row], left.width()); });
+}
+
+std::unique_ptr<Step> make_step(const Largest& op, const StepContext& context) {
+  const RowsOf<> input(op.input, context);
+  const RowsOf<int32_t> columns(op.output, context);
+  const RowsOf<> output(op.output, context);
+  return for_each_row(op.output, [=](size_t row) {
+    const std::span kept(columns[row], op.count);
+    const auto rank = [values = input[row]](int32_t column) {
+      return std::tuple(std::isnan(values[column]), std::isnan(values[column]) ? 0 : values[column], -column);
+    };
+    std::ranges::partial_sort_copy(std::views::iota(0, static_cast<int32_t>(input.width())), kept, std::greater(), rank, rank);
+    std::ranges::sort(kept);
+    std::ranges::transform(kept, output[row] + op.count, [&](int32_t column) { return input[row][column]; });
+  });
 }
 
 }  // namespace puna::cpu

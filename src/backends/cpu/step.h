@@ -12,7 +12,7 @@ namespace puna::cpu {
 
 using Worker = ThreadPool::Worker;
 
-/// Memory that the steps of a segment use in turn. Each step lays out its own parts from the start.
+/// Memory that the steps of a device use in turn. Each step lays out its own parts from the start.
 class Scratch {
  public:
   /// An array that exists once the segment has all its steps.
@@ -44,7 +44,9 @@ class Scratch {
   }
 
   void begin_step() { taken_ = 0; }
-  void allocate() { memory_ = Pages(most_); }
+  void allocate() {
+ if (most_ > memory_.size()) memory_ = Pages(most_);
+ }
 
  private:
   Pages memory_;
@@ -85,6 +87,7 @@ std::unique_ptr<Step> make_step(const SelectRows& op, const StepContext& context
 std::unique_ptr<Step> make_step(const Activate& op, const StepContext& context);
 std::unique_ptr<Step> make_step(const SoftCap& op, const StepContext& context);
 std::unique_ptr<Step> make_step(const Combine& op, const StepContext& context);
+std::unique_ptr<Step> make_step(const Largest& op, const StepContext& context);
 
 /// The rows of a value. Each is null for a value that is left out.
 template <typename Element = float>

@@ -92,6 +92,7 @@ void Weights::load(std::span<const Op> ops, ThreadPool& pool) {
       continue;
     }
     matrix.data_ = std::exchange(next, next + matrix.bytes());
+    matrix.memory_ = {memory.data(), memory.size()};
     const size_t panels = matrix.experts() * matrix.panels();
     for (size_t first = 0; first < panels; first += matrix.piece_panels()) {
       pieces.push_back({&matrix, first, std::min(first + matrix.piece_panels(), panels)});
@@ -114,6 +115,12 @@ void Weights::load(std::span<const Op> ops, ThreadPool& pool) {
 const Matrix* Weights::find(const Weight& weight) const {
   const auto entry = matrices_.find(weight);
   return entry == matrices_.end() ? nullptr : &entry->second;
+}
+
+std::optional<LentMatrix> Weights::lend(const Weight& weight) const {
+  const Matrix* matrix = find(weight);
+  if (matrix == nullptr || !matrix->is_resident()) return std::nullopt;
+  return LentMatrix{matrix->memory_, static_cast<size_t>(matrix->data_ - matrix->memory_.data()), kernels_.panel_rows};
 }
 
 }  // namespace puna::cpu

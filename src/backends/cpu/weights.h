@@ -9,7 +9,7 @@
 #include "backends/cpu/kernels.h"
 #include "backends/panels/matrix.h"
 #include "base/thread_pool.h"
-#include "program/ops.h"
+#include "program/device.h"
 
 namespace puna::cpu {
 
@@ -45,6 +45,7 @@ class Matrix : public PanelMatrix {
 
   const MatrixKernel& kernel_;
   std::byte* data_ = nullptr;
+  std::span<const std::byte> memory_;  // that it shares with those loaded with it
 };
 
 /// The packed matrices of a device, one for each distinct weight.
@@ -59,6 +60,7 @@ class Weights {
   void load(std::span<const Op> ops, ThreadPool& pool);
   /// Null for a weight that no op multiplies by.
   const Matrix* find(const Weight& weight) const;
+  std::optional<LentMatrix> lend(const Weight& weight) const;
 
  private:
   std::vector<Weight> missing(std::span<const Op> ops) const;

@@ -31,7 +31,8 @@ class ReferenceDevice final : public Device {
   }
 
   /// Weights are decoded from their files each time they are used.
-  size_t weight_bytes(std::span<const Op> /*ops*/) const override { return 0; }
+  Footprint footprint(std::span<const Op> /*ops*/, const Bindings& /*bindings*/) const override { return {}; }
+  void load(std::span<const Op> /*ops*/, const Bindings& /*bindings*/) override {}
   size_t free_bytes() const override { return free_memory(); }
   std::unique_ptr<Buffer> allocate(size_t bytes) override { return std::make_unique<HostBuffer>(bytes); }
 

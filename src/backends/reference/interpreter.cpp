@@ -322,4 +322,21 @@ void Interpreter::operator()(const Combine& op) const {
   });
 }
 
+void Interpreter::operator()(const Largest& op) const {
+  for (size_t index = 0; index < count(op.input); ++index) {
+    const std::span<const float> values = row(op.input, index);
+    std::vector<int32_t> columns(values.size());
+    std::iota(columns.begin(), columns.end(), 0);
+    std::ranges::stable_sort(columns, [&](int32_t left, int32_t right) {
+      return std::isnan(values[left]) ? !std::isnan(values[right]) : values[left] > values[right];
+    });
+    columns.resize(op.count);
+    std::ranges::sort(columns);
+    for (size_t place = 0; place < op.count; ++place) {
+      row<int32_t>(op.output, index)[place] = columns[place];
+      row(op.output, index)[op.count + place] = values[columns[place]];
+    }
+  }
+}
+
 }  // namespace puna::reference

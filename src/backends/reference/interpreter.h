@@ -27,6 +27,7 @@ class Interpreter {
   void operator()(const Activate& op) const;
   void operator()(const SoftCap& op) const;
   void operator()(const Combine& op) const;
+  void operator()(const Largest& op) const;
 
  private:
   size_t count(const Value& value) const { return rows_[value.rows]; }

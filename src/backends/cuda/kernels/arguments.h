@@ -11,6 +11,8 @@
 namespace puna::cuda {
 
 inline constexpr int warp_lanes = 32;
+/// The shared memory through which the warps of a block each pass a word.
+inline constexpr int gather_bytes = 4 * warp_lanes;
 inline constexpr int panel_rows = 32;
 /// A thread decodes a slice of four rows at a time, and a warp a chunk of a whole panel.
 inline constexpr int slice_columns = 32;
@@ -89,6 +91,8 @@ struct MatmulArguments {
   static constexpr int warps = 4;
   static constexpr int warp_panels = 2;
   static constexpr int stage_bytes = tile_rows * chunk_stride;
+  /// Two stages, and the number of each row's input.
+  static constexpr int shared_bytes = 2 * stage_bytes + 4 * tile_rows;
   Matrix matrix;
   const std::byte* halves;
   const float* scales;
@@ -114,6 +118,7 @@ struct FinishArguments {
 /// Sorts choices by expert, in one block. Tiles past the last get no rows.
 struct GroupArguments {
   static constexpr const char* kernel = "group";
+  static constexpr int most_experts = 4096;
   const int32_t* choices;
   int choice_count;
   int experts;
@@ -210,8 +215,8 @@ struct MapArguments {
   size_t count;
   Activation activation;
   Arithmetic arithmetic;
-  float inner;
-  float outer;
+  float inner = 1;
+  float outer = 1;
 };
 
 /// As puna::Place.

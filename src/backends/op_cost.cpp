@@ -1,10 +1,9 @@
-#include "backends/cpu/op_cost.h"
+#include "backends/op_cost.h"
 
+#include <algorithm>
 #include <set>
 
-#include "backends/host_memory.h"
-
-namespace puna::cpu {
+namespace puna {
 namespace {
 
 /// `read` and `used` are the shares of the weights that the step reads, and that each row is multiplied by.
@@ -17,33 +16,34 @@ OpCost product_cost(const Op& op, size_t rows, double read = 1, double used = 1)
   return cost;
 }
 
-OpCost attention_cost(const Attention& op, const Device& device, const Bindings& bindings, size_t rows) {
-  const StreamView view(op.stream, bindings);
+OpCost attention_cost(const Attention& op, const Device& device, const Place* places, size_t rows) {
+  const size_t window = op.stream.shape.window == 0 ? SIZE_MAX : op.stream.shape.window;
   const double token_bytes = static_cast<double>(device.block_bytes(op.stream.shape)) / page_tokens;
   OpCost cost;
   for (size_t row = 0; row < rows; ++row) {
-    const auto keys = static_cast<double>(view.key_end(row) - view.key_begin(row));
+    const auto keys = static_cast<double>(std::min<size_t>(places[row].key_end - places[row].key_begin, window));
     cost.operations += 2 * keys * static_cast<double>(op.queries.width + op.output.width);
-    if (row + 1 == rows || view.place(row + 1).sequence != view.place(row).sequence) cost.bytes += keys * token_bytes;
+    if (row + 1 == rows || places[row + 1].sequence != places[row].sequence) cost.bytes += keys * token_bytes;
   }
   return cost;
 }
 
 }  // namespace
 
-OpCost op_cost(const Op& op, const Device& device, const Bindings& bindings, const RowCounts& rows) {
+OpCost op_cost(const Op& op, const Device& device, const RowCounts& rows,
+ const std::function<const std::byte*(const Value&)>& read) {
   if (const auto* linear = std::get_if<Linear>(&op)) return product_cost(op, rows[linear->input.rows]);
   if (const auto* gated = std::get_if<GatedLinear>(&op)) return product_cost(op, rows[gated->input.rows]);
   if (const auto* attention = std::get_if<Attention>(&op))
-    return attention_cost(*attention, device, bindings, rows.tokens);
+    return attention_cost(*attention, device, reinterpret_cast<const Place*>(read(attention->stream.places)), rows.tokens);
   const auto* experts = std::get_if<Experts>(&op);
   if (experts == nullptr) return {};
   const size_t count = rows[experts->input.rows];
-  const int32_t* choices = bindings.at<int32_t>(experts->choices);
+  const auto* choices = reinterpret_cast<const int32_t*>(read(experts->choices));
   const std::set<int32_t> chosen(choices, choices + count * experts->choices.width);
   const auto all = static_cast<double>(experts->gate->shape[0]);
   return product_cost(op, count, static_cast<double>(chosen.size()) / all,
                       static_cast<double>(experts->choices.width) / all);
 }
 
-}  // namespace puna::cpu
+}  // namespace puna

@@ -1,0 +1,40 @@
+#include "backends/cuda/driver.h"
+
+#include "base/error.h"
+#include "base/shared_library.h"
+
+namespace puna::cuda {
+namespace {
+
+void check(const Driver& functions, CUresult result, std::string_view action) {
+  if (result == CUDA_SUCCESS) return;
+  const char* reason = nullptr;
+  functions.cuGetErrorString(result, &reason);
+  fail("cannot {}: {} (CUDA error {})", action, reason == nullptr ? "unknown error" : reason, static_cast<int>(result));
+}
+
+Driver open_driver() {
+  const SharedLibrary library("libcuda.so.1");
+  Driver functions{};
+#define PUNA_SPELL(function) #function
+#define PUNA_FIND(function) functions.function = library.find<decltype(::function)>(PUNA_SPELL(function));
+  PUNA_DRIVER_FUNCTIONS(PUNA_FIND)
+  check(functions, functions.cuInit(0), "start NVIDIA's driver");
+  int version = 0;
+  check(functions, functions.cuDriverGetVersion(&version), "ask NVIDIA's driver for its version");
+  if (version / 1000 < CUDA_VERSION / 1000) {
+    fail("NVIDIA's driver is for CUDA {}, but this build needs one for {}", version / 1000, CUDA_VERSION / 1000);
+  }
+  return functions;
+}
+
+}  // namespace
+
+const Driver& driver() {
+  static const Driver functions = open_driver();
+  return functions;
+}
+
+void check(CUresult result, std::string_view action) { check(driver(), result, action); }
+
+}  // namespace puna::cuda

@@ -1,0 +1,106 @@
+// The ops that are one launch each.
+#include "backends/cuda/encoder.h"
+
+namespace puna::cuda {
+namespace {
+
+void map_elements(Encoder& encoder, const Value& input, const Value& output, MapArguments arguments) {
+  arguments.left = encoder.at(input);
+  arguments.output = encoder.at(output);
+  arguments.count = encoder.rows(output) * output.width;
+  encoder.launch_elements(arguments);
+}
+
+}  // namespace
+
+void encode(const Embed& op, Encoder& encoder) {
+  const Matrix table = encoder.weights.matrix(op.table);
+  encoder.launch(EmbedArguments{table, encoder.at<int32_t>(op.ids), op.scale, encoder.at(op.output)},
+                 {.x = encoder.rows(op.output), .threads = threads_for(divide_up(op.output.width, slice_columns), 256)},
+                 table.format);
+}
+
+void encode(const Norm& op, Encoder& encoder) {
+  const size_t size = op.input.width / op.groups;
+  const size_t rows = encoder.rows(op.input);
+  // A few rows must be quick, and many should leave room for each other.
+  const size_t threads = threads_for(size, rows * op.groups <= encoder.multiprocessors() ? 1024 : 256);
+  encoder.launch(NormArguments{.input = encoder.at(op.input),
+                               .weight = encoder.weights.vector(op.weight),
+                               .bias = encoder.weights.vector(op.bias),
+                               .residual = encoder.at(op.residual),
+                               .output = encoder.at(op.output),
+                               .width = to_int(op.input.width),
+                               .group_size = to_int(size),
+                               .kind = op.kind,
+                               .epsilon = op.epsilon},
+                 {.x = rows, .y = op.groups, .threads = threads, .shared_bytes = gather_bytes});
+}
+
+void encode(const RopeAngles& op, Encoder& encoder) {
+  if (op.frequencies.empty()) return;
+  encoder.launch(AnglesArguments{encoder.at<int32_t>(op.positions), encoder.weights.constants(op.frequencies),
+                                 encoder.at(op.output), to_int(op.frequencies.size()), op.magnitude},
+                 {.x = encoder.rows(op.output), .threads = threads_for(op.frequencies.size(), 256)});
+}
+
+void encode(const Route& op, Encoder& encoder) {
+  encoder.launch(RouteArguments{encoder.at(op.logits), encoder.at<int32_t>(op.choices), encoder.at(op.shares),
+                                to_int(op.logits.width), to_int(op.count), op.normalize},
+                 {.x = encoder.rows(op.logits), .threads = warp_lanes});
+}
+
+void encode(const SelectRows& op, Encoder& encoder) {
+  encoder.launch(
+      SelectArguments{encoder.at(op.input), encoder.at<int32_t>(op.rows), encoder.at(op.output), to_int(op.input.width)},
+      {.x = encoder.rows(op.rows), .threads = threads_for(op.input.width, 1024)});
+}
+
+void encode(const Activate& op, Encoder& encoder) {
+  map_elements(encoder, op.input, op.output, {.activation = op.activation});
+}
+
+void encode(const SoftCap& op, Encoder& encoder) {
+  map_elements(encoder, op.input, op.output, {.activation = Activation::tanh, .inner = 1 / op.cap, .outer = op.cap});
+}
+
+void encode(const Combine& op, Encoder& encoder) {
+  map_elements(encoder, op.left, op.output, {.right = encoder.at(op.right), .arithmetic = op.arithmetic});
+}
+
+void encode(const Largest& op, Encoder& encoder) {
+  encoder.launch(
+      LargestArguments{encoder.at(op.input), to_int(op.input.width), to_int(op.count), encoder.at<int32_t>(op.output)},
+      {.x = encoder.rows(op.input), .threads = LargestArguments::threads, .shared_bytes = LargestArguments::shared_bytes});
+}
+
+void encode(const CausalConvolution& op, Encoder& encoder) {
+  constexpr size_t threads = 128;
+  encoder.launch(ConvolveArguments{.blocks = encoder.blocks(op.stream),
+                                   .input = encoder.at(op.input),
+                                   .weight = encoder.weights.vector(op.weight),
+                                   .bias = encoder.weights.vector(op.bias),
+                                   .output = encoder.at(op.output),
+                                   .width = to_int(op.input.width),
+                                   .taps = to_int(op.weight->columns()),
+                                   .activation = op.activation},
+                 {.x = divide_up(op.input.width, threads), .y = encoder.rows().sequences, .threads = threads});
+}
+
+void encode(const SelectiveScan& op, Encoder& encoder) {
+  constexpr size_t warps = 4;
+  encoder.launch(ScanArguments{.blocks = encoder.blocks(op.stream),
+                               .input = encoder.at(op.input),
+                               .steps = encoder.at(op.steps),
+                               .step_bias = encoder.weights.vector(op.step_bias),
+                               .decay = encoder.weights.vector(op.decay),
+                               .skip = encoder.weights.vector(op.skip),
+                               .output = encoder.at(op.output),
+                               .width = to_int(op.output.width),
+                               .heads = to_int(op.steps.width),
+                               .groups = to_int(op.groups),
+                               .state_size = to_int(op.state_size)},
+                 {.x = divide_up(op.output.width, warps), .y = encoder.rows().sequences, .threads = warps * warp_lanes});
+}
+
+}  // namespace puna::cuda
