@@ -4,13 +4,10 @@ namespace puna::cli {
 namespace {
 
 void accept_hardware_options(OptionTable& options) {
-  options.accept("the model runs on the CPU",
-                 {"-ngl --gpu-layers --n-gpu-layers N $LLAMA_ARG_N_GPU_LAYERS", "-dev --device LIST $LLAMA_ARG_DEVICE",
-                  "-sm --split-mode MODE $LLAMA_ARG_SPLIT_MODE", "-ts --tensor-split LIST $LLAMA_ARG_TENSOR_SPLIT",
-                  "-mg --main-gpu N $LLAMA_ARG_MAIN_GPU", "-ot --override-tensor LIST $LLAMA_ARG_OVERRIDE_TENSOR",
-                  "-cmoe --cpu-moe $LLAMA_ARG_CPU_MOE", "-ncmoe --n-cpu-moe N $LLAMA_ARG_N_CPU_MOE",
-                  "-kvo --kv-offload !-nkvo !--no-kv-offload $LLAMA_ARG_KV_OFFLOAD", "--op-offload !--no-op-offload",
-                  "--no-host $LLAMA_ARG_NO_HOST", "-bs --backend-sampling $LLAMA_ARG_BACKEND_SAMPLING"});
+  options.accept("a model uses one GPU",
+                 {"-sm --split-mode MODE $LLAMA_ARG_SPLIT_MODE", "-ts --tensor-split LIST $LLAMA_ARG_TENSOR_SPLIT"});
+  options.accept("a GPU's transfers manage themselves",
+                 {"--no-host $LLAMA_ARG_NO_HOST", "-bs --backend-sampling $LLAMA_ARG_BACKEND_SAMPLING"});
   options.accept("the system places the threads; taskset, numactl and nice steer it",
                  {"-C --cpu-mask MASK", "-Cr --cpu-range RANGE", "--cpu-strict N", "--prio N", "--poll N",
                   "-Cb --cpu-mask-batch MASK", "-Crb --cpu-range-batch RANGE", "--cpu-strict-batch N", "--prio-batch N",
@@ -23,8 +20,7 @@ void accept_hardware_options(OptionTable& options) {
   options.accept("attention is always fused", {"-fa --flash-attn [on|off|auto] $LLAMA_ARG_FLASH_ATTN"});
   options.accept("the cache manages itself",
                  {"-kvu --kv-unified !-no-kvu !--no-kv-unified $LLAMA_ARG_KV_UNIFIED", "--swa-full $LLAMA_ARG_SWA_FULL",
-                  "--cache-reuse N $LLAMA_ARG_CACHE_REUSE", "-dt --defrag-thold N $LLAMA_ARG_DEFRAG_THOLD",
-                  "-fitt --fit-target MiB $LLAMA_ARG_FIT_TARGET"});
+                  "--cache-reuse N $LLAMA_ARG_CACHE_REUSE", "-dt --defrag-thold N $LLAMA_ARG_DEFRAG_THOLD"});
 }
 
 void accept_draft_options(OptionTable& options) {

@@ -1,13 +1,11 @@
 #include "tools/bench.h"
 
-#include <array>
-
-#include "backends/devices.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/machine.h"
 #include "base/strings.h"
 #include "base/terminal.h"
+#include "cli/gpu_options.h"
 #include "cli/runtime_options.h"
 #include "cli/shared_options.h"
 #include "cli/verbs.h"
@@ -33,6 +31,27 @@ struct Sweep {
   Numbers batches{2048};
   Numbers micro_batches{512};
   Numbers threads{static_cast<int64_t>(usable_cores())};
+  Numbers gpu_layers{-1};
+  Numbers host_expert_layers{0};
+
+  /// The settings that need the model to be loaded again.
+  std::vector<BenchSetup> setups(const BenchSetup& base) const {
+    std::vector<BenchSetup> all = {base};
+    const auto vary = [&](const Numbers& numbers, const auto& set) {
+      if (all.size() * numbers.size() > most_cases) fail_usage("the lists should give at most {} settings", most_cases);
+      for (const BenchSetup& setup : std::exchange(all, {})) {
+        for (const int64_t number : numbers) set(all.emplace_back(setup), number);
+      }
+    };
+    vary(gpu_layers, [](BenchSetup& setup, int64_t layers) {
+      if (layers >= 0) setup.hardware.offload.layers = layers;
+    });
+    vary(host_expert_layers, [](BenchSetup& setup, size_t layers) { setup.hardware.offload.host_expert_layers = layers; });
+    vary(batches, [](BenchSetup& setup, size_t tokens) { setup.batch = tokens; });
+    vary(micro_batches, [](BenchSetup& setup, size_t tokens) { setup.micro_batch = tokens; });
+    vary(threads, [](BenchSetup& setup, size_t count) { setup.hardware.cpu.threads = count; });
+    return all;
+  }
 
   std::vector<BenchCase> cases() const {
     std::vector<BenchCase> kinds;
@@ -72,12 +91,31 @@ void add_sweep_options(OptionTable& options, Sweep& sweep) {
   options.add("-t --threads N", "threads (one for each core)", store_list(sweep.threads, 1));
 }
 
+void add_bench_gpu_options(OptionTable& options, Sweep& sweep, BenchSetup& setup) {
+  HardwareOptions& hardware = setup.hardware;
+  const auto store_opposite = [](bool& target) { return [&target](std::string_view text) { target = !parse_boolean(text); }; };
+  options.section("GPU (the first two take lists)");
+  options.add("-ngl --n-gpu-layers N", "layers to put on it (-1: what fits)", for_gpu(hardware, "-ngl", store_list(sweep.gpu_layers, -1)));
+  options.add("-ncmoe --n-cpu-moe N", "first layers whose experts stay on the CPU (0)",
+              for_gpu(hardware, "-ncmoe", store_list(sweep.host_expert_layers, 0)));
+  options.add("-dev --device NAME", "such as CUDA0, or none for the CPU alone (auto)",
+              for_gpu(hardware, "-dev", [&hardware](std::string_view list) { set_devices(hardware, list, '/'); }));
+  options.add("-ot --override-tensor PATTERN=PLACE", "put matching tensors on CPU or CUDA0, with semicolons between",
+              for_gpu(hardware, "-ot", [&setup](std::string_view list) {
+                setup.hardware.offload.overrides.clear();
+                add_tensor_overrides(setup.hardware.offload, setup.overrides = list, ';');
+              }));
+  options.add("-nkvo --no-kv-offload 0|1", "keep the cache on the CPU (0)",
+              for_gpu(hardware, "-nkvo", store_opposite(hardware.offload.offloads_state)));
+  options.add("-nopo --no-op-offload 0|1", "never bring the CPU's weights to it (0)",
+              for_gpu(hardware, "-nopo", store_opposite(hardware.offload.streams)));
+  add_card_options(options, hardware, false);
+}
+
 void add_unused_options(OptionTable& options) {
-  options.accept(
-      "the model runs on the CPU",
-      {"-ngl --n-gpu-layers N", "-ncmoe --n-cpu-moe N", "-sm --split-mode MODE", "-mg --main-gpu N",
-       "-nkvo --no-kv-offload N", "-dev --device LIST", "-ts --tensor-split LIST", "-ot --override-tensor LIST",
-       "-nopo --no-op-offload N", "--no-host N", "-fitt --fit-target MiB", "-fitc --fit-ctx N"});
+  options.accept("a model uses one GPU", {"-sm --split-mode MODE", "-ts --tensor-split LIST"});
+  options.accept("a GPU's transfers manage themselves", {"--no-host N"});
+  options.accept("the tests set the context", {"-fitc --fit-ctx N"});
   options.accept("the system places the threads; taskset, numactl and nice steer it",
                  {"-C --cpu-mask MASK", "--cpu-strict N", "--poll N", "--prio N", "--numa TYPE"});
   options.accept("weights are always mapped and repacked at the start",
@@ -123,12 +161,14 @@ void bench(OptionTable& options) {
   options.add("--progress", "count the tests on standard error", store(shows_progress));
   options.add("--list-devices", "print the devices and exit", store(lists_devices));
   add_sweep_options(options, sweep);
+  add_bench_gpu_options(options, sweep, setup);
   add_unused_options(options);
   add_log_options(options);
   if (!options.parse()) return;
-  if (lists_devices) return write_output(fmt::format("CPU: {} ({})\n", processor_name(), cpu_instruction_set()));
+  if (lists_devices) return write_output(describe_devices());
 
   const std::vector<BenchCase> cases = sweep.cases();
+  std::vector<BenchSetup> setups = sweep.setups(setup);
   std::vector<std::pair<std::string, Checkpoint>> checkpoints;
   for (const std::string& name : models) checkpoints.emplace_back(name, open_checkpoint(resolve_model(name, hub)));
   for (const std::string& name : repositories)
@@ -139,23 +179,20 @@ void bench(OptionTable& options) {
   BenchReport output(format, options.given("-b") || options.given("-ub"));
   BenchReport error_output(error_format, true);
   size_t done = 0;
-  const size_t total =
-      checkpoints.size() * sweep.batches.size() * sweep.micro_batches.size() * sweep.threads.size() * cases.size();
+  const size_t total = checkpoints.size() * setups.size() * cases.size();
   const auto report = [&](const BenchResult& result) {
     write_output(output.add(result));
     fmt::print(stderr, "{}", error_output.add(result));
     if (setup.profiles) fmt::print(stderr, "{}\n", result.profile);
-    if (shows_progress) log::info("test {} of {} is done", ++done, total);
+    ++done;
+    if (shows_progress) log::info("test {} of {} is done", done, total);
   };
   for (const auto& [name, checkpoint] : checkpoints) {
-    setup.model_name = name;
-    for (const size_t batch : sweep.batches) {
-      for (const size_t micro_batch : sweep.micro_batches) {
-        for (const size_t threads : sweep.threads) {
-          std::tie(setup.batch, setup.micro_batch, setup.threads) = std::tie(batch, micro_batch, threads);
-          run_benchmarks(checkpoint, setup, cases, report);
-        }
-      }
+    for (BenchSetup& each : setups) {
+      each.model_name = name;
+      // One notice about them is enough.
+      if (done > 0) each.hardware.gpu_flags.clear();
+      run_benchmarks(checkpoint, each, cases, report);
     }
   }
   write_output(output.finish());

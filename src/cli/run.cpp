@@ -6,6 +6,7 @@
 #include "base/strings.h"
 #include "base/terminal.h"
 #include "cli/chat_loop.h"
+#include "cli/gpu_options.h"
 #include "cli/shared_options.h"
 #include "cli/user_text.h"
 #include "cli/verbs.h"
@@ -88,10 +89,10 @@ void add_run_options(OptionTable& options, RunOptions& run) {
   add_template_options(options, run.load, run.dialogue.opening);
   add_reply_options(options, run.dialogue.reply);
   add_load_options(options, run.load);
+  add_gpu_options(options, run.load.hardware, run.lists_devices);
   options.section("Information");
-  options.add("--list-devices", "print what a model can run on", store(run.lists_devices));
   options.add("--profile", "print each op's time, GB/s and GOP/s after each reply", [&run](std::string_view on) {
-    run.dialogue.profile = run.load.cpu.profile = parse_boolean(on) ? std::make_shared<Profile>() : nullptr;
+    run.dialogue.profile = run.load.hardware.cpu.profile = parse_boolean(on) ? std::make_shared<Profile>() : nullptr;
   });
   add_absent_options(options);
   add_absent_run_options(options);
@@ -129,7 +130,7 @@ void run(OptionTable& options) {
   RunOptions run;
   add_run_options(options, run);
   if (!options.parse()) return;
-  if (run.lists_devices) return write_output(fmt::format("{}\n", make_cpu_device(run.load.cpu)->name()));
+  if (run.lists_devices) return write_output(describe_devices());
 
   const std::filesystem::path path = run.model.resolve();
   run.interactive = run.interactive || (run.conversation == true && !run.loop.single_turn);

@@ -3,6 +3,8 @@
 #include "base/error.h"
 #include "base/folders.h"
 #include "base/strings.h"
+#include "base/terminal.h"
+#include "cli/gpu_options.h"
 #include "cli/runtime_options.h"
 #include "cli/shared_options.h"
 #include "cli/user_text.h"
@@ -161,7 +163,6 @@ void add_absent_server_options(OptionTable& options) {
                   "--fim-qwen-7b-spec", "--fim-qwen-14b-spec", "--fim-qwen-30b-default"});
   options.refuse("files are not served; put a web server in front", {"--path FOLDER $LLAMA_ARG_STATIC_PATH"});
   options.refuse("the server runs no tools; let the client run them", {"--tools LIST $LLAMA_ARG_TOOLS"});
-  options.refuse("use `puna run --list-devices`", {"--list-devices"});
 }
 
 }  // namespace
@@ -178,10 +179,13 @@ void serve(OptionTable& options) {
   add_template_options(options, serve.load, service.opening);
   add_reply_options(options, service.reply);
   add_load_options(options, serve.load);
+  bool lists_devices = false;
+  add_gpu_options(options, serve.load.hardware, lists_devices);
   add_absent_options(options);
   add_absent_server_options(options);
   add_log_options(options);
   if (!options.parse()) return;
+  if (lists_devices) return write_output(describe_devices());
 
   service.model_path = serve.model.given();
   if (service.names.empty()) service.names = {service.model_path};

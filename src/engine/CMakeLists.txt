@@ -1,1 +1,1 @@
-puna_library(engine USES base program)
+puna_library(engine USES base text program)

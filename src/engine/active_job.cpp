@@ -34,14 +34,21 @@ Chunk ActiveJob::chunk(bool is_causal) {
           segments.empty() ? std::span<const int32_t>() : std::span(segments).subspan(length(), planned)};
 }
 
-void ActiveJob::deliver(std::span<const float> rows, size_t width, Wanted which) {
+void ActiveJob::deliver(Decoder& decoder, size_t first_row, size_t count, Wanted which) {
   if (!has_generated) listener->report({prompt_size, std::min(cached.value_or(0), length()), length()});
+  const size_t largest = decoder.width(Output::largest) / 2;
+  const bool takes_largest = which == Wanted::last && remaining() == 0 && listener->largest_needed() <= largest;
+  const Output kind = takes_largest ? Output::largest : output;
+  const size_t width = decoder.width(kind);
   size_t index = which == Wanted::last ? length() - 1 : length() - planned;
-  for (; !rows.empty(); rows = rows.subspan(width), ++index) {
+  for (std::span<const float> rows = decoder.read(kind, first_row, count); !rows.empty(); rows = rows.subspan(width), ++index) {
     // After a pause, tokens may be computed a second time.
     if (index < wanted_from) continue;
     wanted_from = index + 1;
-    if (const std::optional<Token> next = listener->accept(index, rows.first(width))) {
+    const std::optional<Token> next =
+        takes_largest ? listener->accept_largest({reinterpret_cast<const Token*>(rows.data()), largest}, rows.subspan(largest))
+                      : listener->accept(index, rows.first(width));
+    if (next) {
       tokens.push_back(*next);
       has_generated = true;
     }

@@ -21,8 +21,8 @@ struct ActiveJob : Job {
 
   /// Its `planned` tokens.
   Chunk chunk(bool is_causal);
-  /// Gives the listener the rows that the chunk produced, and takes the next token.
-  void deliver(std::span<const float> rows, size_t width, Wanted which);
+  /// Gives the listener the `count` rows that the chunk produced, and takes the next token.
+  void deliver(Decoder& decoder, size_t first_row, size_t count, Wanted which);
   /// Drops the older half of its tokens, apart from those that it keeps. Its state must be gone.
   void shift();
 

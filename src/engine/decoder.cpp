@@ -29,7 +29,7 @@ Decoder::Decoder(Plan plan, const DecoderLimits& limits)
       executor_(std::move(plan), group_blocks_),
       pool_(executor_, group_blocks_),
       outputs_{find_output(executor_.program(), "logits"), find_output(executor_.program(), "embeddings"),
-               find_output(executor_.program(), "scores")},
+               find_output(executor_.program(), "scores"), find_output(executor_.program(), "largest")},
       vocabulary_size_(count_ids(executor_.program(), "tokens")),
       segment_count_(count_ids(executor_.program(), "segments")) {
   for (auto* rows : {&tokens_, &positions_, &segments_, &output_rows_}) rows->reserve(limits.batch_tokens);
@@ -89,11 +89,12 @@ void Decoder::add_rows(const Chunk& chunk, size_t slot) {
   }
 }
 
-std::span<const float> Decoder::read(Output output) {
-  return width(output) == 0 ? std::span<const float>() : executor_.read(outputs_[static_cast<size_t>(output)]);
+std::span<const float> Decoder::read(Output output, size_t first_row, size_t most_rows) {
+  if (width(output) == 0) return {};
+  return executor_.read(outputs_[static_cast<size_t>(output)], first_row, most_rows);
 }
 
-std::span<const float> Decoder::step(std::span<const Chunk> chunks) {
+void Decoder::run(std::span<const Chunk> chunks) {
   check(chunks);
   for (auto* rows : {&tokens_, &positions_, &segments_, &output_rows_}) rows->clear();
   places_.clear();
@@ -105,13 +106,17 @@ std::span<const float> Decoder::step(std::span<const Chunk> chunks) {
   write_input("output_rows", std::as_bytes(std::span(output_rows_)));
   executor_.run({.tokens = tokens_.size(), .outputs = output_rows_.size(), .sequences = chunks.size()});
   for (const Chunk& chunk : chunks) chunk.sequence->advance(chunk.tokens.size());
+}
+
+std::span<const float> Decoder::step(std::span<const Chunk> chunks) {
+  run(chunks);
   return read(Output::logits);
 }
 
 std::span<const float> Decoder::extend(Sequence& sequence, std::span<const Token> tokens) {
   for (; tokens.size() > limits_.batch_tokens; tokens = tokens.subspan(limits_.batch_tokens)) {
     const Chunk chunk{&sequence, tokens.first(limits_.batch_tokens), Wanted::none};
-    step({&chunk, 1});
+    run({&chunk, 1});
   }
   const Chunk chunk{&sequence, tokens, Wanted::last};
   return step({&chunk, 1});

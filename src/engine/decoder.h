@@ -16,7 +16,8 @@ namespace puna {
 /// The tokens of a chunk whose outputs are computed.
 enum class Wanted : uint8_t { none, first, last, all };
 
-enum class Output : uint8_t { logits, embeddings, scores };
+/// The last is a Largest of the logits, for a program whose logits are slow to fetch.
+enum class Output : uint8_t { logits, embeddings, scores, largest };
 
 /// Tokens that continue one sequence in a step.
 struct Chunk {
@@ -35,13 +36,16 @@ class Decoder {
   Sequence new_sequence() { return Sequence(pool_); }
 
   /// One step. Each chunk is of another sequence, and together they hold at most `batch_tokens` tokens.
-  /// Returns `read(Output::logits)`. For a model that is not causal, a chunk is a whole sequence.
+  /// For a model that is not causal, a chunk is a whole sequence.
+  void run(std::span<const Chunk> chunks);
+  /// The same, and then `read(Output::logits)`.
   std::span<const float> step(std::span<const Chunk> chunks);
   /// Any number of tokens, in as many steps as they need. Returns the logits after the last.
   std::span<const float> extend(Sequence& sequence, std::span<const Token> tokens);
 
-  /// [wanted rows, width] in the order of the last step's chunks, valid until the next step.
-  std::span<const float> read(Output output);
+  /// [wanted rows, width] in the order of the last step's chunks, or some of those rows. It is valid until the next step or
+  /// read.
+  std::span<const float> read(Output output, size_t first_row = 0, size_t most_rows = SIZE_MAX);
   /// 0 for an output that the model lacks.
   size_t width(Output output) const { return outputs_[static_cast<size_t>(output)].width; }
 
@@ -49,6 +53,7 @@ class Decoder {
   void check(std::span<const Token> tokens) const;
   size_t vocabulary_size() const { return vocabulary_size_; }
   bool is_causal() const { return executor_.program().is_causal; }
+  const Plan& plan() const { return executor_.plan(); }
   BlockPool& pool() { return pool_; }
   const DecoderLimits& limits() const { return limits_; }
 
@@ -62,7 +67,7 @@ class Decoder {
   std::vector<size_t> group_blocks_;
   Executor executor_;
   BlockPool pool_;
-  std::array<Value, 3> outputs_;
+  std::array<Value, 4> outputs_;
   size_t vocabulary_size_;
   size_t segment_count_;
   // The step's inputs, kept so that a step allocates nothing.

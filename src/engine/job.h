@@ -33,6 +33,12 @@ class Listener {
   /// The output of the token at `index`, once for each that is wanted. For the last token, it may return the next.
   /// An exception ends this job alone.
   virtual std::optional<Token> accept(size_t index, std::span<const float> row) = 0;
+  /// How many of the largest logits would give the same next token as all of them.
+  virtual size_t largest_needed() const { return SIZE_MAX; }
+  /// In place of `accept` for the last token, with at least so many. The tokens are in ascending order.
+  virtual std::optional<Token> accept_largest(std::span<const Token> /*tokens*/, std::span<const float> /*logits*/) {
+    return std::nullopt;
+  }
   /// Always the last call, whether the job is done, cancelled or has failed.
   virtual void end(const JobEnd& end) = 0;
 };

@@ -38,17 +38,25 @@ size_t group_blocks(const StreamGroup& group, const DecoderLimits& limits) {
 /// What one device must hold. Sizes are doubles, since an absurd request may not fit in 64 bits.
 class Demand {
  public:
-  Demand(const Plan& plan, size_t device) : plan_(plan), device_(device), free_(plan.devices[device]->free_bytes()) {
+  Demand(const Plan& plan, size_t device)
+      : plan_(plan), device_(device), is_host_(plan.devices[device]->is_host()), free_(plan.devices[device]->free_bytes()) {
     // The scheduler never asks for the logits of more rows than this, so the others stay untouched.
     const auto& [tokens, outputs, sequences] = plan.capacity;
-    step_ = plan_arena(plan.program, {tokens, std::min(outputs, sequences + mixed_tokens), sequences}).bytes;
-    fixed_ = plan.weight_bytes(device) + step_;
-    if (fixed_ > free_) {
-      fail(
-          "the model needs {} of memory for its weights and one step, but {} has {} free; --weight-ram leaves some in "
-          "their file",
-          format_bytes(fixed_), name(), format_bytes(free_));
-    }
+    const RowCounts touched{tokens, std::min(outputs, sequences + mixed_tokens), sequences};
+    const Footprint footprint = plan.footprint(device);
+    step_ = (is_host_ ? plan_arena(plan.program, touched) : plan.arena).bytes + footprint.scratch;
+    fixed_ = footprint.weights + step_;
+  }
+
+  bool fits(const DecoderLimits& limits) const {
+    return fixed_ <= free_ && least_state_bytes(limits) <= static_cast<double>(room());
+  }
+
+  void require_weights() const {
+    if (fixed_ <= free_) return;
+    fail("the model needs {} of memory for its weights and one step, but {} has {} free; {}", format_bytes(fixed_), name(),
+         format_bytes(free_),
+         is_host_ ? "--weight-ram leaves some in their file" : "lower -ngl, or leave it out to put there what fits");
   }
 
   /// `blocks(group)` says how many of each there are.
@@ -71,12 +79,18 @@ class Demand {
     return bytes_of([&](const StreamGroup& group) { return group_blocks(group, limits); });
   }
 
-  /// Leaves some room for requests, and for other programs.
+  /// What must fit. A pool on the host costs nothing until it is used, so that is one sequence.
+  double least_state_bytes(DecoderLimits limits) const {
+    limits.pool_tokens = std::max(limits.pool_tokens, limits.context);
+    return is_host_ ? state_bytes(limits) : pool_bytes(limits);
+  }
+
+  /// Leaves some of the host's room for requests, and for other programs. A GPU has its margin.
   void shrink_pool(DecoderLimits& limits) const {
-    const double allowed = 0.8 * static_cast<double>(room());
+    const double allowed = (is_host_ ? 0.8 : 1) * static_cast<double>(room());
     const double each = bytes_of(
         [&](const StreamGroup& group) { return grows_without_end(group) ? 0 : sequence_blocks(group, limits); });
-    while (limits.sequences > 1 && each * static_cast<double>(limits.sequences) > allowed / 2) --limits.sequences;
+    while (is_host_ && limits.sequences > 1 && each * static_cast<double>(limits.sequences) > allowed / 2) --limits.sequences;
     while (limits.pool_tokens > limits.context && pool_bytes(limits) > allowed) {
       limits.pool_tokens = std::max(limits.context, limits.pool_tokens * 15 / 16 / page_tokens * page_tokens);
     }
@@ -92,13 +106,16 @@ class Demand {
 
   size_t room() const { return free_ - fixed_; }
   std::string name() const { return plan_.devices[device_]->name(); }
+  bool is_host() const { return is_host_; }
+  /// The flag that moves weights away.
+  std::string_view weights_flag() const { return is_host_ ? "--weight-ram" : "-ngl"; }
 
   /// The longest context, up to the limit, whose state takes at most this share of the room.
   size_t context_within(double share, DecoderLimits limits) const {
     const auto contexts = std::views::iota(size_t{1}, limits.context + 1);
     const auto first_too_long = std::ranges::partition_point(contexts, [&](size_t context) {
       limits.context = context;
-      return state_bytes(limits) <= share * static_cast<double>(room());
+      return least_state_bytes(limits) <= share * static_cast<double>(room());
     });
     return static_cast<size_t>(first_too_long - contexts.begin());
   }
@@ -106,6 +123,7 @@ class Demand {
  private:
   const Plan& plan_;
   size_t device_;
+  bool is_host_;
   size_t free_;
   size_t step_ = 0;
   size_t fixed_ = 0;
@@ -125,21 +143,28 @@ Plan plan_within_memory(Program program, std::span<Device* const> devices, const
   Plan plan = make_plan(std::move(program), devices, limits);
   for (size_t device = 0; device < devices.size(); ++device) {
     const Demand demand(plan, device);
+    demand.require_weights();
     if (const size_t fitting = demand.context_within(1, limits); fitting < limits.context) {
       fail(
           "a context of {} tokens needs {:.1f} GiB of memory, but {} has {} free beside the weights, enough for {} "
-          "tokens; lower -c or --weight-ram",
-          limits.context, demand.state_bytes(limits) / (1 << 30), demand.name(), format_bytes(demand.room()), fitting);
+          "tokens; lower -c or {}",
+          limits.context, demand.least_state_bytes(limits) / (1 << 30), demand.name(), format_bytes(demand.room()), fitting, demand.weights_flag());
     }
   }
   return plan;
+}
+
+bool fits_on_first(const Program& program, std::span<Device* const> devices, const DecoderLimits& limits) {
+  return Demand(make_plan(program, devices, limits), 0).fits(limits);
 }
 
 size_t largest_context(const Program& program, std::span<Device* const> devices, const DecoderLimits& limits) {
   const Plan plan = make_plan(program, devices, limits);
   size_t context = limits.context;
   for (size_t device = 0; device < devices.size(); ++device) {
-    context = std::min(context, Demand(plan, device).context_within(0.9, limits));
+    const Demand demand(plan, device);
+    demand.require_weights();
+    context = std::min(context, demand.context_within(demand.is_host() ? 0.9 : 1, limits));
   }
   return std::max<size_t>(context, 1);
 }
@@ -150,7 +175,9 @@ MemoryBudget plan_pool(const Program& program, std::span<Device* const> devices,
   std::vector<Demand> demands;
   double page_bytes = 0;
   for (size_t device = 0; device < devices.size(); ++device) {
-    page_bytes += demands.emplace_back(plan, device).bytes_of(std::mem_fn(&StreamGroup::is_paged));
+    const double own = demands.emplace_back(plan, device).bytes_of(std::mem_fn(&StreamGroup::is_paged));
+    page_bytes += own;
+    if (own > 0 && !demands.back().is_host()) extra_bytes = 0;
   }
   if (limits.pool_tokens == 0) {
     const double extra_pages = page_bytes == 0 ? 0 : static_cast<double>(extra_bytes) / page_bytes;
@@ -173,9 +200,8 @@ MemoryBudget plan_pool(const Program& program, std::span<Device* const> devices,
   for (const Demand& demand : demands) {
     if (demand.pool_bytes(limits) > static_cast<double>(demand.room())) {
       fail(
-          "a pool of {} tokens needs {:.1f} GiB of memory, but {} has {} free beside the weights; lower --kv-pool or "
-          "--weight-ram",
-          limits.pool_tokens, demand.pool_bytes(limits) / (1 << 30), demand.name(), format_bytes(demand.room()));
+          "a pool of {} tokens needs {:.1f} GiB of memory, but {} has {} free beside the weights; lower --kv-pool or {}",
+          limits.pool_tokens, demand.pool_bytes(limits) / (1 << 30), demand.name(), format_bytes(demand.room()), demand.weights_flag());
     }
     demand.add_to(budget, limits);
   }

@@ -9,8 +9,12 @@
 namespace puna {
 
 /// Runs the passes. Fails if the weights, a step and the state of one full context cannot fit on their devices.
-/// Further sequences are not counted: they mostly share their blocks, and a block costs nothing until it is used.
+/// On the host, further sequences are not counted: they mostly share their blocks, and a block costs nothing until it
+/// is used.
 Plan plan_within_memory(Program program, std::span<Device* const> devices, const DecoderLimits& limits);
+
+/// Whether the first device passes that check.
+bool fits_on_first(const Program& program, std::span<Device* const> devices, const DecoderLimits& limits);
 
 /// The longest context, up to `limits.context`, that passes that check with some memory to spare. Fails if the
 /// weights alone do not fit.
@@ -27,7 +31,7 @@ struct MemoryBudget {
 
 /// Sizes the pool. With no `pool_tokens`, it is for `contexts` whole contexts and `extra_bytes` more, or as much of
 /// that as fits, and `sequences` falls if the state that each has of its own is too large. A given size that does not
-/// fit fails.
+/// fit fails. A pool on a GPU is taken whole at the start, so it gets no extra.
 MemoryBudget plan_pool(const Program& program, std::span<Device* const> devices, DecoderLimits& limits, size_t contexts,
                        size_t extra_bytes);
 

@@ -167,7 +167,7 @@ void Scheduler::run() {
   }
   const auto started = std::chrono::steady_clock::now();
   try {
-    decoder_.step(chunks_);
+    decoder_.run(chunks_);
   } catch (const std::exception&) {
     for (ActiveJob& job : running_) job.end.failure = std::current_exception();
     while (!running_.empty()) finish(running_, running_.begin());
@@ -184,9 +184,8 @@ void Scheduler::run() {
     if (job->planned == 0) continue;
     const Wanted wanted = chunk++->wanted;
     const size_t count = wanted == Wanted::none ? 0 : wanted == Wanted::all ? job->planned : 1;
-    const size_t width = decoder_.width(job->output);
     try {
-      job->deliver(decoder_.read(job->output).subspan(row * width, count * width), width, wanted);
+      job->deliver(decoder_, row, count, wanted);
     } catch (const std::exception&) {
       job->end.failure = std::current_exception();
     }

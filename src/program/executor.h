@@ -15,6 +15,7 @@ class Executor {
   /// `group_blocks` is the number of blocks in each stream group.
   Executor(Plan plan, std::span<const size_t> group_blocks);
 
+  const Plan& plan() const { return plan_; }
   const Program& program() const { return plan_.program; }
 
   /// Fills an input from the start of `first_row`.

@@ -31,10 +31,16 @@ class Generation final : public Listener {
       send_(PromptScore{log_probabilities(logits, scored_[index + 1], top_count_)});
       return std::nullopt;
     }
+    return accept_largest({}, logits);
+  }
+
+  size_t largest_needed() const override { return reply_.largest_needed(); }
+
+  std::optional<Token> accept_largest(std::span<const Token> tokens, std::span<const float> logits) override {
     is_read_ = true;
     if (reply_.stop_reason()) return std::nullopt;
     if (reply_.length() > 0) usage_.generation_time = Clock::now() - *started_ - usage_.prompt_time;
-    ReplyPiece piece = reply_.next(logits, usage_.generation_time);
+    ReplyPiece piece = reply_.next(logits, usage_.generation_time, tokens);
     usage_.generated_tokens = reply_.length();
     piece.usage = usage_;
     const Token token = piece.token;

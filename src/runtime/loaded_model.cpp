@@ -1,7 +1,6 @@
 #include "runtime/loaded_model.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "base/error.h"
@@ -82,7 +81,7 @@ LoadedModel::LoadedModel(Checkpoint checkpoint, const LoadOptions& options)
     : tokenizer_(apply_overrides(checkpoint.metadata, options)),
       sampler_defaults_(model_sampler_settings(checkpoint.metadata)),
       facts_(read_facts(checkpoint)),
-      device_(make_cpu_device(options.cpu)) {
+      hardware_(options.hardware) {
   if (options.chat) load_template(checkpoint.metadata, options);
   const size_t trained = facts_.trained_context;
   DecoderLimits limits{.context = options.context > 0 ? options.context : trained, .pool_tokens = options.pool_tokens};
@@ -95,17 +94,23 @@ LoadedModel::LoadedModel(Checkpoint checkpoint, const LoadOptions& options)
   Program program = record_model(checkpoint, limits.context, options.cache_types);
   limits.batch_tokens = step_tokens(program, limits.context, options);
 
-  const std::array devices = {device_.get()};
-  if (options.context == 0 && options.fit) {
-    const size_t wanted = std::exchange(limits.context, fit_context(program, devices, limits, options.least_context));
-    if (limits.context < wanted) program = record_model(checkpoint, limits.context, options.cache_types);
-  }
   limits.sequences = options.concurrency + (forgets_earlier_states(program.groups) ? options.snapshots : 0);
+  const bool fits_context = options.context == 0 && options.fit;
+  // As in llama.cpp, the context shrinks before any weights leave the GPU.
+  DecoderLimits least = limits;
+  if (fits_context) least.context = std::clamp<size_t>(options.least_context, 1, limits.context);
+  hardware_.place(program, least);
+  const std::span<Device* const> devices = hardware_.devices();
+  if (fits_context) {
+    const size_t wanted = std::exchange(limits.context, fit_context(program, devices, limits, options.least_context));
+    if (limits.context < wanted) hardware_.place_again(program = record_model(checkpoint, limits.context, options.cache_types));
+  }
   budget_ = plan_pool(program, devices, limits, options.concurrency, program.is_causal ? options.cache_bytes : 0);
   const uint64_t model_hash = options.saves_state ? hash_model(checkpoint) : 0;
   // The metadata holds a second copy of the vocabulary, which should be gone before the weights arrive.
   checkpoint = {};
   decoder_ = std::make_unique<Decoder>(std::move(program), devices, limits);
+  hardware_.report(decoder_->plan(), limits);
   if (options.saves_state) fingerprint_ = state_fingerprint(*decoder_, model_hash);
   // A pool for one job and its snapshots needs no further limit.
   const size_t cache_bytes =

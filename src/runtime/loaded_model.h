@@ -5,13 +5,13 @@
 #include <optional>
 #include <string>
 
-#include "backends/devices.h"
 #include "base/error.h"
 #include "chat/chat_template.h"
 #include "engine/memory_plan.h"
 #include "engine/scheduler.h"
 #include "formats/checkpoint.h"
 #include "layers/pooling.h"
+#include "runtime/hardware.h"
 #include "sampling/settings.h"
 #include "sampling/vocabulary.h"
 #include "text/tokenizer.h"
@@ -23,7 +23,7 @@ struct LoadOptions {
   bool fit = true;              // shrink the trained context to what memory holds
   size_t least_context = 4096;  // but not below this
   size_t batch_tokens = 512;
-  CpuOptions cpu;
+  HardwareOptions hardware;
 
   size_t concurrency = 1;
   size_t pool_tokens = 0;  // 0 for a context for each concurrent job and the cache, or what fits
@@ -94,7 +94,7 @@ class LoadedModel {
   bool has_own_template_ = false;
   MemoryBudget budget_;
   uint64_t fingerprint_ = 0;
-  std::unique_ptr<Device> device_;
+  Hardware hardware_;
   std::unique_ptr<Decoder> decoder_;
   std::unique_ptr<Scheduler> scheduler_;
 };

@@ -7,6 +7,7 @@ namespace puna {
 Reply::Reply(const LoadedModel& model, const Prompt& prompt, const ReplyOptions& options)
     : tokenizer_(&model.tokenizer()),
       vocabulary_size_(model.sampler_vocabulary().size),
+      is_padded_(vocabulary_size_ < model.decoder().width(Output::logits)),
       sampler_(options.sampling, model.sampler_vocabulary(), prompt.tokens, options.choice),
       text_(model.tokenizer(), {.show_special = options.show_special, .continuation = prompt.is_continued}),
       stops_(options.stops),
@@ -56,11 +57,11 @@ void Reply::route(std::string text, ReplyPiece& piece) {
   }
 }
 
-ReplyPiece Reply::next(std::span<const float> logits, Seconds elapsed) {
-  logits = logits.first(vocabulary_size_);
+ReplyPiece Reply::next(std::span<const float> logits, Seconds elapsed, std::span<const Token> tokens) {
+  if (tokens.empty()) logits = logits.first(vocabulary_size_);
   const std::optional<size_t> top = options_.top_log_probabilities;
   const auto shortlist = top && options_.are_after_sampling ? std::optional(sampler_.shortlist(logits)) : std::nullopt;
-  ReplyPiece piece{.token = sampler_.sample(logits)};
+  ReplyPiece piece{.token = sampler_.sample(logits, tokens)};
   if (top) {
     piece.log_probabilities = shortlist ? Sampler::log_probabilities_among(*shortlist, piece.token, *top)
                                         : log_probabilities(logits, piece.token, *top);

@@ -19,7 +19,9 @@ class Reply {
   Reply(const LoadedModel& model, const Prompt& prompt, const ReplyOptions& options);
 
   /// The last piece brings all the text that was held back.
-  ReplyPiece next(std::span<const float> logits, Seconds elapsed = {});
+  /// See Sampler::sample for `tokens`.
+  ReplyPiece next(std::span<const float> logits, Seconds elapsed = {}, std::span<const Token> tokens = {});
+  size_t largest_needed() const { return options_.top_log_probabilities || is_padded_ ? SIZE_MAX : sampler_.largest_needed(); }
 
   /// Empty while the reply goes on.
   std::optional<StopReason> stop_reason() const { return stop_reason_; }
@@ -34,6 +36,7 @@ class Reply {
 
   const Tokenizer* tokenizer_;
   size_t vocabulary_size_;
+  bool is_padded_;  // the model has more logits than that
   Sampler sampler_;
   TextStream text_;
   StopMatcher stops_;

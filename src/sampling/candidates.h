@@ -12,8 +12,8 @@ namespace puna {
 /// stage keeps or changes.
 class Candidates {
  public:
-  /// Fails on logits that are not numbers.
-  explicit Candidates(std::span<const float> row);
+  /// A row of only some tokens comes with those, in ascending order. Fails on logits that are not numbers.
+  explicit Candidates(std::span<const float> row, std::span<const Token> tokens = {});
 
   std::span<const float> logits() const { return logits_.empty() ? row_ : logits_; }
   size_t size() const { return logits().size(); }

@@ -42,10 +42,10 @@ void visit_above(std::span<const float> values, const float& bound, const Visit&
 
 }  // namespace
 
-void require_numbers(std::span<const float> logits) {
-  visit_above(logits, FLT_MAX, [&](size_t token) {
+void require_numbers(std::span<const float> logits, std::span<const Token> tokens) {
+  visit_above(logits, FLT_MAX, [&](size_t index) {
     fail("the model computed {} as the logit of token {}; its weights or settings are damaged",
-         std::isnan(logits[token]) ? "NaN" : "infinity", token);
+         std::isnan(logits[index]) ? "NaN" : "infinity", tokens.empty() ? static_cast<Token>(index) : tokens[index]);
   });
 }
 

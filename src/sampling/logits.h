@@ -10,7 +10,7 @@
 namespace puna {
 
 /// Fails on a NaN or on plus infinity, which only a damaged model computes. The other functions assume neither.
-void require_numbers(std::span<const float> logits);
+void require_numbers(std::span<const float> logits, std::span<const Token> tokens = {});
 
 /// The indexes of the `count` largest values above minus infinity, best first; of equal values, the first.
 std::vector<size_t> find_largest(std::span<const float> values, size_t count);

@@ -53,8 +53,12 @@ size_t phrase_length(std::span<const Token> tokens, std::span<const std::string>
 
 }  // namespace
 
+bool has_penalties(const SamplerSettings& settings) {
+  return settings.repeat_penalty != 1 || settings.presence_penalty != 0 || settings.frequency_penalty != 0;
+}
+
 void penalize_tokens(Candidates& candidates, std::span<const Token> history, const SamplerSettings& settings) {
-  if (settings.repeat_penalty == 1 && settings.presence_penalty == 0 && settings.frequency_penalty == 0) return;
+  if (!has_penalties(settings)) return;
   std::unordered_map<Token, int> counts;
   for (const Token token : latest(history, settings.repeat_last_n)) ++counts[token];
   for (const auto& [token, count] : counts) {

@@ -9,6 +9,7 @@
 // The stages that look back on the prompt and the reply so far.
 namespace puna {
 
+bool has_penalties(const SamplerSettings& settings);
 /// The repeat, presence and frequency penalties.
 void penalize_tokens(Candidates& candidates, std::span<const Token> history, const SamplerSettings& settings);
 

@@ -1,5 +1,6 @@
 #include "sampling/sampler.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <random>
@@ -57,8 +58,27 @@ void Sampler::apply(SamplerStage stage, Candidates& candidates) const {
   }
 }
 
-Candidates Sampler::shortlist(std::span<const float> logits) const {
-  Candidates candidates(logits);
+/// If all that comes before top-k lowers a few tokens, its choice is among the largest k and as many more.
+size_t Sampler::largest_needed() const {
+  const SamplerSettings& settings = settings_;
+  const auto raises = [](const LogitBias& bias) { return bias.bias > 0; };
+  if (settings.mirostat != 0 || settings.top_k <= 0 || std::ranges::any_of(settings.logit_bias, raises)) return SIZE_MAX;
+  size_t needed = static_cast<size_t>(settings.top_k) + settings.logit_bias.size();
+  for (const SamplerStage stage : settings.stages) {
+    if (stage == SamplerStage::top_k) return needed;
+    if (stage == SamplerStage::penalties) {
+      if (settings.repeat_penalty < 1 || settings.presence_penalty < 0 || settings.frequency_penalty < 0) break;
+      if (has_penalties(settings)) needed += settings.repeat_last_n < 0 ? history_.size() : static_cast<size_t>(settings.repeat_last_n);
+    } else if (!(stage == SamplerStage::dry && settings.dry_multiplier == 0) &&
+               !(stage == SamplerStage::top_n_sigma && settings.top_n_sigma <= 0)) {
+      break;
+    }
+  }
+  return SIZE_MAX;
+}
+
+Candidates Sampler::shortlist(std::span<const float> logits, std::span<const Token> tokens) const {
+  Candidates candidates(logits, tokens);
   for (const auto& [token, bias] : settings_.logit_bias) candidates.adjust(token, bias);
   if (settings_.mirostat == 0) {
     for (const SamplerStage stage : settings_.stages) apply(stage, candidates);
@@ -81,8 +101,8 @@ LogProbabilities Sampler::log_probabilities_among(const Candidates& candidates, 
   return result;
 }
 
-Token Sampler::sample(std::span<const float> logits) {
-  const Candidates candidates = shortlist(logits);
+Token Sampler::sample(std::span<const float> logits, std::span<const Token> tokens) {
+  const Candidates candidates = shortlist(logits, tokens);
   const size_t drawn = noise(Noise::Purpose::token).draw(candidates);
   if (settings_.mirostat != 0) {
     const double surprise = -Softmax(candidates.logits()).log_probability(drawn) / std::numbers::ln2;

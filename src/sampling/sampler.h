@@ -20,9 +20,12 @@ class Sampler {
   Sampler(SamplerSettings settings, SamplerVocabulary vocabulary, std::span<const Token> prompt, uint64_t choice = 0);
 
   /// Chooses the next token and counts it as generated. Fails on logits that are not numbers.
-  Token sample(std::span<const float> logits);
+  /// The logits are of all tokens, or of `tokens`, which are at least the `largest_needed`.
+  Token sample(std::span<const float> logits, std::span<const Token> tokens = {});
+  /// How many of the largest logits decide the next token.
+  size_t largest_needed() const;
   /// What `sample` would draw from, after every stage.
-  Candidates shortlist(std::span<const float> logits) const;
+  Candidates shortlist(std::span<const float> logits, std::span<const Token> tokens = {}) const;
 
   /// The figures of a token and of the best, among what `shortlist` leaves.
   static LogProbabilities log_probabilities_among(const Candidates& candidates, Token chosen, size_t top_count);

@@ -7,8 +7,8 @@
 #include <random>
 #include <thread>
 
-#include "backends/devices.h"
 #include "base/error.h"
+#include "base/pages.h"
 #include "engine/decoder.h"
 #include "models/model.h"
 
@@ -99,6 +99,8 @@ DecoderLimits limits_for(const BenchSetup& setup, std::span<const BenchCase> cas
     limits.context = std::max(limits.context, test.depth + test.prompt + test.generated);
     // Each repetition works on a fork of the sequences at their depth.
     limits.sequences = std::max(limits.sequences, 2 * test.sequences);
+    const size_t pages = divide_up(test.depth + test.prompt + test.generated, page_tokens) + 1;
+    limits.pool_tokens = std::max(limits.pool_tokens, test.sequences * pages * page_tokens);
     if (test.sequences > limits.batch_tokens) {
       fail_usage("{} sequences need a batch of at least as many tokens, not {}", test.sequences, limits.batch_tokens);
     }
@@ -110,27 +112,38 @@ DecoderLimits limits_for(const BenchSetup& setup, std::span<const BenchCase> cas
 
 void run_benchmarks(const Checkpoint& checkpoint, const BenchSetup& setup, std::span<const BenchCase> cases,
                     const std::function<void(const BenchResult&)>& report) {
-  const CpuOptions options{.threads = setup.threads, .profile = setup.profiles ? std::make_shared<Profile>() : nullptr};
+  HardwareOptions hardware_options = setup.hardware;
+  CpuOptions& options = hardware_options.cpu;
+  if (setup.profiles) options.profile = std::make_shared<Profile>();
   const DecoderLimits limits = limits_for(setup, cases);
-  const Program program = record_model(checkpoint, limits.context, setup.cache_types);
+  Program program = record_model(checkpoint, limits.context, setup.cache_types);
   if (!program.is_causal &&
       std::ranges::any_of(cases, [](const BenchCase& test) { return test.generated + test.depth > 0; })) {
     fail_usage("an encoder only reads prompts; give -n 0");
   }
   const auto only_generates = [](const BenchCase& test) { return test.prompt == 0; };
-  // Before loading, so that its buffer does not add to the model's memory.
-  const double bandwidth = std::ranges::any_of(cases, only_generates) ? measure_read_bandwidth(options) : 0;
-  const std::unique_ptr<Device> device = make_cpu_device(options);
-  Decoder decoder(program, std::array{device.get()}, limits);
+  Hardware hardware(hardware_options);
+  hardware.place(program, limits);
+  const std::optional<size_t> gpu = hardware.gpu();
+  // Before loading, so that its buffer does not add to the model's memory. No one figure is the limit of a split model.
+  double bandwidth = 0;
+  if (std::ranges::any_of(cases, only_generates) && program.host_share.weights.empty())
+    bandwidth = gpu ? measure_gpu_bandwidth(*gpu) : measure_read_bandwidth(options);
+  Decoder decoder(program, hardware.devices(), limits);
+  hardware.report(decoder.plan(), limits);
   Runner runner(decoder);
 
   for (const BenchCase& test : cases) {
     std::this_thread::sleep_for(setup.delay);
     BenchResult result{.setup = setup, .test = test, .instruction_set = cpu_instruction_set(options)};
     describe_model(checkpoint, result);
+    if (gpu) {
+      result.gpu_name = hardware.devices().front()->name();
+      result.gpu_model = describe_gpu(*gpu).model;
+    }
     const std::vector<Sequence> at_depth = runner.start(test);
     if (setup.warm_up)
-      runner.time(at_depth, std::min(test.prompt, limits.batch_tokens), std::min<size_t>(test.generated, 1));
+      runner.time(at_depth, std::min(test.prompt, limits.batch_tokens), std::min<size_t>(test.generated, 2));
     if (options.profile) options.profile->clear();
     for (size_t repetition = 0; repetition < setup.repetitions; ++repetition) {
       result.samples.push_back(runner.time(at_depth, test.prompt, test.generated));
@@ -138,7 +151,7 @@ void run_benchmarks(const Checkpoint& checkpoint, const BenchSetup& setup, std::
     if (only_generates(test)) {
       const std::chrono::duration<double> total = std::reduce(result.samples.begin(), result.samples.end());
       const auto steps = static_cast<double>(test.generated * setup.repetitions);
-      result.read_rate = bytes_per_step(program, *device, test) * steps / total.count();
+      result.read_rate = bytes_per_step(program, *hardware.devices().front(), test) * steps / total.count();
       result.bandwidth = bandwidth;
     }
     if (options.profile) result.profile = options.profile->table();

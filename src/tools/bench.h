@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "formats/checkpoint.h"
-#include "program/batch.h"
+#include "runtime/hardware.h"
 
 namespace puna {
 
@@ -23,7 +23,8 @@ struct BenchCase {
 /// What stays the same while a model is loaded.
 struct BenchSetup {
   std::string model_name;
-  size_t threads = 0;
+  HardwareOptions hardware;
+  std::string overrides;  // as the user wrote them
   size_t batch = 2048;
   size_t micro_batch = 512;  // a step takes the lesser of the two
   CacheTypes cache_types;
@@ -40,6 +41,8 @@ struct BenchResult {
   uint64_t model_bytes = 0;
   uint64_t model_parameters = 0;
   std::string instruction_set;
+  std::string gpu_name;  // both are empty without one
+  std::string gpu_model;
   std::string profile;  // a table, on request
   std::vector<std::chrono::nanoseconds> samples;
   /// For a case that only generates: the weights and state that it read in a second, and what memory can deliver.

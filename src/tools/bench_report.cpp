@@ -38,12 +38,34 @@ std::vector<double> rates_of(const BenchResult& result) {
   return rates;
 }
 
-/// The settings that llama-bench reports and that cannot vary here.
-constexpr std::string_view fixed_fields = R"({
+/// In llama-bench's order. Those that stay as they are here cannot vary.
+constexpr std::string_view default_fields = R"({
   "cpu_mask": "0x0", "cpu_strict": false, "poll": 50, "n_gpu_layers": 0,
   "n_cpu_moe": 0, "split_mode": "layer", "main_gpu": 0, "no_kv_offload": false, "flash_attn": true, "devices": "auto",
   "tensor_split": "0.00", "tensor_buft_overrides": "none", "use_mmap": true, "use_direct_io": false,
   "embeddings": false, "no_op_offload": 0, "no_host": false, "fit_target": 0, "fit_min_ctx": 0})";
+
+std::string backend_of(const BenchResult& result) {
+  return result.gpu_name.empty() ? "CPU" : result.gpu_name.substr(0, result.gpu_name.find_first_of("0123456789"));
+}
+
+/// -1 stands for what fits.
+int64_t gpu_layers(const BenchResult& result) {
+  const std::optional<size_t> layers = result.setup.hardware.offload.layers;
+  return layers ? static_cast<int64_t>(*layers) : -1;
+}
+
+void set_gpu_fields(const BenchResult& result, Json& fields) {
+  const HardwareOptions& hardware = result.setup.hardware;
+  fields["n_gpu_layers"] = gpu_layers(result);
+  fields["n_cpu_moe"] = hardware.offload.host_expert_layers;
+  fields["main_gpu"] = hardware.main_gpu;
+  fields["no_kv_offload"] = !hardware.offload.offloads_state;
+  fields["devices"] = result.gpu_name;
+  if (!result.setup.overrides.empty()) fields["tensor_buft_overrides"] = result.setup.overrides;
+  fields["no_op_offload"] = hardware.offload.streams ? 0 : 1;
+  fields["fit_target"] = hardware.gpu_margin.value_or(0) >> 20;
+}
 
 Json fields_of(const BenchResult& result, bool with_samples) {
   std::vector<int64_t> nanoseconds;
@@ -54,18 +76,19 @@ Json fields_of(const BenchResult& result, bool with_samples) {
   fields["build_commit"] = "puna " PUNA_VERSION;
   fields["build_number"] = 0;
   fields["cpu_info"] = processor_name();
-  fields["gpu_info"] = "";
-  fields["backends"] = "CPU";
+  fields["gpu_info"] = result.gpu_model;
+  fields["backends"] = backend_of(result);
   fields["model_filename"] = result.setup.model_name;
   fields["model_type"] = result.model_type;
   fields["model_size"] = result.model_bytes;
   fields["model_n_params"] = result.model_parameters;
   fields["n_batch"] = result.setup.batch;
   fields["n_ubatch"] = result.setup.micro_batch;
-  fields["n_threads"] = result.setup.threads;
+  fields["n_threads"] = result.setup.hardware.cpu.threads;
   fields["type_k"] = cache_type_names.at(static_cast<size_t>(result.setup.cache_types.keys));
   fields["type_v"] = cache_type_names.at(static_cast<size_t>(result.setup.cache_types.values));
-  fields.update(Json::parse(fixed_fields));
+  fields.update(Json::parse(default_fields));
+  if (!result.gpu_name.empty()) set_gpu_fields(result, fields);
   fields["n_prompt"] = result.test.prompt;
   fields["n_gen"] = result.test.generated;
   fields["n_depth"] = result.test.depth;
@@ -148,8 +171,12 @@ std::string markdown(const BenchResult& result, bool is_first, bool shows_batche
   column("model", 20, result.model_type);
   column("size", 10, format_bytes(result.model_bytes));
   column("params", 8, format_count(result.model_parameters));
-  column("backend", 7, "CPU");
-  column("threads", 7, result.setup.threads);
+  column("backend", 7, backend_of(result));
+  if (!result.gpu_name.empty()) {
+    column("ngl", 3, gpu_layers(result));
+    column("n_cpu_moe", 9, result.setup.hardware.offload.host_expert_layers);
+  }
+  column("threads", 7, result.setup.hardware.cpu.threads);
   if (shows_batches) {
     column("n_batch", 7, result.setup.batch);
     column("n_ubatch", 8, result.setup.micro_batch);

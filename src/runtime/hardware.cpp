@@ -1,0 +1,150 @@
+#include "runtime/hardware.h"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/machine.h"
+#include "base/strings.h"
+#include "base/units.h"
+#include "engine/memory_plan.h"
+#include "program/recorder.h"
+
+namespace puna {
+namespace {
+
+/// Enough for llama.cpp's defaults, a top-k of 40 and penalties over 64 tokens.
+constexpr size_t kept_logits = 128;
+
+size_t choose_gpu(const std::vector<std::string>& present, const HardwareOptions& options) {
+  std::vector<size_t> allowed;
+  for (const std::string& name : options.gpus.value_or(present)) {
+    const auto found = std::ranges::find(present, lower_case(name), lower_case);
+    if (found == present.end()) fail_usage("--device: expected none or {}, found {}", fmt::join(present, ", "), quote(name));
+    allowed.push_back(static_cast<size_t>(found - present.begin()));
+  }
+  if (options.main_gpu >= allowed.size())
+    fail_usage("--main-gpu should be below {}, the number of GPUs, but is {}", allowed.size(), options.main_gpu);
+  const size_t chosen = allowed[options.main_gpu];
+  if (allowed.size() > 1) log::info("a model uses one GPU, here {}; --device chooses another", present[chosen]);
+  return chosen;
+}
+
+/// So that a step need not bring all the logits to the host.
+void add_largest_logits(Program& program, std::span<Device* const> devices) {
+  const auto output = program.outputs.find("logits");
+  if (output == program.outputs.end()) return;
+  const Value logits = output->second;
+  if (devices[place_ops(program, devices).value_devices[logits.id]]->is_host()) return;
+  Recorder recorder(0, std::move(program));
+  recorder.output("largest", recorder.add(Largest{.input = logits, .count = std::min(kept_logits, logits.width)}));
+  program = std::move(recorder).finish();
+}
+
+std::string describe_share(const Plan& plan, size_t device, const DecoderLimits& limits) {
+  std::set<Weight> weights;
+  size_t experts = 0;
+  size_t all_experts = 0;
+  for (size_t index = 0; index < plan.program.ops.size(); ++index) {
+    const bool is_own = plan.placement.op_devices[index] == device;
+    const bool is_experts = std::holds_alternative<Experts>(plan.program.ops[index]);
+    all_experts += is_experts ? 1 : 0;
+    experts += is_experts && is_own ? 1 : 0;
+    if (is_own) std::ranges::copy(operands(plan.program.ops[index]).weights, std::inserter(weights, weights.end()));
+  }
+  size_t weight_bytes = 0;
+  for (const Weight& weight : weights) weight_bytes += weight->bytes();
+  size_t state_bytes = 0;
+  const std::vector<size_t> blocks = count_blocks(plan.program, limits);
+  for (size_t group = 0; group < blocks.size(); ++group) state_bytes += blocks[group] * plan.block_bytes(device, group);
+
+  if (weights.empty() && state_bytes == 0 && plan.devices[device]->is_host()) return "";
+  std::string text = format_bytes(weight_bytes) + " of weights";
+  if (experts > 0) text += fmt::format(" with the experts of {} of {} layers", experts, all_experts);
+  if (state_bytes > 0) text += fmt::format(", {} of cache", format_bytes(state_bytes));
+  if (plan.devices[device]->is_host()) return text;
+  return text + fmt::format(", {} for a step", format_bytes(plan.arena.bytes + plan.footprint(device).scratch));
+}
+
+}  // namespace
+
+std::string describe_devices() {
+  std::string text = "Available devices:\n";
+  try {
+    const std::vector<std::string> names = list_gpus();
+    for (size_t index = 0; index < names.size(); ++index) {
+      const GpuFacts facts = describe_gpu(index);
+      text += fmt::format("  {}: {} ({} MiB, {} MiB free)\n", names[index], facts.model, facts.total_bytes >> 20,
+                          facts.free_bytes >> 20);
+    }
+  } catch (const Error& error) {
+    log::info("no GPU: {}", error.what());
+  }
+  return text + fmt::format("  CPU: {} ({}, {} MiB free)\n", processor_name(), cpu_instruction_set(), free_memory() >> 20);
+}
+
+Hardware::Hardware(HardwareOptions options) : options_(std::move(options)), cpu_(make_cpu_device(options_.cpu)) {
+  if (!options_.gpus || !options_.gpus->empty()) open_gpu();
+  if (gpu_) devices_.push_back(gpu_.get());
+  devices_.push_back(cpu_.get());
+}
+
+void Hardware::open_gpu() {
+  std::vector<std::string> present;
+  try {
+    present = list_gpus();
+  } catch (const Error& error) {
+    if (options_.gpu_flags.empty()) return log::debug("no GPU: {}", error.what());
+    return log::info("ignoring {}: the model runs on the CPU ({})", fmt::join(options_.gpu_flags, ", "), error.what());
+  }
+  gpu_index_ = choose_gpu(present, options_);
+  const size_t margin = options_.gpu_margin.value_or(size_t{options_.offload.layers ? 256U : 1024U} << 20);
+  try {
+    gpu_ = make_gpu_device(gpu_index_, {margin, options_.most_gpu_bytes, options_.cpu.profile});
+  } catch (const Error& error) {
+    log::warning("the model runs on the CPU, since {} cannot be used: {}", present[gpu_index_], error.what());
+  }
+}
+
+void Hardware::place(Program& program, const DecoderLimits& limits) {
+  if (!gpu_) return;
+  // The few more bytes that this takes must be counted too.
+  Program whole = program;
+  add_largest_logits(whole, devices_);
+  share_ = whole.host_share = choose_host_share(whole, devices_, limits, options_.offload);
+  const bool is_chosen = options_.offload.layers.value_or(0) > 0 || !options_.offload.fits;
+  if (!is_chosen && !fits_on_first(whole, devices_, limits)) {
+    log::warning("the model runs on the CPU, since the {} that {} has free are too few for a step; see -ub and --fit-target",
+                 format_bytes(gpu_->free_bytes()), gpu_->name());
+    devices_.erase(devices_.begin());
+    gpu_.reset();
+  }
+  place_again(program);
+}
+
+void Hardware::place_again(Program& program) const {
+  if (!gpu_) return;
+  program.host_share = share_;
+  add_largest_logits(program, devices_);
+}
+
+void Hardware::report(const Plan& plan, const DecoderLimits& limits) const {
+  if (!gpu_) return;
+  for (size_t device = 0; device < devices_.size(); ++device) {
+    if (const std::string share = describe_share(plan, device, limits); !share.empty())
+      log::info("{} holds {}", devices_[device]->name(), share);
+  }
+  if (plan.streaming) {
+    log::info("a step of {} tokens or more brings the CPU's weights to {}", plan.streaming->least_tokens, gpu_->name());
+  }
+  std::set<std::string_view> lacking;
+  for (const Op& op : plan.program.ops) {
+    if (!gpu_->supports(op)) lacking.insert(op_name(op));
+  }
+  if (!lacking.empty())
+    log::info("these ops run on the CPU, since {} lacks them at this size: {}", gpu_->name(), fmt::join(lacking, ", "));
+}
+
+}  // namespace puna

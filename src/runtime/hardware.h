@@ -1,0 +1,57 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "backends/devices.h"
+#include "engine/offload.h"
+
+namespace puna {
+
+struct HardwareOptions {
+  CpuOptions cpu;
+  /// The GPUs to choose from, by name; by default, all.
+  std::optional<std::vector<std::string>> gpus;
+  size_t main_gpu = 0;  // among those
+  /// By default 1 GiB, or a quarter of that when the user has chosen the layers.
+  std::optional<size_t> gpu_margin;
+  size_t most_gpu_bytes = SIZE_MAX;
+  OffloadOptions offload;
+  /// Those that the user gave, for the notice that there is no GPU.
+  std::vector<std::string> gpu_flags;
+};
+
+/// A line for each device that a model could run on.
+std::string describe_devices();
+
+/// The devices of one model: the CPU, and before it any GPU that works.
+class Hardware {
+ public:
+  explicit Hardware(HardwareOptions options);
+
+  std::span<Device* const> devices() const { return devices_; }
+  /// In `list_gpus`, if one is used.
+  std::optional<size_t> gpu() const { return gpu_ ? std::optional(gpu_index_) : std::nullopt; }
+
+  /// Shares a program out so that it fits with these limits. It gives up a GPU that has room for nothing.
+  void place(Program& program, const DecoderLimits& limits);
+  /// Places another recording of the same model likewise.
+  void place_again(Program& program) const;
+  /// Says what each device holds, and which ops the GPU lacks.
+  void report(const Plan& plan, const DecoderLimits& limits) const;
+
+ private:
+  void open_gpu();
+
+  HardwareOptions options_;
+  std::unique_ptr<Device> cpu_;
+  std::unique_ptr<Device> gpu_;
+  size_t gpu_index_ = 0;
+  std::vector<Device*> devices_;
+  HostShare share_;
+};
+
+}  // namespace puna
