@@ -31,11 +31,12 @@ OpCost attention_cost(const Attention& op, const Device& device, const Place* pl
 }  // namespace
 
 OpCost op_cost(const Op& op, const Device& device, const RowCounts& rows,
- const std::function<const std::byte*(const Value&)>& read) {
+               const std::function<const std::byte*(const Value&)>& read) {
   if (const auto* linear = std::get_if<Linear>(&op)) return product_cost(op, rows[linear->input.rows]);
   if (const auto* gated = std::get_if<GatedLinear>(&op)) return product_cost(op, rows[gated->input.rows]);
   if (const auto* attention = std::get_if<Attention>(&op))
-    return attention_cost(*attention, device, reinterpret_cast<const Place*>(read(attention->stream.places)), rows.tokens);
+    return attention_cost(*attention, device, reinterpret_cast<const Place*>(read(attention->stream.places)),
+                          rows.tokens);
   const auto* experts = std::get_if<Experts>(&op);
   if (experts == nullptr) return {};
   const size_t count = rows[experts->input.rows];

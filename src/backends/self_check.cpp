@@ -26,13 +26,15 @@ Program record_layer() {
   Recorder recorder(page_tokens);
   const Value embedded = recorder.add(Embed{.ids = recorder.tokens(), .table = weight(types::f16, 16, width)});
   const Value normed = recorder.add(
-      Norm{.input = embedded, .weight = std::make_shared<const Tensor>(make_tensor("norm", {width}, std::vector<float>(width, 1)))});
+      Norm{.input = embedded,
+           .weight = std::make_shared<const Tensor>(make_tensor("norm", {width}, std::vector<float>(width, 1)))});
   const std::vector<Value> parts = recorder.add(Linear{normed,
                                                        {{.weight = weight(types::q4_k, head_size, width)},
                                                         {.weight = weight(types::q8_0, head_size, width)},
                                                         {.weight = weight(types::q6_k, head_size, width)}}});
   const Stream stream = recorder.stream({.key_heads = 1, .key_size = head_size, .value_size = head_size});
-  const Value queries = recorder.add(StoreKeys{.queries = parts[0], .keys = parts[1], .values = parts[2], .stream = stream});
+  const Value queries =
+      recorder.add(StoreKeys{.queries = parts[0], .keys = parts[1], .values = parts[2], .stream = stream});
   recorder.output("output", recorder.add(Attention{.queries = queries, .scale = 0.2F, .stream = stream}));
   return std::move(recorder).finish();
 }

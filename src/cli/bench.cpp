@@ -46,7 +46,8 @@ struct Sweep {
     vary(gpu_layers, [](BenchSetup& setup, int64_t layers) {
       if (layers >= 0) setup.hardware.offload.layers = layers;
     });
-    vary(host_expert_layers, [](BenchSetup& setup, size_t layers) { setup.hardware.offload.host_expert_layers = layers; });
+    vary(host_expert_layers,
+         [](BenchSetup& setup, size_t layers) { setup.hardware.offload.host_expert_layers = layers; });
     vary(batches, [](BenchSetup& setup, size_t tokens) { setup.batch = tokens; });
     vary(micro_batches, [](BenchSetup& setup, size_t tokens) { setup.micro_batch = tokens; });
     vary(threads, [](BenchSetup& setup, size_t count) { setup.hardware.cpu.threads = count; });
@@ -93,9 +94,12 @@ void add_sweep_options(OptionTable& options, Sweep& sweep) {
 
 void add_bench_gpu_options(OptionTable& options, Sweep& sweep, BenchSetup& setup) {
   HardwareOptions& hardware = setup.hardware;
-  const auto store_opposite = [](bool& target) { return [&target](std::string_view text) { target = !parse_boolean(text); }; };
+  const auto store_opposite = [](bool& target) {
+    return [&target](std::string_view text) { target = !parse_boolean(text); };
+  };
   options.section("GPU (the first two take lists)");
-  options.add("-ngl --n-gpu-layers N", "layers to put on it (-1: what fits)", for_gpu(hardware, "-ngl", store_list(sweep.gpu_layers, -1)));
+  options.add("-ngl --n-gpu-layers N", "layers to put on it (-1: what fits)",
+              for_gpu(hardware, "-ngl", store_list(sweep.gpu_layers, -1)));
   options.add("-ncmoe --n-cpu-moe N", "first layers whose experts stay on the CPU (0)",
               for_gpu(hardware, "-ncmoe", store_list(sweep.host_expert_layers, 0)));
   options.add("-dev --device NAME", "such as CUDA0, or none for the CPU alone (auto)",

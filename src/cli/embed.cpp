@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/strings.h"
 #include "base/terminal.h"
+#include "cli/gpu_options.h"
 #include "cli/runtime_options.h"
 #include "cli/shared_options.h"
 #include "cli/user_text.h"
@@ -32,6 +33,7 @@ struct EmbedOptions {
   std::optional<Pooling> pooling;
   int norm = 2;
   Format format = Format::raw;
+  bool lists_devices = false;
 };
 
 void add_embed_options(OptionTable& options, EmbedOptions& embed) {
@@ -50,6 +52,7 @@ void add_embed_options(OptionTable& options, EmbedOptions& embed) {
                 embed.format = static_cast<Format>(parse_choice(text, {"raw", "array", "json"}));
               });
   add_load_options(options, embed.load);
+  add_gpu_options(options, embed.load.hardware, embed.lists_devices);
   add_absent_options(options);
   accept_serving_options(options);
   add_log_options(options);
@@ -95,6 +98,7 @@ void embed(OptionTable& options) {
   EmbedOptions embed;
   add_embed_options(options, embed);
   if (!options.parse()) return;
+  if (embed.lists_devices) return write_output(describe_devices());
   const std::filesystem::path path = embed.model.resolve();
   const std::vector<std::string> texts = read_texts(embed);
   LoadedModel model(open_checkpoint(path), embed.load);

@@ -111,7 +111,8 @@ void add_load_options(OptionTable& options, LoadOptions& load) {
               store_or_automatic(load.context, most_context));
   options.add("-fit --fit [on|off] $LLAMA_ARG_FIT", "fit the model's own context, and a GPU's layers, to memory (on)",
               [&load](std::string_view on) { load.fit = load.hardware.offload.fits = parse_boolean(on); });
-  options.add("-fitc --fit-ctx N $LLAMA_ARG_FIT_CTX", "the least context that it leaves (4096)", store(load.least_context));
+  options.add("-fitc --fit-ctx N $LLAMA_ARG_FIT_CTX", "the least context that it leaves (4096)",
+              store(load.least_context));
   options.add("-t --threads N $LLAMA_ARG_THREADS", "threads (one for each physical core)",
               store_or_automatic(load.hardware.cpu.threads, most_threads));
   options.add("-tb --threads-batch N", "threads for reading a prompt (the same)",
@@ -119,8 +120,9 @@ void add_load_options(OptionTable& options, LoadOptions& load) {
   options.add("-ub --ubatch-size N $LLAMA_ARG_UBATCH", "prompt tokens in one step (512)",
               store(load.batch_tokens, 1, most_batch_tokens));
   options.accept("-ub alone sizes a step", {"-b --batch-size N $LLAMA_ARG_BATCH"});
-  options.add("--weight-ram MiB", "weights to keep in memory; the rest are read from the file at each step (what fits)",
-              [&load](std::string_view text) { load.hardware.cpu.weight_bytes = size_t{parse_value<uint32_t>(text)} << 20; });
+  options.add(
+      "--weight-ram MiB", "weights to keep in memory; the rest are read from the file at each step (what fits)",
+      [&load](std::string_view text) { load.hardware.cpu.weight_bytes = size_t{parse_value<uint32_t>(text)} << 20; });
   options.add("-ctk --cache-type-k TYPE $LLAMA_ARG_CACHE_TYPE_K", "how keys are kept: f16, bf16, q8_0 or q4_0 (f16)",
               [&load](std::string_view name) { load.cache_types.keys = parse_cache_type(name); });
   options.add("-ctv --cache-type-v TYPE $LLAMA_ARG_CACHE_TYPE_V", "the same for values",

@@ -41,13 +41,15 @@ void ActiveJob::deliver(Decoder& decoder, size_t first_row, size_t count, Wanted
   const Output kind = takes_largest ? Output::largest : output;
   const size_t width = decoder.width(kind);
   size_t index = which == Wanted::last ? length() - 1 : length() - planned;
-  for (std::span<const float> rows = decoder.read(kind, first_row, count); !rows.empty(); rows = rows.subspan(width), ++index) {
+  for (std::span<const float> rows = decoder.read(kind, first_row, count); !rows.empty();
+       rows = rows.subspan(width), ++index) {
     // After a pause, tokens may be computed a second time.
     if (index < wanted_from) continue;
     wanted_from = index + 1;
     const std::optional<Token> next =
-        takes_largest ? listener->accept_largest({reinterpret_cast<const Token*>(rows.data()), largest}, rows.subspan(largest))
-                      : listener->accept(index, rows.first(width));
+        takes_largest
+            ? listener->accept_largest({reinterpret_cast<const Token*>(rows.data()), largest}, rows.subspan(largest))
+            : listener->accept(index, rows.first(width));
     if (next) {
       tokens.push_back(*next);
       has_generated = true;

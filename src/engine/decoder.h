@@ -43,8 +43,8 @@ class Decoder {
   /// Any number of tokens, in as many steps as they need. Returns the logits after the last.
   std::span<const float> extend(Sequence& sequence, std::span<const Token> tokens);
 
-  /// [wanted rows, width] in the order of the last step's chunks, or some of those rows. It is valid until the next step or
-  /// read.
+  /// [wanted rows, width] in the order of the last step's chunks, or some of those rows. It is valid until the next
+  /// step or read.
   std::span<const float> read(Output output, size_t first_row = 0, size_t most_rows = SIZE_MAX);
   /// 0 for an output that the model lacks.
   size_t width(Output output) const { return outputs_[static_cast<size_t>(output)].width; }

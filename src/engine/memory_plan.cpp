@@ -39,7 +39,10 @@ size_t group_blocks(const StreamGroup& group, const DecoderLimits& limits) {
 class Demand {
  public:
   Demand(const Plan& plan, size_t device)
-      : plan_(plan), device_(device), is_host_(plan.devices[device]->is_host()), free_(plan.devices[device]->free_bytes()) {
+      : plan_(plan),
+        device_(device),
+        is_host_(plan.devices[device]->is_host()),
+        free_(plan.devices[device]->free_bytes()) {
     // The scheduler never asks for the logits of more rows than this, so the others stay untouched.
     const auto& [tokens, outputs, sequences] = plan.capacity;
     const RowCounts touched{tokens, std::min(outputs, sequences + mixed_tokens), sequences};
@@ -54,8 +57,8 @@ class Demand {
 
   void require_weights() const {
     if (fixed_ <= free_) return;
-    fail("the model needs {} of memory for its weights and one step, but {} has {} free; {}", format_bytes(fixed_), name(),
-         format_bytes(free_),
+    fail("the model needs {} of memory for its weights and one step, but {} has {} free; {}", format_bytes(fixed_),
+         name(), format_bytes(free_),
          is_host_ ? "--weight-ram leaves some in their file" : "lower -ngl, or leave it out to put there what fits");
   }
 
@@ -90,7 +93,8 @@ class Demand {
     const double allowed = (is_host_ ? 0.8 : 1) * static_cast<double>(room());
     const double each = bytes_of(
         [&](const StreamGroup& group) { return grows_without_end(group) ? 0 : sequence_blocks(group, limits); });
-    while (is_host_ && limits.sequences > 1 && each * static_cast<double>(limits.sequences) > allowed / 2) --limits.sequences;
+    while (is_host_ && limits.sequences > 1 && each * static_cast<double>(limits.sequences) > allowed / 2)
+      --limits.sequences;
     while (limits.pool_tokens > limits.context && pool_bytes(limits) > allowed) {
       limits.pool_tokens = std::max(limits.context, limits.pool_tokens * 15 / 16 / page_tokens * page_tokens);
     }
@@ -148,7 +152,8 @@ Plan plan_within_memory(Program program, std::span<Device* const> devices, const
       fail(
           "a context of {} tokens needs {:.1f} GiB of memory, but {} has {} free beside the weights, enough for {} "
           "tokens; lower -c or {}",
-          limits.context, demand.least_state_bytes(limits) / (1 << 30), demand.name(), format_bytes(demand.room()), fitting, demand.weights_flag());
+          limits.context, demand.least_state_bytes(limits) / (1 << 30), demand.name(), format_bytes(demand.room()),
+          fitting, demand.weights_flag());
     }
   }
   return plan;
@@ -200,8 +205,10 @@ MemoryBudget plan_pool(const Program& program, std::span<Device* const> devices,
   for (const Demand& demand : demands) {
     if (demand.pool_bytes(limits) > static_cast<double>(demand.room())) {
       fail(
-          "a pool of {} tokens needs {:.1f} GiB of memory, but {} has {} free beside the weights; lower --kv-pool or {}",
-          limits.pool_tokens, demand.pool_bytes(limits) / (1 << 30), demand.name(), format_bytes(demand.room()), demand.weights_flag());
+          "a pool of {} tokens needs {:.1f} GiB of memory, but {} has {} free beside the weights; lower --kv-pool or "
+          "{}",
+          limits.pool_tokens, demand.pool_bytes(limits) / (1 << 30), demand.name(), format_bytes(demand.room()),
+          demand.weights_flag());
     }
     demand.add_to(budget, limits);
   }

@@ -49,7 +49,8 @@ class Chooser {
       : parts_(find_parts(program)), share_{.has_state = !options.offloads_state, .lends = options.streams} {
     apply_overrides(parts_.tables, options.overrides);
     for (const Names& layer : parts_.layers) apply_overrides(layer, options.overrides);
-    for (const Names& experts : parts_.experts | std::views::take(std::min(options.host_expert_layers, parts_.experts.size())))
+    for (const Names& experts :
+         parts_.experts | std::views::take(std::min(options.host_expert_layers, parts_.experts.size())))
       move(experts, share_);
     const size_t layers = parts_.layers.size();
     const size_t host_layers = layers - std::min(layers, options.layers.value_or(layers));

@@ -51,7 +51,8 @@ std::vector<std::unique_ptr<Segment>> Executor::prepare(const Placement& placeme
 
 Executor::DeviceMemory Executor::allocate(size_t device, std::span<const size_t> group_blocks) const {
   Device& owner = *plan_.devices[device];
-  DeviceMemory memory{.arena = owner.allocate(plan_.arena.bytes), .scratch = owner.allocate(plan_.footprint(device).scratch)};
+  DeviceMemory memory{.arena = owner.allocate(plan_.arena.bytes),
+                      .scratch = owner.allocate(plan_.footprint(device).scratch)};
   memory.bindings = {.capacity = plan_.capacity, .scratch = memory.scratch->address()};
   for (const size_t offset : plan_.arena.offsets) memory.bindings.values.push_back(memory.arena->address() + offset);
   memory.bindings.streams.resize(static_cast<size_t>(program().stream_count));

@@ -50,7 +50,7 @@ class Executor {
   const Placement& placement() const { return is_streamed() ? plan_.streaming->placement : plan_.placement; }
 
   Plan plan_;
-  std::vector<DeviceMemory> memories_;  // by device
+  std::vector<DeviceMemory> memories_;                            // by device
   std::map<const std::byte*, std::unique_ptr<Buffer>> borrowed_;  // by the host's address
   std::vector<std::unique_ptr<Segment>> segments_;
   std::vector<std::unique_ptr<Segment>> streamed_segments_;

@@ -60,9 +60,9 @@ Placement place_ops(const Program& program, std::span<Device* const> devices) {
                       .stream_devices = std::vector<size_t>(users.size(), nowhere)};
   for (const Op& op : program.ops) {
     const Operands used = operands(op);
-    size_t device = used.weights.empty()                           ? placement.value_devices[used.reads.front().id]
+    size_t device = used.weights.empty()                         ? placement.value_devices[used.reads.front().id]
                     : std::ranges::any_of(used.weights, is_kept) ? host
-                                                                   : 0;
+                                                                 : 0;
     if (used.streams.empty()) {
       device = choose_device(std::array{&op}, devices, device);
     } else {

@@ -22,7 +22,8 @@ size_t choose_gpu(const std::vector<std::string>& present, const HardwareOptions
   std::vector<size_t> allowed;
   for (const std::string& name : options.gpus.value_or(present)) {
     const auto found = std::ranges::find(present, lower_case(name), lower_case);
-    if (found == present.end()) fail_usage("--device: expected none or {}, found {}", fmt::join(present, ", "), quote(name));
+    if (found == present.end())
+      fail_usage("--device: expected none or {}, found {}", fmt::join(present, ", "), quote(name));
     allowed.push_back(static_cast<size_t>(found - present.begin()));
   }
   if (options.main_gpu >= allowed.size())
@@ -82,7 +83,8 @@ std::string describe_devices() {
   } catch (const Error& error) {
     log::info("no GPU: {}", error.what());
   }
-  return text + fmt::format("  CPU: {} ({}, {} MiB free)\n", processor_name(), cpu_instruction_set(), free_memory() >> 20);
+  return text +
+         fmt::format("  CPU: {} ({}, {} MiB free)\n", processor_name(), cpu_instruction_set(), free_memory() >> 20);
 }
 
 Hardware::Hardware(HardwareOptions options) : options_(std::move(options)), cpu_(make_cpu_device(options_.cpu)) {
@@ -116,8 +118,9 @@ void Hardware::place(Program& program, const DecoderLimits& limits) {
   share_ = whole.host_share = choose_host_share(whole, devices_, limits, options_.offload);
   const bool is_chosen = options_.offload.layers.value_or(0) > 0 || !options_.offload.fits;
   if (!is_chosen && !fits_on_first(whole, devices_, limits)) {
-    log::warning("the model runs on the CPU, since the {} that {} has free are too few for a step; see -ub and --fit-target",
-                 format_bytes(gpu_->free_bytes()), gpu_->name());
+    log::warning(
+        "the model runs on the CPU, since the {} that {} has free are too few for a step; see -ub and --fit-target",
+        format_bytes(gpu_->free_bytes()), gpu_->name());
     devices_.erase(devices_.begin());
     gpu_.reset();
   }

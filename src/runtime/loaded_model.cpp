@@ -103,7 +103,8 @@ LoadedModel::LoadedModel(Checkpoint checkpoint, const LoadOptions& options)
   const std::span<Device* const> devices = hardware_.devices();
   if (fits_context) {
     const size_t wanted = std::exchange(limits.context, fit_context(program, devices, limits, options.least_context));
-    if (limits.context < wanted) hardware_.place_again(program = record_model(checkpoint, limits.context, options.cache_types));
+    if (limits.context < wanted)
+      hardware_.place_again(program = record_model(checkpoint, limits.context, options.cache_types));
   }
   budget_ = plan_pool(program, devices, limits, options.concurrency, program.is_causal ? options.cache_bytes : 0);
   const uint64_t model_hash = options.saves_state ? hash_model(checkpoint) : 0;

@@ -21,7 +21,9 @@ class Reply {
   /// The last piece brings all the text that was held back.
   /// See Sampler::sample for `tokens`.
   ReplyPiece next(std::span<const float> logits, Seconds elapsed = {}, std::span<const Token> tokens = {});
-  size_t largest_needed() const { return options_.top_log_probabilities || is_padded_ ? SIZE_MAX : sampler_.largest_needed(); }
+  size_t largest_needed() const {
+    return options_.top_log_probabilities || is_padded_ ? SIZE_MAX : sampler_.largest_needed();
+  }
 
   /// Empty while the reply goes on.
   std::optional<StopReason> stop_reason() const { return stop_reason_; }

@@ -7,7 +7,10 @@
 
 namespace puna {
 
-Candidates::Candidates(std::span<const float> row, std::span<const Token> tokens) : row_(row), tokens_(tokens.begin(), tokens.end()) { require_numbers(row, tokens); }
+Candidates::Candidates(std::span<const float> row, std::span<const Token> tokens)
+    : row_(row), tokens_(tokens.begin(), tokens.end()) {
+  require_numbers(row, tokens);
+}
 
 std::span<float> Candidates::own_logits() {
   if (logits_.empty()) logits_.assign(row_.begin(), row_.end());

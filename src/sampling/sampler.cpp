@@ -62,13 +62,15 @@ void Sampler::apply(SamplerStage stage, Candidates& candidates) const {
 size_t Sampler::largest_needed() const {
   const SamplerSettings& settings = settings_;
   const auto raises = [](const LogitBias& bias) { return bias.bias > 0; };
-  if (settings.mirostat != 0 || settings.top_k <= 0 || std::ranges::any_of(settings.logit_bias, raises)) return SIZE_MAX;
+  if (settings.mirostat != 0 || settings.top_k <= 0 || std::ranges::any_of(settings.logit_bias, raises))
+    return SIZE_MAX;
   size_t needed = static_cast<size_t>(settings.top_k) + settings.logit_bias.size();
   for (const SamplerStage stage : settings.stages) {
     if (stage == SamplerStage::top_k) return needed;
     if (stage == SamplerStage::penalties) {
       if (settings.repeat_penalty < 1 || settings.presence_penalty < 0 || settings.frequency_penalty < 0) break;
-      if (has_penalties(settings)) needed += settings.repeat_last_n < 0 ? history_.size() : static_cast<size_t>(settings.repeat_last_n);
+      if (has_penalties(settings))
+        needed += settings.repeat_last_n < 0 ? history_.size() : static_cast<size_t>(settings.repeat_last_n);
     } else if (!(stage == SamplerStage::dry && settings.dry_multiplier == 0) &&
                !(stage == SamplerStage::top_n_sigma && settings.top_n_sigma <= 0)) {
       break;

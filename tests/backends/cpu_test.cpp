@@ -6,14 +6,7 @@
 #include "support/support.h"
 
 namespace puna::testing {
-
-void PrintTo(const OpCase& op_case, std::ostream* out) {
-  *out << op_case.name;
-}  // NOLINT(readability-identifier-naming)
-
 namespace {
-
-using Steps = std::vector<OpHarness::Step>;
 
 std::unique_ptr<Device> cpu(const std::string& set, size_t threads = 1) {
   return make_cpu_device({.threads = threads, .instruction_set = set});
@@ -23,15 +16,8 @@ class CpuOps : public ::testing::TestWithParam<OpCase> {
  protected:
   void SetUp() override { GetParam().record(harness_); }
 
-  /// Two sequences, each whole in one step.
-  static Steps at_once() { return GetParam().is_long ? Steps{{560, 40}} : Steps{{33, 4}}; }
-
-  /// The same tokens in steps of every tile size, alone and in company.
-  static Steps in_pieces() {
-    if (GetParam().is_long)
-      return {{1, 1}, {250, 0}, {4, 37}, {1, 1}, {1, 0}, {2, 0}, {252, 0}, {3, 1}, {45, 0}, {1, 0}};
-    return {{1, 0}, {2, 0}, {2, 1}, {4, 0}, {5, 0}, {4, 2}, {7, 0}, {8, 0}, {0, 1}};
-  }
+  static OpCase::Steps at_once() { return GetParam().at_once(); }
+  static OpCase::Steps in_pieces() { return GetParam().in_pieces(); }
 
   OpHarness harness_;
 };
@@ -39,7 +25,7 @@ class CpuOps : public ::testing::TestWithParam<OpCase> {
 TEST_P(CpuOps, MatchTheReference) {
   const auto expected = harness_.play(*make_reference_device(), at_once());
   for (const std::string& set : cpu_instruction_sets()) {
-    EXPECT_LE(relative_error(harness_.play(*cpu(set), at_once()), expected), GetParam().tolerance) << set;
+    EXPECT_LE(relative_error(harness_.play(*cpu(set), at_once()), expected), GetParam().tolerance.cpu) << set;
   }
 }
 
@@ -131,7 +117,7 @@ TEST(CpuMatrices, GiveTheSameBitsForMoreRowsThanTheCacheHolds) {
 TEST(CpuMatrices, TakeLittleMoreMemoryThanTheirFiles) {
   for_each_kernel([](const TensorType& type, Device& device) {
     const auto weight = std::make_shared<Tensor>(random_tensor("weight", type, {64, 512}));
-    EXPECT_LE(device.weight_bytes(std::array{Op(Linear{.projections = {{.weight = weight}}})}),
+    EXPECT_LE(device.footprint(std::array{Op(Linear{.projections = {{.weight = weight}}})}, {}).weights,
               1.081 * static_cast<double>(weight->bytes()));
   });
 }

@@ -14,8 +14,11 @@ constexpr double brain_float = 4 * 0x1p-9;
 /// Inputs of 8 bits: a step is 1/127 of a block's largest value, which is about three deviations.
 constexpr double byte = 5 * 3.0 / 127 / 3.46;
 
-double tolerance_for(const TensorType& type) {
-  return type.is_quantized() ? byte : &type == &types::bf16 ? brain_float : single;
+/// A GPU rounds three things to halves: the inputs, the scales and the weights. Their errors add as squares.
+constexpr double halves = 1.73 * half;
+
+Tolerance tolerance_for(const TensorType& type) {
+  return {type.is_quantized() ? byte : &type == &types::bf16 ? brain_float : single, halves};
 }
 
 void add_matrix_cases(std::vector<OpCase>& cases, const TensorType& type) {
@@ -31,7 +34,7 @@ void add_matrix_cases(std::vector<OpCase>& cases, const TensorType& type) {
                      for (const Value& output : test.recorder.add(Linear{input, {plain, fused}})) test.expect(output);
                    }});
   // A table is read from the file when it is only a table, and from its panels when it is the head too.
-  cases.push_back({"embed" + suffix, single, [&type, width](OpHarness& test) {
+  cases.push_back({"embed" + suffix, {single}, [&type, width](OpHarness& test) {
                      const Weight tied = test.random_weight(type, {37, width});
                      test.recorder.project(test.random_input(width), {.weight = tied});
                      for (const Weight& table : {tied, test.random_weight(type, {37, width})}) {
@@ -45,14 +48,15 @@ constexpr double gated = 6;
 
 OpCase gated_case(const TensorType& gate, const TensorType& up, Activation activation) {
   return {"gated_" + std::string(gate.name) + "_" + std::string(up.name),
-          gated * std::max(tolerance_for(gate), tolerance_for(up)), [&gate, &up, activation](OpHarness& test) {
+          std::ranges::max(tolerance_for(gate), tolerance_for(up), {}, &Tolerance::cpu) * gated,
+          [&gate, &up, activation](OpHarness& test) {
             test.expect(test.recorder.add(GatedLinear{test.random_input(256), test.random_weight(gate, {41, 256}),
                                                       test.random_weight(up, {41, 256}), activation}));
           }};
 }
 
 OpCase experts_case(const TensorType& type, size_t width, size_t hidden, bool normalize) {
-  return {"experts_" + std::string(type.name), gated * tolerance_for(type), [=, &type](OpHarness& test) {
+  return {"experts_" + std::string(type.name), tolerance_for(type) * gated, [=, &type](OpHarness& test) {
             const Route route =
                 test.recorder.add(Route{.logits = test.random_input(5), .count = 3, .normalize = normalize});
             test.expect(test.recorder.add(Experts{.input = test.random_input(width),
@@ -116,7 +120,7 @@ OpCase attention_case(const std::string& name, const AttentionShape& shape) {
         test.recorder.add(Attention{.queries = test.recorder.add(store), .scale = scale, .stream = store.stream}));
   };
   // A mean of many values is several times smaller than the first tokens' outputs, which have the largest errors.
-  return {"attention_" + name, 4 * half, record, true};
+  return {"attention_" + name, {4 * half}, record, true};
 }
 
 void record_norms(OpHarness& test) {
@@ -163,15 +167,23 @@ void record_scan(OpHarness& test) {
                                               .state_size = 7}));
 }
 
+/// The least floats are often equal. Columns are compared as the tiny floats that their bits spell, so exactly.
+void record_largest(OpHarness& test) {
+  test.expect(test.recorder.add(Largest{.input = test.random_input(2500), .count = 128}));
+  test.expect(test.recorder.add(Largest{.input = test.random_input(2500, 1e-44F), .count = 50}));
+  test.expect(test.recorder.add(Largest{.input = test.random_input(7), .count = 7}));
+}
+
 }  // namespace
 
 std::vector<OpCase> op_cases() {
   std::vector<OpCase> cases = {
-      {"norms", single, record_norms},
-      {"elementwise", single, record_elementwise},
-      {"convolutions", single, record_convolutions},
-      {"multipliers", gated * single, record_multipliers},
-      {"scan", single, record_scan},
+      {"norms", {single}, record_norms},
+      {"elementwise", {single}, record_elementwise},
+      {"convolutions", {single}, record_convolutions},
+      {"multipliers", tolerance_for(types::f16) * gated, record_multipliers},
+      {"scan", {single}, record_scan},
+      {"largest", {0}, record_largest},
       gated_case(types::f32, types::f16, Activation::gelu_tanh),
       gated_case(types::q4_k, types::q8_0, Activation::silu),
       experts_case(types::f32, 45, 21, false),
@@ -182,6 +194,10 @@ std::vector<OpCase> op_cases() {
           {1, {.key_heads = 3, .key_size = 32, .value_size = 32, .window = 45}, 16, RopePairs::halves, true}),
       attention_case("one_key_head",
                      {11, {.key_heads = 1, .key_size = 5, .value_size = 3}, 0, RopePairs::halves, false}),
+      attention_case("large_head",
+                     {1, {.key_heads = 1, .key_size = 128, .value_size = 100}, 64, RopePairs::halves, true}),
+      attention_case("largest_head",
+                     {1, {.key_heads = 1, .key_size = 200, .value_size = 256}, 9, RopePairs::halves, true}),
   };
   // Without rotation both devices round the same numbers, so the coarse types need no looser tolerance.
   using enum CacheType;

@@ -73,7 +73,7 @@ std::vector<std::vector<float>> OpHarness::play(Device& device, const std::vecto
     executor.run({owners.size(), owners.size(), sequences});
     for (size_t row = 0; row < owners.size(); ++row) {
       for (const Value& output : outputs_) {
-        const std::span<const float> values = executor.read(output).subspan(row * output.width, output.width);
+        const std::span<const float> values = executor.read(output, row, 1);
         results[owners[row]].insert(results[owners[row]].end(), values.begin(), values.end());
       }
     }

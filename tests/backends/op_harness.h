@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <ostream>
 #include <random>
 #include <string>
 #include <vector>
@@ -45,10 +46,30 @@ class OpHarness {
 /// The largest difference, over the root mean square of the expected values. NaN if either holds one.
 double relative_error(const std::vector<std::vector<float>>& actual, const std::vector<std::vector<float>>& expected);
 
+/// The most `relative_error` against the reference.
+struct Tolerance {
+  double cpu;
+  double gpu = cpu;
+
+  Tolerance operator*(double factor) const { return {cpu * factor, gpu * factor}; }
+};
+
 struct OpCase {
+  using Steps = std::vector<OpHarness::Step>;
+
+  /// Two sequences, each whole in one step.
+  Steps at_once() const { return is_long ? Steps{{560, 40}} : Steps{{33, 4}}; }
+
+  /// The same tokens in steps of every tile size, alone and in company.
+  Steps in_pieces() const {
+    if (is_long) return {{1, 1}, {250, 0}, {4, 37}, {1, 1}, {1, 0}, {2, 0}, {252, 0}, {3, 1}, {45, 0}, {1, 0}};
+    return {{1, 0}, {2, 0}, {2, 1}, {4, 0}, {5, 0}, {4, 2}, {7, 0}, {8, 0}, {0, 1}};
+  }
+
+  friend std::ostream& operator<<(std::ostream& out, const OpCase& op_case) { return out << op_case.name; }
+
   std::string name;
-  /// The most `relative_error` against the reference.
-  double tolerance;
+  Tolerance tolerance;
   std::function<void(OpHarness&)> record;
   /// Enough tokens to cross pages and spans. The others are short, as the reference is slow.
   bool is_long = false;

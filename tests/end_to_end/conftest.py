@@ -53,9 +53,10 @@ def outside_data() -> Path:
 
 
 @pytest.fixture(scope="session", autouse=True)
-def no_llama_variables():
-    """The developer's own settings must not reach the programs under test."""
+def no_own_settings():
+    """The developer's own settings and GPUs must not reach the programs under test."""
     with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CUDA_VISIBLE_DEVICES", "")
         for name in [name for name in os.environ if name.startswith("LLAMA_")]:
             patch.delenv(name)
         yield

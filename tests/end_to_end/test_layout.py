@@ -13,7 +13,7 @@ def test_a_folder_includes_only_those_before_it():
     for index, folder in enumerate(FOLDERS):
         allowed = set(FOLDERS[: index + 1]) - ({"backends"} if folder in ("layers", "models") else set())
         for path in (ROOT / "src" / folder).rglob("*"):
-            if path.suffix in (".h", ".cpp"):
+            if path.suffix in (".h", ".cpp", ".cu"):
                 assert set(re.findall(r'^#include "([^/"]+)', path.read_text(), re.MULTILINE)) <= allowed, path
 
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <random>
 #include <string>
 #include <vector>
@@ -22,12 +21,6 @@ inline std::vector<Token> random_tokens(size_t count, unsigned seed) {
   std::vector<Token> tokens(count);
   for (Token& token : tokens) token = static_cast<Token>(random() % 256);
   return tokens;
-}
-
-inline std::string name_of_model(const ::testing::TestParamInfo<std::string>& each) {
-  std::string name = each.param;
-  std::ranges::replace_if(name, [](char letter) { return letter == '-' || letter == ':'; }, '_');
-  return name;
 }
 
 }  // namespace puna::testing

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <filesystem>
 #include <string_view>
 
@@ -15,6 +16,12 @@ inline std::filesystem::path fixture_folder(std::string_view name) { return test
 /// Under GGUF's names, and without the tokenizer.
 inline Checkpoint open_fixture(std::string_view name) {
   return import_model(open_safetensors_folder(fixture_folder(name)));
+}
+
+inline std::string name_of_model(const ::testing::TestParamInfo<std::string>& each) {
+  std::string name = each.param;
+  std::ranges::replace_if(name, [](char letter) { return letter == '-' || letter == ':'; }, '_');
+  return name;
 }
 
 }  // namespace puna::testing

@@ -19,7 +19,10 @@ class PartialDevice final : public Device {
   std::string name() const override { return "partial"; }
   bool supports(const Op& op) const override { return has_(op); }
   size_t block_bytes(const StreamShape& shape) const override { return whole_->block_bytes(shape); }
-  size_t weight_bytes(std::span<const Op> ops) const override { return whole_->weight_bytes(ops); }
+  Footprint footprint(std::span<const Op> ops, const Bindings& bindings) const override {
+    return whole_->footprint(ops, bindings);
+  }
+  void load(std::span<const Op> ops, const Bindings& bindings) override { whole_->load(ops, bindings); }
   size_t free_bytes() const override { return whole_->free_bytes(); }
   std::unique_ptr<Buffer> allocate(size_t bytes) override { return whole_->allocate(bytes); }
   std::unique_ptr<Segment> prepare(std::span<const Op> ops, const Bindings& bindings) override {

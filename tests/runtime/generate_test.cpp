@@ -18,7 +18,7 @@ LoadedModel load(std::string_view name, LoadOptions options = {}) {
   if (options.context == 0) options.context = 512;
   options.batch_tokens = 16;
   options.cache_bytes = size_t{16} << 20;
-  options.cpu.threads = 1;
+  options.hardware.cpu.threads = 1;
   return {open_checkpoint(testing::test_file("models/fixtures") / name), options};
 }
 
@@ -172,7 +172,7 @@ TEST(Prompts, DropWholeTurnsButNotTheInstructions) {
 
 TEST(LoadedModel, ShrinksATrainedContextThatCannotFit) {
   const auto folder = testing::test_file("models/fixtures/gemma3");
-  LoadOptions options{.cpu = {.threads = 1}};
+  LoadOptions options{.hardware = {.cpu = {.threads = 1}}};
   EXPECT_EQ(LoadedModel(open_checkpoint(folder), options).context(), 512);
   constexpr int64_t huge = int64_t{1} << 30;
   options.architecture_overrides.set("context_length", huge);

@@ -324,5 +324,31 @@ TEST(Settings, ComeFromTheUserThenTheModel) {
   EXPECT_EQ(settings.stages, (std::vector{SamplerStage::top_k, SamplerStage::temperature}));
 }
 
+TEST(Sampler, DrawsTheSameTokensFromTheLargestLogitsAlone) {
+  const std::vector<float> logits = random_logits(500, 1);
+  for (const char* fields : {"top_k=1", "top_k=40 top_p=0.9 min_p=0.01", "top_k=3 ignore_eos=true",
+                             "top_k=5 presence_penalty=20 repeat_penalty=1.5 repeat_last_n=30"}) {
+    Sampler whole = make_sampler(fields, logits.size());
+    Sampler sparse = make_sampler(fields, logits.size());
+    for (int step = 0; step < 60; ++step) {
+      const std::vector<size_t> largest = find_largest(logits, sparse.largest_needed());
+      ASSERT_LE(largest.size(), 40) << fields;
+      std::vector<Token> tokens(largest.begin(), largest.end());
+      std::ranges::sort(tokens);
+      std::vector<float> values;
+      for (const Token token : tokens) values.push_back(logits[token]);
+      ASSERT_EQ(sparse.sample(values, tokens), whole.sample(logits)) << fields;
+    }
+  }
+}
+
+TEST(Sampler, NeedsAllLogitsWhenALowOneCouldWin) {
+  for (const char* fields :
+       {"top_k=0", "top_k=5 mirostat=2", "top_k=5 presence_penalty=-1", "top_k=5 repeat_penalty=0.5",
+        "top_k=5 dry_multiplier=1", "top_k=5 top_n_sigma=1", "top_k=5 samplers=top_p;top_k"}) {
+    EXPECT_EQ(make_sampler(fields, 8).largest_needed(), SIZE_MAX) << fields;
+  }
+}
+
 }  // namespace
 }  // namespace puna

@@ -8,7 +8,9 @@
 namespace puna::testing {
 
 std::filesystem::path test_file(std::string_view relative) {
-  return std::filesystem::path(PUNA_SOURCE_FOLDER) / "tests" / relative;
+  // A bundle of tests runs far from where it was built.
+  const char* moved = std::getenv("PUNA_SOURCE_FOLDER");
+  return std::filesystem::path(moved == nullptr ? PUNA_SOURCE_FOLDER : moved) / "tests" / relative;
 }
 
 std::filesystem::path outside_file(std::string_view relative) {

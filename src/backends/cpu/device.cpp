@@ -46,7 +46,8 @@ class CpuSegment final : public Segment {
  private:
   void run_timed(size_t threads, const RowCounts& rows) {
     for (size_t index = 0; index < steps_.size(); ++index) {
-      const OpCost cost = op_cost(ops_[index], device_, rows, [&](const Value& value) { return bindings_.at<std::byte>(value); });
+      const OpCost cost =
+          op_cost(ops_[index], device_, rows, [&](const Value& value) { return bindings_.at<std::byte>(value); });
       const auto start = std::chrono::steady_clock::now();
       pool_.run(threads, [&](Worker& worker) { steps_[index]->run(worker, rows); });
       options_.profile->add(ops_[index], std::chrono::steady_clock::now() - start, cost);

@@ -69,9 +69,7 @@ class Product {
     Scratch::Part<std::byte> packed;  // these two have a panel for each worker, where the matrix needs one
     Scratch::Part<std::byte> widened;
 
-    bool widens(const PanelWork& work) const {
-      return work.end - work.first >= matrix->kernel().widening.least_rows;
-    }
+    bool widens(const PanelWork& work) const { return work.end - work.first >= matrix->kernel().widening.least_rows; }
     const std::byte* find_panel(const PanelWork& work) const;
     void multiply(const PanelWork& work, const std::byte* panel, size_t first, size_t rows, size_t tile, size_t tiles,
                   float* sums) const;

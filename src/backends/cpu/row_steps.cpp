@@ -138,7 +138,8 @@ std::unique_ptr<Step> make_step(const Largest& op, const StepContext& context) {
     const auto rank = [values = input[row]](int32_t column) {
       return std::tuple(std::isnan(values[column]), std::isnan(values[column]) ? 0 : values[column], -column);
     };
-    std::ranges::partial_sort_copy(std::views::iota(0, static_cast<int32_t>(input.width())), kept, std::greater(), rank, rank);
+    std::ranges::partial_sort_copy(std::views::iota(0, static_cast<int32_t>(input.width())), kept, std::greater(), rank,
+                                   rank);
     std::ranges::sort(kept);
     std::ranges::transform(kept, output[row] + op.count, [&](int32_t column) { return input[row][column]; });
   });

@@ -45,8 +45,8 @@ class Scratch {
 
   void begin_step() { taken_ = 0; }
   void allocate() {
- if (most_ > memory_.size()) memory_ = Pages(most_);
- }
+    if (most_ > memory_.size()) memory_ = Pages(most_);
+  }
 
  private:
   Pages memory_;

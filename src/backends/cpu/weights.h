@@ -13,8 +13,8 @@
 
 namespace puna::cpu {
 
-/// A weight as panels, with its kernel. Each lane computes one output, so no sum ever crosses lanes, and one token takes
-/// the same steps as five hundred.
+/// A weight as panels, with its kernel. Each lane computes one output, so no sum ever crosses lanes, and one token
+/// takes the same steps as five hundred.
 class Matrix : public PanelMatrix {
  public:
   Matrix(const Kernels& kernels, const Tensor& tensor);

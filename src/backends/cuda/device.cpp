@@ -118,7 +118,8 @@ class CudaDevice final : public Device {
   void finish() override { gpu_->finish(); }
 
   size_t block_bytes(const StreamShape& shape) const override {
-    return shape.is_paged() ? shape.key_heads * head_bytes(shape) : round_up(shape.fixed_floats * sizeof(float), cache_line);
+    return shape.is_paged() ? shape.key_heads * head_bytes(shape)
+                            : round_up(shape.fixed_floats * sizeof(float), cache_line);
   }
 
   Footprint footprint(std::span<const Op> ops, const Bindings& bindings) const override {
@@ -146,8 +147,10 @@ class CudaDevice final : public Device {
   Memory take(size_t bytes) {
     Memory memory = gpu_->allocate(bytes);
     if (!memory) {
-      fail("{} is out of memory: it has {} free, not the {} that are needed next; raise --fit-target, or lower -ngl or -c",
-           name(), format_bytes(gpu_->report_memory().free), format_bytes(bytes));
+      fail(
+          "{} is out of memory: it has {} free, not the {} that are needed next; raise --fit-target, or lower -ngl or "
+          "-c",
+          name(), format_bytes(gpu_->report_memory().free), format_bytes(bytes));
     }
     return memory;
   }

@@ -39,19 +39,20 @@ void encode(const StoreKeys& op, Encoder& encoder) {
   const StreamShape& shape = op.stream.shape;
   const PagedCache cache = lay_out(shape, encoder.blocks(op.stream));
   const size_t heads = op.queries.width / shape.key_size;
-  encoder.launch(StoreArguments{.cache = cache,
-                                .queries = encoder.at(op.queries),
-                                .keys = encoder.at(op.keys),
-                                .values = encoder.at(op.values),
-                                .query_norm = encoder.weights.vector(op.query_norm),
-                                .key_norm = encoder.weights.vector(op.key_norm),
-                                .angles = encoder.at(op.angles),
-                                .output = encoder.at(op.output),
-                                .heads = to_int(heads),
-                                .pairs = to_int(op.angles.width / 2),
-                                .pairing = op.pairs,
-                                .epsilon = op.epsilon},
-                 {.x = encoder.rows().tokens, .y = heads + 2 * shape.key_heads, .threads = most_runs(cache) * warp_lanes});
+  encoder.launch(
+      StoreArguments{.cache = cache,
+                     .queries = encoder.at(op.queries),
+                     .keys = encoder.at(op.keys),
+                     .values = encoder.at(op.values),
+                     .query_norm = encoder.weights.vector(op.query_norm),
+                     .key_norm = encoder.weights.vector(op.key_norm),
+                     .angles = encoder.at(op.angles),
+                     .output = encoder.at(op.output),
+                     .heads = to_int(heads),
+                     .pairs = to_int(op.angles.width / 2),
+                     .pairing = op.pairs,
+                     .epsilon = op.epsilon},
+      {.x = encoder.rows().tokens, .y = heads + 2 * shape.key_heads, .threads = most_runs(cache) * warp_lanes});
 }
 
 void encode(const Attention& op, Encoder& encoder) {
@@ -61,14 +62,15 @@ void encode(const Attention& op, Encoder& encoder) {
   const size_t heads = op.queries.width / shape.key_size;
   const size_t group = heads / shape.key_heads;
   // A tile's sequences take turns, so in decoding each has a tile of its own.
-  const size_t tile_rows = std::min<size_t>(tokens <= encoder.rows().sequences ? group : SIZE_MAX, AttendArguments::most_tile_rows);
+  const size_t tile_rows =
+      std::min<size_t>(tokens <= encoder.rows().sequences ? group : SIZE_MAX, AttendArguments::most_tile_rows);
   const size_t tiles = divide_up(tokens * group, tile_rows);
   // The sequences' lengths play no part, so that a recorded step serves them all.
   const size_t pages = std::min(op.stream.blocks.width, shape.window == 0 ? SIZE_MAX : shape.window / page_tokens + 1);
   const size_t part_floats = tokens * heads * std::max<size_t>(shape.value_size, 2);
   const size_t splits = std::max<size_t>(
-      std::min({busy_warps * encoder.multiprocessors() / (tiles * shape.key_heads), size_t{AttendArguments::most_splits},
-                pages, Encoder::split_bytes / sizeof(float) / part_floats}),
+      std::min({busy_warps * encoder.multiprocessors() / (tiles * shape.key_heads),
+                size_t{AttendArguments::most_splits}, pages, Encoder::split_bytes / sizeof(float) / part_floats}),
       1);
   float* parts = encoder.take_parts(0);
   auto* partials = reinterpret_cast<PartialSoftmax*>(encoder.take_parts(0));
@@ -83,7 +85,8 @@ void encode(const Attention& op, Encoder& encoder) {
                                   .partials = splits == 1 ? nullptr : partials};
   // Neighbouring tiles read the same pages, and share a multiprocessor's cache. Splits do not.
   const size_t warps = splits == 1 ? AttendArguments::most_warps : 1;
-  encoder.launch(arguments, {.x = divide_up(tiles * splits, warps), .y = shape.key_heads, .threads = warps * warp_lanes},
+  encoder.launch(arguments,
+                 {.x = divide_up(tiles * splits, warps), .y = shape.key_heads, .threads = warps * warp_lanes},
                  attention_variant(arguments.cache));
   if (splits == 1) return;
   encoder.launch(MergeArguments{parts, partials, encoder.at(op.output), to_int(splits), to_int(shape.value_size)},

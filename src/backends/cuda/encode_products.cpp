@@ -29,8 +29,10 @@ class Multiplier {
         chunks_(divide_up(columns, chunk_columns)),
         is_small_(choices ? !choices->groups : rows <= MatvecArguments::most_rows) {
     if (is_small_) return;
-    narrowed_ = {input, to_int(columns), encoder.take<std::byte>(rows * chunks_ * chunk_bytes), encoder.take<float>(rows)};
-    encoder.launch(narrowed_, {.x = rows, .threads = std::min<size_t>(chunks_, 8) * warp_lanes, .shared_bytes = gather_bytes});
+    narrowed_ = {input, to_int(columns), encoder.take<std::byte>(rows * chunks_ * chunk_bytes),
+                 encoder.take<float>(rows)};
+    encoder.launch(narrowed_,
+                   {.x = rows, .threads = std::min<size_t>(chunks_, 8) * warp_lanes, .shared_bytes = gather_bytes});
   }
 
   /// It may be launched only with the next, so `flush` follows the last.
@@ -47,19 +49,22 @@ class Multiplier {
   void flush() {
     if (targets_ == 0) return;
     size_t panels = 0;
-    for (const Target& target : std::span(waiting_.targets, targets_)) panels += static_cast<size_t>(target.matrix.panel_count);
+    for (const Target& target : std::span(waiting_.targets, targets_))
+      panels += static_cast<size_t>(target.matrix.panel_count);
     const size_t sides = waiting_.gate.rows > 0 ? 2 : 1;
     const size_t slots = choices_ ? rows_ : 1;
     // As many warps to a panel as leave all panels on the card at once, so that none starts late.
     const size_t fitting = matvec_warps * encoder_.multiprocessors() / (panels * slots);
-    const size_t warps = std::bit_floor(std::min(std::clamp<size_t>(fitting, 4, MatvecArguments::most_warps), sides * chunks_));
+    const size_t warps =
+        std::bit_floor(std::min(std::clamp<size_t>(fitting, 4, MatvecArguments::most_warps), sides * chunks_));
     waiting_.input = input_;
     waiting_.rows = to_int(rows_ / slots);
     waiting_.choices = choices_ ? choices_->experts : nullptr;
     waiting_.choices_per_input = choices_ ? to_int(choices_->per_input) : 1;
-    encoder_.launch(waiting_,
-                    {.x = panels, .y = slots, .threads = warps * warp_lanes, .shared_bytes = warps * rows_ / slots * chunk_stride},
-                    waiting_.targets[0].matrix.format);
+    encoder_.launch(
+        waiting_,
+        {.x = panels, .y = slots, .threads = warps * warp_lanes, .shared_bytes = warps * rows_ / slots * chunk_stride},
+        waiting_.targets[0].matrix.format);
     waiting_ = {};
     targets_ = 0;
   }
@@ -109,10 +114,12 @@ class Multiplier {
   }
 
   LaunchShape matmul_shape(const Matrix& matrix) const {
-    return {.x = choices_ ? static_cast<size_t>(choices_->groups->tile_count) : divide_up(rows_, MatmulArguments::tile_rows),
-            .y = divide_up(static_cast<size_t>(matrix.panel_count), MatmulArguments::warps * MatmulArguments::warp_panels),
-            .threads = MatmulArguments::warps * warp_lanes,
-            .shared_bytes = MatmulArguments::shared_bytes};
+    return {
+        .x =
+            choices_ ? static_cast<size_t>(choices_->groups->tile_count) : divide_up(rows_, MatmulArguments::tile_rows),
+        .y = divide_up(static_cast<size_t>(matrix.panel_count), MatmulArguments::warps * MatmulArguments::warp_panels),
+        .threads = MatmulArguments::warps * warp_lanes,
+        .shared_bytes = MatmulArguments::shared_bytes};
   }
 
   size_t sum_count(const Matrix& matrix) const { return rows_ * static_cast<size_t>(matrix.rows); }
@@ -154,7 +161,8 @@ class Multiplier {
   }
 
   void finish(const Matrix& matrix, const float* sums, const float* gates, const Ending& ending) {
-    encoder_.launch_elements(FinishArguments{sums, gates, to_int(count_splits(matrix)), matrix.rows, sum_count(matrix), ending});
+    encoder_.launch_elements(
+        FinishArguments{sums, gates, to_int(count_splits(matrix)), matrix.rows, sum_count(matrix), ending});
   }
 
   Encoder& encoder_;

@@ -51,9 +51,9 @@ void encode(const Route& op, Encoder& encoder) {
 }
 
 void encode(const SelectRows& op, Encoder& encoder) {
-  encoder.launch(
-      SelectArguments{encoder.at(op.input), encoder.at<int32_t>(op.rows), encoder.at(op.output), to_int(op.input.width)},
-      {.x = encoder.rows(op.rows), .threads = threads_for(op.input.width, 1024)});
+  encoder.launch(SelectArguments{encoder.at(op.input), encoder.at<int32_t>(op.rows), encoder.at(op.output),
+                                 to_int(op.input.width)},
+                 {.x = encoder.rows(op.rows), .threads = threads_for(op.input.width, 1024)});
 }
 
 void encode(const Activate& op, Encoder& encoder) {
@@ -71,7 +71,9 @@ void encode(const Combine& op, Encoder& encoder) {
 void encode(const Largest& op, Encoder& encoder) {
   encoder.launch(
       LargestArguments{encoder.at(op.input), to_int(op.input.width), to_int(op.count), encoder.at<int32_t>(op.output)},
-      {.x = encoder.rows(op.input), .threads = LargestArguments::threads, .shared_bytes = LargestArguments::shared_bytes});
+      {.x = encoder.rows(op.input),
+       .threads = LargestArguments::threads,
+       .shared_bytes = LargestArguments::shared_bytes});
 }
 
 void encode(const CausalConvolution& op, Encoder& encoder) {
@@ -89,18 +91,19 @@ void encode(const CausalConvolution& op, Encoder& encoder) {
 
 void encode(const SelectiveScan& op, Encoder& encoder) {
   constexpr size_t warps = 4;
-  encoder.launch(ScanArguments{.blocks = encoder.blocks(op.stream),
-                               .input = encoder.at(op.input),
-                               .steps = encoder.at(op.steps),
-                               .step_bias = encoder.weights.vector(op.step_bias),
-                               .decay = encoder.weights.vector(op.decay),
-                               .skip = encoder.weights.vector(op.skip),
-                               .output = encoder.at(op.output),
-                               .width = to_int(op.output.width),
-                               .heads = to_int(op.steps.width),
-                               .groups = to_int(op.groups),
-                               .state_size = to_int(op.state_size)},
-                 {.x = divide_up(op.output.width, warps), .y = encoder.rows().sequences, .threads = warps * warp_lanes});
+  encoder.launch(
+      ScanArguments{.blocks = encoder.blocks(op.stream),
+                    .input = encoder.at(op.input),
+                    .steps = encoder.at(op.steps),
+                    .step_bias = encoder.weights.vector(op.step_bias),
+                    .decay = encoder.weights.vector(op.decay),
+                    .skip = encoder.weights.vector(op.skip),
+                    .output = encoder.at(op.output),
+                    .width = to_int(op.output.width),
+                    .heads = to_int(op.steps.width),
+                    .groups = to_int(op.groups),
+                    .state_size = to_int(op.state_size)},
+      {.x = divide_up(op.output.width, warps), .y = encoder.rows().sequences, .threads = warps * warp_lanes});
 }
 
 }  // namespace puna::cuda

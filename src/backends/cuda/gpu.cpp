@@ -132,7 +132,8 @@ const Gpu::Kernel& Gpu::find_kernel(const char* kernel, int variant) {
   check(enter().cuModuleGetFunction(&function, module_.get(), name.c_str()), "load the kernel " + name);
   check(driver().cuFuncGetAttribute(&code, CU_FUNC_ATTRIBUTE_PTX_VERSION, function), "load the kernel " + name);
   driver().cuDriverGetVersion(&version);
-  return kernels_[{kernel, variant}] = {function, code >= least_overlapping_code && version >= least_overlapping_driver};
+  return kernels_[{kernel, variant}] = {function,
+                                        code >= least_overlapping_code && version >= least_overlapping_driver};
 }
 
 void Gpu::launch(const char* kernel, int variant, const LaunchShape& shape, void* arguments) {

@@ -9,7 +9,9 @@
 namespace puna::cuda {
 namespace {
 
-std::span<const uint32_t> codebook_of(const TensorType& type) { return {type.codebook, size_t{1} << type.layout.index_bits}; }
+std::span<const uint32_t> codebook_of(const TensorType& type) {
+  return {type.codebook, size_t{1} << type.layout.index_bits};
+}
 
 /// Calls `visit(address, bytes)` for each thing in `holdings`.
 void for_each_holding(auto& holdings, const auto& visit) {
@@ -41,7 +43,8 @@ void upload_matrices(const std::map<Weight, std::byte*>& matrices, const Gpu& gp
     const size_t stride = describe_matrix(*weight).panel_bytes;
     const size_t panels = matrix.experts() * matrix.panels();
     for (size_t first = 0; first < panels; first += matrix.piece_panels())
-      pieces.push_back({matrix, stride, first, std::min(first + matrix.piece_panels(), panels), address + first * stride});
+      pieces.push_back(
+          {matrix, stride, first, std::min(first + matrix.piece_panels(), panels), address + first * stride});
     total += panels * stride;
   }
   // Starting a thread takes longer than packing a few megabytes.
@@ -69,8 +72,8 @@ Matrix describe_matrix(const Tensor& tensor) {
           .rows = static_cast<int>(matrix.rows()),
           .panel_count = static_cast<int>(matrix.panels()),
           .columns = static_cast<int>(tensor.columns()),
-          .format = type.is_float() ? float_format
-                                    : first_integer_format + static_cast<int>(matrix.format().layout_index())};
+          .format =
+              type.is_float() ? float_format : first_integer_format + static_cast<int>(matrix.format().layout_index())};
 }
 
 size_t matrix_bytes(const Tensor& tensor) {

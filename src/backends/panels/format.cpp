@@ -222,7 +222,8 @@ void PanelFormat::pack(std::span<const std::byte> stored, std::byte* panel) cons
   IntegerBlock block;
   for (size_t row = 0; row < stored.size() / row_bytes; ++row) {
     std::byte* packed = panel;
-    for (size_t offset = 0; offset < row_bytes; offset += type_->block_bytes, packed += packing.lines.block_bytes * rows_) {
+    for (size_t offset = 0; offset < row_bytes;
+         offset += type_->block_bytes, packed += packing.lines.block_bytes * rows_) {
       type_->unpack(&stored[row * row_bytes + offset], block);
       packing.pack(block, packed, rows_, row);
     }

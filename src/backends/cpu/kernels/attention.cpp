@@ -46,8 +46,8 @@ template <typename Elements, size_t rows>
   const size_t size = span.layout.key_size;
   const size_t run = has_scales<Elements> ? cache_run : size;
   const std::byte* inputs[rows];
-  PUNA_UNROLL for (size_t row = 0; row < rows; ++row) inputs[row] =
-      reinterpret_cast<const std::byte*>(queries[row].query);
+  PUNA_UNROLL
+  for (size_t row = 0; row < rows; ++row) inputs[row] = reinterpret_cast<const std::byte*>(queries[row].query);
   for (size_t first = keys.panels_begin(); first < keys.end; first += panel_rows) {
     const size_t page = first / page_tokens;
     const size_t token = first % page_tokens;
@@ -59,13 +59,15 @@ template <typename Elements, size_t rows>
       Floats sums[rows][panel_vectors] = {};
       add_panel<Elements>(head + offset, lesser(run, size - column), inputs, column * sizeof(float),
                           {ahead + offset, step_bytes<Elements>}, sums);
-      PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) {
+      PUNA_UNROLL
+      for (size_t vector = 0; vector < panel_vectors; ++vector) {
         Floats scales{};
         if constexpr (has_scales<Elements>) {
           __builtin_prefetch(ahead + scale_offset(part, token, column));
           scales = from_halves(load<Halves>(head + scale_offset(part, token + vector * lanes, column)));
         }
-        PUNA_UNROLL for (size_t row = 0; row < rows; ++row) {
+        PUNA_UNROLL
+        for (size_t row = 0; row < rows; ++row) {
           float* score = scores[row] + first + vector * lanes;
           const Floats sum = sums[row][vector];
           store(score, has_scales<Elements> ? multiply_add(sum, scales, column == 0 ? Floats{} : load(score)) : sum);
@@ -82,7 +84,8 @@ PUNA_INLINE void scale_shares(const std::byte* scales, size_t page, KeyRange key
   const size_t end = lesser(keys.panels_end(), (page + 1) * page_tokens);
   for (size_t key = greater(keys.panels_begin(), page * page_tokens); key < end; key += lanes) {
     const Floats own = from_halves(load<Halves>(scales + key % page_tokens * sizeof(Half)));
-    PUNA_UNROLL for (size_t row = 0; row < rows; ++row) store(scaled[row] + key, load(shares[row] + key) * own);
+    PUNA_UNROLL
+    for (size_t row = 0; row < rows; ++row) store(scaled[row] + key, load(shares[row] + key) * own);
   }
 }
 
@@ -92,7 +95,8 @@ template <typename Elements, size_t rows>
   alignas(Floats) Scores scaled[rows];
   const std::byte* inputs[rows];
   float* results[rows];
-  PUNA_UNROLL for (size_t row = 0; row < rows; ++row) {
+  PUNA_UNROLL
+  for (size_t row = 0; row < rows; ++row) {
     inputs[row] = reinterpret_cast<const std::byte*>(has_scales<Elements> ? scaled[row] : shares[row]);
     results[row] = queries[row].result->values;
   }
@@ -109,7 +113,8 @@ template <typename Elements, size_t rows>
       }
       Floats sums[rows][panel_vectors] = {};
       if (page != keys.first_page()) {
-        PUNA_UNROLL for (size_t row = 0; row < rows; ++row) {
+        PUNA_UNROLL
+        for (size_t row = 0; row < rows; ++row) {
           sums[row][0] = load(results[row] + column);
           sums[row][1] = load(results[row] + column + lanes);
         }
@@ -117,7 +122,8 @@ template <typename Elements, size_t rows>
       const size_t offset = line_offset<Elements>(part, column / panel_rows * page_tokens + begin % page_tokens);
       add_panel<Elements>(head + offset, end - begin, inputs, begin * sizeof(float),
                           {ahead + offset, step_bytes<Elements>}, sums);
-      PUNA_UNROLL for (size_t row = 0; row < rows; ++row) {
+      PUNA_UNROLL
+      for (size_t row = 0; row < rows; ++row) {
         store(results[row] + column, sums[row][0]);
         store(results[row] + column + lanes, sums[row][1]);
       }

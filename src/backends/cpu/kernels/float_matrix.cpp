@@ -26,11 +26,13 @@ struct BrainFloatElements : SingleElements {
 template <typename Elements, size_t rows>
 [[gnu::noinline]] void multiply_rows(const Tile& tile) {
   const std::byte* inputs[rows];
-  PUNA_UNROLL for (size_t row = 0; row < rows; ++row) inputs[row] = tile.inputs[row];
+  PUNA_UNROLL
+  for (size_t row = 0; row < rows; ++row) inputs[row] = tile.inputs[row];
   Floats sums[rows][panel_vectors] = {};
   const size_t parts = (tile.columns + Elements::part_columns - 1) / Elements::part_columns;
   add_panel<Elements>(tile.panel, parts, inputs, 0, prefetcher_for < rows == 1, step_bytes < Elements >> (tile), sums);
-  PUNA_UNROLL for (size_t index = 0; index < rows * panel_vectors; ++index) {
+  PUNA_UNROLL
+  for (size_t index = 0; index < rows * panel_vectors; ++index) {
     store(tile.sums + index * lanes, sums[index / panel_vectors][index % panel_vectors]);
   }
 }

@@ -36,7 +36,8 @@ PUNA_INLINE void add_columns(const std::byte* panel, size_t part, const std::byt
   if (part % Elements::parts > 0 && rows > 4) asm("" : "+r"(step));
   const auto first = Elements::widen(step, part % Elements::parts);
   const auto second = Elements::widen(step + Elements::vector_bytes, part % Elements::parts);
-  PUNA_UNROLL for (size_t row = 0; row < rows; ++row) {
+  PUNA_UNROLL
+  for (size_t row = 0; row < rows; ++row) {
     sums[row][0] = Elements::add(sums[row][0], first, inputs[row] + offset + 4 * part);
     sums[row][1] = Elements::add(sums[row][1], second, inputs[row] + offset + 4 * part);
   }
@@ -52,7 +53,8 @@ PUNA_INLINE void add_panel(const std::byte* panel, size_t parts, const std::byte
   for (const size_t end = offset + parts / together * together * 4; offset != end;
        offset += together * 4, panel += steps * step_bytes<Elements>) {
     prefetcher.template fetch<steps * step_bytes<Elements>>(steps);
-    PUNA_UNROLL for (size_t part = 0; part < together; ++part) add_columns<Elements>(panel, part, inputs, offset, sums);
+    PUNA_UNROLL
+    for (size_t part = 0; part < together; ++part) add_columns<Elements>(panel, part, inputs, offset, sums);
   }
 #pragma GCC unroll 1
   for (size_t part = 0; part < parts % together; ++part) add_columns<Elements>(panel, part, inputs, offset, sums);

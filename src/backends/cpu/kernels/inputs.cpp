@@ -36,7 +36,8 @@ PUNA_INLINE float quantize(const float* values, int8_t* codes, int32_t* sums) {
   const Floats inverse = broadcast(127.0F / largest);
   for (size_t index = 0; index < size / run; ++index) {
     Ints sum{};
-    PUNA_UNROLL for (size_t first = index * run; first < (index + 1) * run; first += lanes) {
+    PUNA_UNROLL
+    for (size_t first = index * run; first < (index + 1) * run; first += lanes) {
       const Floats rounded = multiply_add(load(values + first), inverse, broadcast(rounder));
       const Ints whole = is_usable ? as<Ints>(as<Words>(rounded) - as<uint32_t>(rounder)) : Ints{};
       store(codes + first, __builtin_convertvector(whole, Bytes));

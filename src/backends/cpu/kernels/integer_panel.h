@@ -78,27 +78,34 @@ PUNA_INLINE void add_run(const std::byte* words, size_t first_step, const std::b
                          TileSums<rows>& sums) {
 #ifdef PUNA_HAS_BYTE_STEPS
   offset += 4 * first_step;
-  PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) {
+  PUNA_UNROLL
+  for (size_t vector = 0; vector < panel_vectors; ++vector) {
     Words codes[run_steps<layout>];
-    PUNA_UNROLL for (size_t step = 0; step < run_steps<layout>; ++step) codes[step] =
-        load_levels<layout>(words + vector * vector_bytes, first_step + step);
+    PUNA_UNROLL
+    for (size_t step = 0; step < run_steps<layout>; ++step)
+      codes[step] = load_levels<layout>(words + vector * vector_bytes, first_step + step);
     size_t row = 0;
 #ifdef PUNA_HAS_BYTE_MATRIX
-    PUNA_UNROLL for (; row + 1 < rows; row += 2) add_byte_matrix(codes, inputs[row] + offset, inputs[row + 1] + offset,
-                                                                 sums[row][vector], sums[row + 1][vector]);
+    PUNA_UNROLL
+    for (; row + 1 < rows; row += 2)
+      add_byte_matrix(codes, inputs[row] + offset, inputs[row + 1] + offset, sums[row][vector], sums[row + 1][vector]);
 #endif
-    PUNA_UNROLL for (; row < rows; ++row) sums[row][vector] =
-        add_byte_steps(sums[row][vector], codes, inputs[row] + offset);
+    PUNA_UNROLL
+    for (; row < rows; ++row) sums[row][vector] = add_byte_steps(sums[row][vector], codes, inputs[row] + offset);
   }
 #else
-  PUNA_UNROLL for (size_t step = first_step; step < first_step + run_steps<layout>; ++step) {
+  PUNA_UNROLL
+  for (size_t step = first_step; step < first_step + run_steps<layout>; ++step) {
     Words codes[panel_vectors];
-    PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) codes[vector] =
-        load_levels<layout>(words + vector * vector_bytes, step);
-    PUNA_UNROLL for (size_t row = 0; row < rows; ++row) {
+    PUNA_UNROLL
+    for (size_t vector = 0; vector < panel_vectors; ++vector)
+      codes[vector] = load_levels<layout>(words + vector * vector_bytes, step);
+    PUNA_UNROLL
+    for (size_t row = 0; row < rows; ++row) {
       const Words input = broadcast_word(inputs[row] + offset + 4 * step);
-      PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) sums[row][vector] =
-          add_byte_products(sums[row][vector], codes[vector], input);
+      PUNA_UNROLL
+      for (size_t vector = 0; vector < panel_vectors; ++vector)
+        sums[row][vector] = add_byte_products(sums[row][vector], codes[vector], input);
     }
   }
 #endif
@@ -110,9 +117,11 @@ PUNA_INLINE void add_step(const std::byte* words, size_t step, const Ints (&fact
                           const std::byte* const* inputs, size_t offset, TileSums<rows>& totals) {
   const Words codes[panel_vectors] = {load_levels<layout>(words, step),
                                       load_levels<layout>(words + vector_bytes, step)};
-  PUNA_UNROLL for (size_t row = 0; row < rows; ++row) {
+  PUNA_UNROLL
+  for (size_t row = 0; row < rows; ++row) {
     const Words input = broadcast_word(inputs[row] + offset + 4 * step);
-    PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) {
+    PUNA_UNROLL
+    for (size_t vector = 0; vector < panel_vectors; ++vector) {
       const Ints pairs = moves_signs<layout> ? signed_byte_products(codes[vector], input)
                                              : add_byte_products(Ints{}, codes[vector], input);
       totals[row][vector] = in_order(add_pair_products(totals[row][vector], pairs, factors[vector]));
@@ -128,15 +137,20 @@ inline constexpr int parted_words = 2 * slice_steps + 1;
 template <size_t rows>
 PUNA_INLINE void add_parted(const std::byte* words, const Ints (&factors)[panel_vectors],
                             const std::byte* const* inputs, size_t offset, TileSums<rows>& totals) {
-  PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) {
+  PUNA_UNROLL
+  for (size_t vector = 0; vector < panel_vectors; ++vector) {
     const auto negatives = load<Ints>(words + (parted_words - 1) * word_bytes + vector * vector_bytes);
     const Ints shortfall = add_pair_products(Ints{}, negatives, factors[vector]);
-    PUNA_UNROLL for (size_t row = 0; row < rows; ++row) totals[row][vector] += shortfall;
+    PUNA_UNROLL
+    for (size_t row = 0; row < rows; ++row) totals[row][vector] += shortfall;
   }
-  PUNA_UNROLL for (size_t step = 0; step < slice_steps; ++step, words += 2 * word_bytes) {
-    PUNA_UNROLL for (size_t row = 0; row < rows; ++row) {
+  PUNA_UNROLL
+  for (size_t step = 0; step < slice_steps; ++step, words += 2 * word_bytes) {
+    PUNA_UNROLL
+    for (size_t row = 0; row < rows; ++row) {
       const Words input = broadcast_word(inputs[row] + offset + 4 * step);
-      PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) {
+      PUNA_UNROLL
+      for (size_t vector = 0; vector < panel_vectors; ++vector) {
         const std::byte* own = words + vector * vector_bytes;
         const Ints pairs = add_byte_products(Ints{}, load<Words>(own), input ^ load<Words>(own + word_bytes));
         totals[row][vector] = in_order(add_pair_products(totals[row][vector], pairs, factors[vector]));
@@ -155,14 +169,17 @@ PUNA_INLINE void add_part(const std::byte* words, size_t part, const Ints (&fact
   const size_t first = part * part_steps<layout>;
   if constexpr (layout.bits == parted_words) return add_parted(words, factors, inputs, offset, totals);
   if constexpr (has_byte_dot && layout.factor_bits == 0) return add_run<layout>(words, first, inputs, offset, totals);
-  PUNA_UNROLL for (size_t step = first; step < first + part_steps<layout>; step += run_steps<layout>) {
+  PUNA_UNROLL
+  for (size_t step = first; step < first + part_steps<layout>; step += run_steps<layout>) {
     if constexpr (!has_byte_dot && run_steps<layout> == 1) {
       add_step<layout>(words, step, factors, inputs, offset, totals);
     } else {
       TileSums<rows> sums = {};
       add_run<layout>(words, step, inputs, offset, sums);
-      PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) {
-        PUNA_UNROLL for (size_t row = 0; row < rows; ++row) {
+      PUNA_UNROLL
+      for (size_t vector = 0; vector < panel_vectors; ++vector) {
+        PUNA_UNROLL
+        for (size_t row = 0; row < rows; ++row) {
           Ints& total = totals[row][vector];
           total = has_byte_dot ? total + sums[row][vector] * factors[vector]
                                : add_pair_products(total, sums[row][vector], factors[vector]);

@@ -46,7 +46,8 @@ PUNA_INLINE Ints add_pair_products(Ints sums, Ints left, Ints right) {
 /// As `add_byte_products` over consecutive steps. One load of the input serves four.
 template <size_t steps>
 PUNA_INLINE Ints add_byte_steps(Ints sums, const Words (&codes)[steps], const void* input) {
-  PUNA_UNROLL for (size_t step = 0; step < steps; step += 4) {
+  PUNA_UNROLL
+  for (size_t step = 0; step < steps; step += 4) {
     const int8x16_t inputs = vld1q_s8(static_cast<const int8_t*>(input) + 4 * step);
     sums = vdotq_laneq_s32(sums, as<int8x16_t>(codes[step]), inputs, 0);
     sums = vdotq_laneq_s32(sums, as<int8x16_t>(codes[step + 1]), inputs, 1);
@@ -66,7 +67,8 @@ PUNA_INLINE void add_byte_matrix(const Words (&codes)[steps], const void* first_
                                  Ints& first_sums, Ints& second_sums) {
   int32x4_t low = vcombine_s32(vget_low_s32(first_sums), vget_low_s32(second_sums));
   int32x4_t high = vcombine_s32(vget_high_s32(first_sums), vget_high_s32(second_sums));
-  PUNA_UNROLL for (size_t step = 0; step < steps; step += 2) {
+  PUNA_UNROLL
+  for (size_t step = 0; step < steps; step += 2) {
     const int8x16_t inputs = vcombine_s8(vld1_s8(static_cast<const int8_t*>(first_input) + 4 * step),
                                          vld1_s8(static_cast<const int8_t*>(second_input) + 4 * step));
     low = vmmlaq_s32(low, inputs, as<int8x16_t>(vzip1q_u32(codes[step], codes[step + 1])));

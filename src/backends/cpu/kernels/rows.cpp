@@ -19,7 +19,8 @@ PUNA_INLINE Floats normal_share(Floats x) {
   const Floats t = 1.0F / multiply_add(greater(x, -x), broadcast(0.231641888F), broadcast(1.0F));
   Floats series = broadcast(1.061405429F);
   constexpr float coefficients[] = {-1.453152027F, 1.421413741F, -0.284496736F, 0.254829592F};
-  PUNA_UNROLL for (const float coefficient : coefficients) series = multiply_add(series, t, broadcast(coefficient));
+  PUNA_UNROLL
+  for (const float coefficient : coefficients) series = multiply_add(series, t, broadcast(coefficient));
   const Floats tail = 0.5F * t * series * exponential(-0.5F * x * x);
   return x < 0.0F ? tail : 1.0F - tail;
 }

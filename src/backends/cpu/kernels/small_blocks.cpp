@@ -11,18 +11,22 @@ PUNA_INLINE void add_slice(const std::byte* block, size_t slice, const std::byte
   constexpr size_t parts = slice_steps / part_steps<layout>;
   const std::byte* words = block + Parts::codes_offset * panel_rows + slice * layout.bits * word_bytes;
   const Ints ones[panel_vectors] = {as_factor(Ints{} + 1), as_factor(Ints{} + 1)};
-  PUNA_UNROLL for (size_t part = 0; part < parts; ++part) {
+  PUNA_UNROLL
+  for (size_t part = 0; part < parts; ++part) {
     TileSums<rows> totals = {};
     const Ints zeros = Ints{} + zero_level<layout> * (parts == 1 ? 0x10001 : 1 << 16 * part);
-    PUNA_UNROLL for (size_t row = 0; row < (zero_level<layout> == 0 ? 0 : rows); ++row) {
+    PUNA_UNROLL
+    for (size_t row = 0; row < (zero_level<layout> == 0 ? 0 : rows); ++row) {
       const Words sums = broadcast_word(inputs[row] + offset + offsetof(InputBlock, negated_sums));
       totals[row][0] = totals[row][1] = add_pair_products(Ints{}, as<Ints>(sums), zeros);
     }
     add_part<layout>(words, part, ones, inputs, offset, totals);
     const size_t group = (slice * slice_codes + part * layout.group_size) / layout.group_size;
-    PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) {
+    PUNA_UNROLL
+    for (size_t vector = 0; vector < panel_vectors; ++vector) {
       const Floats scales = load_scales<layout>(block, group, vector);
-      PUNA_UNROLL for (size_t row = 0; row < rows; ++row) {
+      PUNA_UNROLL
+      for (size_t row = 0; row < rows; ++row) {
         const std::byte* input = inputs[row] + offset;
         Floats& result = results[row][vector];
         result = multiply_add(to_floats(totals[row][vector]), scales * load<float>(input + offsetof(InputBlock, scale)),
@@ -40,7 +44,8 @@ template <IntegerLayout layout, size_t rows>
 [[gnu::noinline]] void multiply_rows(const Tile& tile) {
   constexpr size_t block_bytes = BlockParts<layout>::bytes * panel_rows;
   const std::byte* inputs[rows];
-  PUNA_UNROLL for (size_t row = 0; row < rows; ++row) inputs[row] = tile.inputs[row];
+  PUNA_UNROLL
+  for (size_t row = 0; row < rows; ++row) inputs[row] = tile.inputs[row];
   auto prefetcher = prefetcher_for<waits_on_memory<layout, rows>, block_bytes>(tile);
   Floats results[rows][panel_vectors] = {};
   const size_t end = tile.columns / slice_codes * sizeof(InputBlock);
@@ -51,8 +56,9 @@ template <IntegerLayout layout, size_t rows>
     for (size_t slice = 0; slice < layout.block_size / slice_codes; ++slice, offset += sizeof(InputBlock))
       add_slice<layout>(block, slice, inputs, offset, results);
   }
-  PUNA_UNROLL for (size_t index = 0; index < rows * panel_vectors; ++index)
-      store(tile.sums + index * lanes, results[index / panel_vectors][index % panel_vectors]);
+  PUNA_UNROLL
+  for (size_t index = 0; index < rows * panel_vectors; ++index)
+    store(tile.sums + index * lanes, results[index / panel_vectors][index % panel_vectors]);
 }
 
 template <IntegerLayout layout>

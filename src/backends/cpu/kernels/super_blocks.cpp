@@ -20,15 +20,19 @@ template <IntegerLayout layout, size_t rows>
 PUNA_INLINE void add_offsets(const std::byte* block, size_t first_pair, const std::byte* const* inputs, size_t offset,
                              TileSums<rows>& sums) {
   offset += layout.group_size == 16 ? offsetof(InputSuperBlock, sums_of_16) : offsetof(InputSuperBlock, sums_of_32);
-  PUNA_UNROLL for (size_t pair = 0; pair < BlockParts<layout>::groups / 2; ++pair) {
+  PUNA_UNROLL
+  for (size_t pair = 0; pair < BlockParts<layout>::groups / 2; ++pair) {
     Ints factors[panel_vectors];
-    PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) {
+    PUNA_UNROLL
+    for (size_t vector = 0; vector < panel_vectors; ++vector) {
       factors[vector] = load_factor_pair<layout>(block, vector, first_pair + pair);
       if (!layout.minimums) factors[vector] = as<Ints>(as<Shorts>(factors[vector]) * int16_t{-zero_level<layout>});
     }
-    PUNA_UNROLL for (size_t row = 0; row < rows; ++row) {
+    PUNA_UNROLL
+    for (size_t row = 0; row < rows; ++row) {
       const Ints input_sums = as<Ints>(broadcast_word(inputs[row] + offset + 4 * pair));
-      PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) {
+      PUNA_UNROLL
+      for (size_t vector = 0; vector < panel_vectors; ++vector) {
         sums[row][vector] = add_pair_products(sums[row][vector], factors[vector], input_sums);
       }
     }
@@ -41,17 +45,21 @@ template <IntegerLayout layout, size_t rows>
   constexpr size_t block_bytes = Parts::bytes * panel_rows;
   constexpr size_t slices = layout.block_size / slice_codes;
   const std::byte* inputs[rows];
-  PUNA_UNROLL for (size_t row = 0; row < rows; ++row) inputs[row] = tile.inputs[row];
+  PUNA_UNROLL
+  for (size_t row = 0; row < rows; ++row) inputs[row] = tile.inputs[row];
   auto prefetcher = prefetcher_for<waits_on_memory<layout, rows>, block_bytes / slices>(tile);
   float* const results = tile.sums;
-  PUNA_UNROLL for (size_t index = 0; index < rows * panel_vectors; ++index) store(results + index * lanes, Floats{});
+  PUNA_UNROLL
+  for (size_t index = 0; index < rows * panel_vectors; ++index) store(results + index * lanes, Floats{});
 
   const std::byte* block = tile.panel;
   const size_t end = tile.columns / layout.block_size * sizeof(InputSuperBlock);
   for (size_t offset = 0; offset < end; offset += sizeof(InputSuperBlock), block += block_bytes) {
     Ints factors[Parts::groups][panel_vectors];
-    PUNA_UNROLL for (size_t group = 0; group < Parts::groups; ++group) {
-      PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) {
+    PUNA_UNROLL
+    for (size_t group = 0; group < Parts::groups; ++group) {
+      PUNA_UNROLL
+      for (size_t vector = 0; vector < panel_vectors; ++vector) {
         const Ints pair = load_factor_pair<layout>(block, vector, group / 2);
         factors[group][vector] = as_factor((group % 2 == 0 ? pair << 16 : pair) >> 16);
       }
@@ -67,7 +75,8 @@ template <IntegerLayout layout, size_t rows>
         reader.read(slice, levels);
         words = reinterpret_cast<const std::byte*>(levels);
       }
-      PUNA_UNROLL for (size_t part = 0; part < Parts::groups / slices; ++part) {
+      PUNA_UNROLL
+      for (size_t part = 0; part < Parts::groups / slices; ++part) {
         add_part<is_compressed<layout> ? widened<layout> : layout>(words, part,
                                                                    factors[slice * (Parts::groups / slices) + part],
                                                                    inputs, offset + slice * slice_codes, totals);
@@ -75,10 +84,12 @@ template <IntegerLayout layout, size_t rows>
     });
     TileSums<rows> minimums = {};
     if constexpr (layout.minimums) add_offsets<layout>(block, Parts::groups / 2, inputs, offset, minimums);
-    PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) {
+    PUNA_UNROLL
+    for (size_t vector = 0; vector < panel_vectors; ++vector) {
       const Floats scales = load_scales<layout>(block, 0, vector);
       const Floats minimum_scales = layout.minimums ? -load_scales<layout>(block, 1, vector) : Floats{};
-      PUNA_UNROLL for (size_t row = 0; row < rows; ++row) {
+      PUNA_UNROLL
+      for (size_t row = 0; row < rows; ++row) {
         Floats sum = to_floats(totals[row][vector]) * scales;
         if (layout.minimums) sum = multiply_add(to_floats(minimums[row][vector]), minimum_scales, sum);
         const Floats input_scale = broadcast(load<float>(inputs[row] + offset + offsetof(InputSuperBlock, scale)));

@@ -8,10 +8,12 @@ uint32_t read_memory(const std::byte* bytes, size_t size) {
   constexpr size_t streams = 4;
   Words sums{};
   for (size_t first = 0; first < size / streams; first += 64) {
-    PUNA_UNROLL for (size_t stream = 0; stream < streams; ++stream) {
+    PUNA_UNROLL
+    for (size_t stream = 0; stream < streams; ++stream) {
       const std::byte* line = bytes + stream * (size / streams) + first;
       __builtin_prefetch(line + prefetch_distance / streams);
-      PUNA_UNROLL for (size_t offset = 0; offset < 64; offset += sizeof(Words)) sums += load<Words>(line + offset);
+      PUNA_UNROLL
+      for (size_t offset = 0; offset < 64; offset += sizeof(Words)) sums += load<Words>(line + offset);
     }
   }
   return sum_of(sums);

@@ -125,7 +125,8 @@ PUNA_INLINE Floats exponential_of_small(Floats x) {
   rest = multiply_add(power, broadcast(2.12194440e-4F), rest);
   Floats series = broadcast(1.0F / 720);
   constexpr float coefficients[] = {1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F};
-  PUNA_UNROLL for (const float coefficient : coefficients) series = multiply_add(series, rest, broadcast(coefficient));
+  PUNA_UNROLL
+  for (const float coefficient : coefficients) series = multiply_add(series, rest, broadcast(coefficient));
   return x < -87.0F ? Floats{} : series * as<Floats>(as<Words>(rounded) << 23);
 }
 
@@ -139,7 +140,8 @@ class Prefetcher {
 
   template <size_t bytes>
   PUNA_INLINE void fetch(size_t strides = 1) {
-    PUNA_UNROLL for (size_t offset = 0; offset < bytes; offset += 64) __builtin_prefetch(ahead_ + offset);
+    PUNA_UNROLL
+    for (size_t offset = 0; offset < bytes; offset += 64) __builtin_prefetch(ahead_ + offset);
     ahead_ += strides * stride_;
   }
 
@@ -159,8 +161,9 @@ class WindowPrefetcher {
   PUNA_INLINE void fetch(size_t /*strides*/ = 1) {
     for (ahead_ += bytes; next_ < ahead_; next_ += 256) {
       const size_t done = reinterpret_cast<uintptr_t>(next_) & (window_ - 1);
-      PUNA_UNROLL for (size_t quarter = 0; quarter < 4; ++quarter)
-          __builtin_prefetch(next_ - done + done / 4 + quarter * (window_ / 4));
+      PUNA_UNROLL
+      for (size_t quarter = 0; quarter < 4; ++quarter)
+        __builtin_prefetch(next_ - done + done / 4 + quarter * (window_ / 4));
     }
   }
 

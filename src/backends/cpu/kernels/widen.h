@@ -38,9 +38,12 @@ class PlainReader {
 
   /// Slices are read in order.
   PUNA_INLINE void read(size_t slice, SliceLevels& levels) const {
-    PUNA_UNROLL for (size_t step = 0; step < slice_steps; ++step) {
-      PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) levels[step][vector] =
-          load_levels<layout>(words_ + slice * layout.bits * word_bytes + vector * vector_bytes, step);
+    PUNA_UNROLL
+    for (size_t step = 0; step < slice_steps; ++step) {
+      PUNA_UNROLL
+      for (size_t vector = 0; vector < panel_vectors; ++vector)
+        levels[step][vector] =
+            load_levels<layout>(words_ + slice * layout.bits * word_bytes + vector * vector_bytes, step);
     }
   }
 
@@ -55,9 +58,11 @@ class TritReader {
       : words_(block + BlockParts<layout>::codes_offset * panel_rows) {}
 
   PUNA_INLINE void read(size_t slice, SliceLevels& levels) {
-    PUNA_UNROLL for (size_t index = 0; index < slice_steps; ++index) {
+    PUNA_UNROLL
+    for (size_t index = 0; index < slice_steps; ++index) {
       const size_t step = slice * slice_steps + index;
-      PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) {
+      PUNA_UNROLL
+      for (size_t vector = 0; vector < panel_vectors; ++vector) {
         // Vectors compare signed bytes, so a fraction is kept less 128. Tripling it keeps that so.
         UnsignedBytes& fractions = fractions_[vector];
         if (step % 5 == 0) {
@@ -85,9 +90,11 @@ class CodebookReader {
 
   PUNA_INLINE void read(size_t slice, SliceLevels& levels) const {
     constexpr size_t entry_steps = layout.entry_size / 4;
-    PUNA_UNROLL for (size_t step = 0; step < slice_steps; step += entry_steps) {
+    PUNA_UNROLL
+    for (size_t step = 0; step < slice_steps; step += entry_steps) {
       const size_t run = step / entry_steps;
-      PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) {
+      PUNA_UNROLL
+      for (size_t vector = 0; vector < panel_vectors; ++vector) {
         Words nibbles = entries(slice * slice_steps / entry_steps / 4 + run / 4, run % 4, vector);
         if constexpr (layout.bits > 0) {
           const auto signs =
@@ -95,7 +102,8 @@ class CodebookReader {
           nibbles |=
               (run < 3 ? signs << (3 - run) : signs >> (run - 3)) & (entry_steps == 2 ? 0x88888888U : 0x08080808U);
         }
-        PUNA_UNROLL for (size_t half = 0; half < entry_steps; ++half) {
+        PUNA_UNROLL
+        for (size_t half = 0; half < entry_steps; ++half) {
           levels[step + half][vector] =
               look_up(level_table<layout>.bytes, entry_steps == 1 ? nibbles : nibbles >> 4 * half & in_every_byte(4));
         }
@@ -107,8 +115,10 @@ class CodebookReader {
   using Parts = BlockParts<layout>;
 
   PUNA_INLINE void join_indexes() {
-    PUNA_UNROLL for (size_t step = 0; step < Parts::indexes / 4; ++step) {
-      PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector) {
+    PUNA_UNROLL
+    for (size_t step = 0; step < Parts::indexes / 4; ++step) {
+      PUNA_UNROLL
+      for (size_t vector = 0; vector < panel_vectors; ++vector) {
         const std::byte* own = block_ + vector * vector_bytes;
         const Words low = load_step<8>(own + Parts::indexes_offset * panel_rows, step);
         const Words high = load_step<Parts::high_index_bits>(own + Parts::high_indexes_offset * panel_rows, step);
@@ -148,7 +158,8 @@ using Reader =
 template <IntegerLayout layout, typename Visit>
 PUNA_INLINE void for_each_slice(const Visit& visit) {
   if constexpr (layout.has_trits) {
-    PUNA_UNROLL for (size_t slice = 0; slice < layout.block_size / slice_codes; ++slice) visit(slice);
+    PUNA_UNROLL
+    for (size_t slice = 0; slice < layout.block_size / slice_codes; ++slice) visit(slice);
   } else {
 #pragma GCC unroll 1
     for (size_t slice = 0; slice < layout.block_size / slice_codes; ++slice) visit(slice);
@@ -157,9 +168,11 @@ PUNA_INLINE void for_each_slice(const Visit& visit) {
 
 /// Writes a slice as `add_parted` reads it.
 PUNA_INLINE void store_parted(const SliceLevels& levels, std::byte* target) {
-  PUNA_UNROLL for (size_t vector = 0; vector < panel_vectors; ++vector, target += vector_bytes) {
+  PUNA_UNROLL
+  for (size_t vector = 0; vector < panel_vectors; ++vector, target += vector_bytes) {
     Ints negatives{};
-    PUNA_UNROLL for (size_t step = 0; step < slice_steps; ++step) {
+    PUNA_UNROLL
+    for (size_t step = 0; step < slice_steps; ++step) {
       const auto masks = as<UnsignedBytes>(as<SignedBytes>(levels[step][vector]) < 0);
       const auto magnitudes = as<Words>((as<UnsignedBytes>(levels[step][vector]) ^ masks) - masks);
       negatives = add_byte_products(negatives, magnitudes, as<Words>(-masks));
@@ -186,8 +199,9 @@ void widen(const std::byte* block, size_t columns, const uint32_t* codebook, std
       if constexpr (moves_signs<layout>) {
         store_parted(levels, target);
       } else {
-        PUNA_UNROLL for (size_t index = 0; index < slice_steps * panel_vectors; ++index)
-            store(target + index * vector_bytes, levels[index / panel_vectors][index % panel_vectors]);
+        PUNA_UNROLL
+        for (size_t index = 0; index < slice_steps * panel_vectors; ++index)
+          store(target + index * vector_bytes, levels[index / panel_vectors][index % panel_vectors]);
       }
       target += widened<layout>.bits * word_bytes;
     });

@@ -28,7 +28,8 @@ PUNA_KERNEL(finish, FinishArguments, 256, 1) {
     sum += arguments.sums[times(split, arguments.count) + index];
     gate += or_zero(arguments.gates, times(split, arguments.count) + index);
   }
-  end_product(arguments.ending, index, static_cast<int>(index % arguments.width), sum, arguments.gates != nullptr, gate);
+  end_product(arguments.ending, index, static_cast<int>(index % arguments.width), sum, arguments.gates != nullptr,
+              gate);
 }
 
 /// The order within an expert varies from run to run, but no row's product depends on its place in a tile.

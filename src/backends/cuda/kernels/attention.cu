@@ -33,12 +33,14 @@ class Pass {
       : arguments_(arguments), sequence_(static_cast<int>(sequence)) {
     const int size = arguments.cache.keys.size;
     const float scale = arguments.scale * 1.44269504F;
-    PUNA_UNROLL for (int half = 0; half < 2; ++half) {
+    PUNA_UNROLL
+    for (int half = 0; half < 2; ++half) {
       const bool is_own = queries[half].sequence == sequence;
       own_[half] = is_own ? queries[half] : Query{};
       const float* query = arguments.queries + times(own_[half].row, size);
       const auto element = [&](int column) { return is_own && column < size ? query[column] * scale : 0; };
-      PUNA_UNROLL for (int pair = 0; pair < 4 * runs; ++pair) {
+      PUNA_UNROLL
+      for (int pair = 0; pair < 4 * runs; ++pair) {
         const int column = pair / 4 * run_columns + 8 * quad_lane() + pair % 4 * 2;
         queries_[pair / 2][pair % 2 * 2 + half] = to_halves(element(column), element(column + 1));
       }
@@ -49,14 +51,16 @@ class Pass {
     const auto begin_of = [&](const Query& query) { return query.end == 0 ? ~0U : static_cast<uint32_t>(query.begin); };
     const auto begin = static_cast<int>(warp_least(lesser(begin_of(own_[0]), begin_of(own_[1]))));
     const auto end = static_cast<int>(warp_most(greater(own_[0].end, own_[1].end)));
-    PUNA_NO_UNROLL for (int page = begin / page_rows + split; page * page_rows < end; page += arguments_.splits) {
+    PUNA_NO_UNROLL
+    for (int page = begin / page_rows + split; page * page_rows < end; page += arguments_.splits) {
       const std::byte* head = find_head(arguments_.cache, sequence_, page, block_y());
       if (arguments_.splits > 1) prefetch(head, arguments_.cache.head_bytes);
       uint32_t shares[2][4];
       weigh_keys(head, page * page_rows, shares);
       add_values(head, end - page * page_rows, shares);
     }
-    PUNA_UNROLL for (int half = 0; half < 2; ++half) write_row(half, split);
+    PUNA_UNROLL
+    for (int half = 0; half < 2; ++half) write_row(half, split);
   }
 
  private:
@@ -64,14 +68,17 @@ class Pass {
     const CachePart& keys = arguments_.cache.keys;
     float scores[4][4] = {};
     // A smaller head repeats its last run, against zeros. A branch would keep the loads from going out together.
-    PUNA_UNROLL for (int index = 0; index < 4 * runs; ++index) {
+    PUNA_UNROLL
+    for (int index = 0; index < 4 * runs; ++index) {
       const Words<4> line = load_line<true, is_all_halves>(keys, head, lesser(index / 4, keys.runs - 1), index % 4);
       multiply_tiles(scores[index % 4], queries_[index / 4 * 2], line.at[0], line.at[1]);
       multiply_tiles(scores[index % 4], queries_[index / 4 * 2 + 1], line.at[2], line.at[3]);
     }
-    PUNA_UNROLL for (int half = 0; half < 2; ++half) {
+    PUNA_UNROLL
+    for (int half = 0; half < 2; ++half) {
       float highest = highest_[half];
-      PUNA_UNROLL for (int index = 0; index < 8; ++index) {
+      PUNA_UNROLL
+      for (int index = 0; index < 8; ++index) {
         const int key = first_key + index / 2 * 8 + 2 * quad_lane() + index % 2;
         float& score = scores[index / 2][2 * half + index % 2];
         score = key >= own_[half].begin && key < own_[half].end ? score : float_of(negative_infinity);
@@ -81,13 +88,15 @@ class Pass {
       const float decay = exp2f(highest_[half] - highest);
       highest_[half] = highest;
       totals_[half] *= decay;
-      PUNA_UNROLL for (int line = 0; line < 4; ++line) {
+      PUNA_UNROLL
+      for (int line = 0; line < 4; ++line) {
         const float first = exp2f(scores[line][2 * half] - highest);
         const float second = exp2f(scores[line][2 * half + 1] - highest);
         totals_[half] += first + second;
         shares[line / 2][line % 2 * 2 + half] = to_halves(first, second);
       }
-      PUNA_UNROLL for (int index = 0; index < 8 * runs; ++index) sums_[index / 2][2 * half + index % 2] *= decay;
+      PUNA_UNROLL
+      for (int index = 0; index < 8 * runs; ++index) sums_[index / 2][2 * half + index % 2] *= decay;
     }
   }
 
@@ -95,12 +104,15 @@ class Pass {
   PUNA_DEVICE void add_values(const std::byte* head, int tokens, const uint32_t (&shares)[2][4]) {
     const CachePart& values = arguments_.cache.values;
     uint32_t masks[4];
-    PUNA_UNROLL for (int word = 0; word < 4; ++word) {
+    PUNA_UNROLL
+    for (int word = 0; word < 4; ++word) {
       const int left = tokens - 8 * word - 2 * quad_lane();
       masks[word] = left > 1 ? ~0U : left == 1 ? 0xffffU : 0;
     }
-    PUNA_UNROLL for (int index = 0; index < 4 * runs; ++index) {
-      const Words<4> line = load_line<false, is_all_halves>(values, head, lesser(index / 4, values.runs - 1), index % 4);
+    PUNA_UNROLL
+    for (int index = 0; index < 4 * runs; ++index) {
+      const Words<4> line =
+          load_line<false, is_all_halves>(values, head, lesser(index / 4, values.runs - 1), index % 4);
       multiply_tiles(sums_[index], shares[0], line.at[0] & masks[0], line.at[1] & masks[1]);
       multiply_tiles(sums_[index], shares[1], line.at[2] & masks[2], line.at[3] & masks[3]);
     }
@@ -114,7 +126,8 @@ class Pass {
     const bool is_partial = arguments_.partials != nullptr;
     if (is_partial && quad_lane() == 0) arguments_.partials[row] = {highest_[half], total};
     const float scale = is_partial ? 1 : 1 / total;
-    PUNA_UNROLL for (int index = 0; index < 8 * runs; ++index) {
+    PUNA_UNROLL
+    for (int index = 0; index < 8 * runs; ++index) {
       const int column = index / 2 * 8 + 2 * quad_lane() + index % 2;
       if (column < size) arguments_.output[row * size + column] = sums_[index / 2][2 * half + index % 2] * scale;
     }
@@ -148,10 +161,15 @@ PUNA_DEVICE void attend(const AttendArguments& arguments) {
 }  // namespace
 
 #define PUNA_ATTEND(variant)                                                                   \
-  PUNA_KERNEL(attend_##variant, AttendArguments, AttendArguments::most_warps * warp_lanes, 2) { \
-    attend<(2 << (variant) % 3), ((variant) < 3)>(arguments);                                        \
+  PUNA_KERNEL(attend_##variant, AttendArguments, AttendArguments::most_warps* warp_lanes, 2) { \
+    attend<(2 << (variant) % 3), ((variant) < 3)>(arguments);                                  \
   }
-PUNA_ATTEND(0) PUNA_ATTEND(1) PUNA_ATTEND(2) PUNA_ATTEND(3) PUNA_ATTEND(4) PUNA_ATTEND(5)
+PUNA_ATTEND(0)
+PUNA_ATTEND(1)
+PUNA_ATTEND(2)
+PUNA_ATTEND(3)
+PUNA_ATTEND(4)
+PUNA_ATTEND(5)
 
 PUNA_KERNEL(merge, MergeArguments, 256, 1) {
   take_turn();
@@ -162,15 +180,17 @@ PUNA_KERNEL(merge, MergeArguments, 256, 1) {
   const float share = weight / warp_sum(weight * own.total);
   const int column = lesser(thread_index(), arguments.size - 1);
   float parts[AttendArguments::most_splits];
-  PUNA_UNROLL for (int split = 0; split < AttendArguments::most_splits; ++split) parts[split] =
-      split < arguments.splits ? arguments.parts[(first + split) * arguments.size + column] : 0;
+  PUNA_UNROLL
+  for (int split = 0; split < AttendArguments::most_splits; ++split)
+    parts[split] = split < arguments.splits ? arguments.parts[(first + split) * arguments.size + column] : 0;
   float sum = 0;
-  PUNA_UNROLL for (int split = 0; split < AttendArguments::most_splits; ++split) sum += parts[split] * shuffle(share, split);
+  PUNA_UNROLL
+  for (int split = 0; split < AttendArguments::most_splits; ++split) sum += parts[split] * shuffle(share, split);
   if (thread_index() < arguments.size) arguments.output[times(block_x(), arguments.size) + column] = sum;
 }
 
 /// Each warp takes a run of the head.
-PUNA_KERNEL(store_keys, StoreArguments, AttendArguments::most_runs * warp_lanes, 1) {
+PUNA_KERNEL(store_keys, StoreArguments, AttendArguments::most_runs* warp_lanes, 1) {
   take_turn();
   const PagedCache& cache = arguments.cache;
   const int token = block_x();
@@ -188,7 +208,9 @@ PUNA_KERNEL(store_keys, StoreArguments, AttendArguments::most_runs * warp_lanes,
     for (int column = lane_index(); column < part.size; column += warp_lanes) squares += input[column] * input[column];
     scale = 1 / sqrtf(warp_sum(squares) / static_cast<float>(part.size) + arguments.epsilon);
   }
-  const auto normalized = [&](int column) { return norm == nullptr ? input[column] : input[column] * scale * norm[column]; };
+  const auto normalized = [&](int column) {
+    return norm == nullptr ? input[column] : input[column] * scale * norm[column];
+  };
 
   const int column = thread_index();
   float value = column < part.size ? normalized(column) : 0;
@@ -197,7 +219,8 @@ PUNA_KERNEL(store_keys, StoreArguments, AttendArguments::most_runs * warp_lanes,
     const bool is_second = is_adjacent ? column % 2 == 1 : column >= pairs;
     const int distance = is_adjacent ? 1 : pairs;
     const float* angle = arguments.angles + times(2 * token, pairs) + (is_adjacent ? column / 2 : column % pairs);
-    value = value * angle[0] + (is_second ? normalized(column - distance) : -normalized(column + distance)) * angle[pairs];
+    value =
+        value * angle[0] + (is_second ? normalized(column - distance) : -normalized(column + distance)) * angle[pairs];
   }
   if (is_query) {
     if (column < part.size) arguments.output[first + column] = value;

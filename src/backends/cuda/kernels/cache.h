@@ -18,7 +18,8 @@ PUNA_DEVICE int value_place(int token) { return token % 8 / 2 * 8 + token / 8 * 
 
 PUNA_DEVICE int element_place(bool is_key, int token, int column) {
   const int in_run = column % run_columns;
-  return (column - in_run) * page_rows + (is_key ? token * run_columns + in_run : in_run * page_rows + value_place(token));
+  return (column - in_run) * page_rows +
+         (is_key ? token * run_columns + in_run : in_run * page_rows + value_place(token));
 }
 
 /// This lane's elements of a line, as halves.
@@ -30,7 +31,8 @@ PUNA_DEVICE Words<4> load_line(const CachePart& part, const std::byte* head, int
   Words<4> result;
   if (part.type == CacheType::bf16) {
     result = load<Words<4>>(elements + 2 * first);
-    PUNA_UNROLL for (uint32_t& word : result.at) word = to_halves(float_of(word << 16), float_of(word & 0xffff0000U));
+    PUNA_UNROLL
+    for (uint32_t& word : result.at) word = to_halves(float_of(word << 16), float_of(word & 0xffff0000U));
     return result;
   }
   if (part.type == CacheType::q8_0) {
@@ -40,8 +42,10 @@ PUNA_DEVICE Words<4> load_line(const CachePart& part, const std::byte* head, int
   } else {
     // The even elements are in the low half of the word.
     const auto nibbles = load<uint32_t>(elements + first / 2);
-    PUNA_UNROLL for (int word = 0; word < 4; ++word) result.at[word] =
-        subtract_halves(mask_into(nibbles >> 4 * word, 0x000f000fU, halves_of_1024), halves_of_1024 + 0x80008U);
+    PUNA_UNROLL
+    for (int word = 0; word < 4; ++word)
+      result.at[word] =
+          subtract_halves(mask_into(nibbles >> 4 * word, 0x000f000fU, halves_of_1024), halves_of_1024 + 0x80008U);
   }
   const std::byte* run_scales = head + part.scales_offset + 2 * run * page_rows;
   Words<4> scales;
@@ -51,7 +55,8 @@ PUNA_DEVICE Words<4> load_line(const CachePart& part, const std::byte* head, int
   } else {
     scales = load<Words<4>>(run_scales + 16 * quad_lane());
   }
-  PUNA_UNROLL for (int word = 0; word < 4; ++word) result.at[word] = multiply_add_halves(result.at[word], scales.at[word], 0);
+  PUNA_UNROLL
+  for (int word = 0; word < 4; ++word) result.at[word] = multiply_add_halves(result.at[word], scales.at[word], 0);
   return result;
 }
 
@@ -70,7 +75,8 @@ PUNA_DEVICE void store_run(const CachePart& part, bool is_key, std::byte* head, 
   const float largest = shuffle(value, static_cast<int>(warp_least(is_largest ? lane_index() : warp_lanes)));
   const uint32_t scale_bits = to_halves(largest / -limit, 0);
   const float scale = first_half(scale_bits);
-  const auto code = static_cast<uint32_t>(limit + (scale == 0 ? 0 : fminf(fmaxf(rintf(value / scale), -limit), limit - 1)));
+  const auto code =
+      static_cast<uint32_t>(limit + (scale == 0 ? 0 : fminf(fmaxf(rintf(value / scale), -limit), limit - 1)));
   if (lane_index() == 0) {
     store(head + part.scales_offset + 2 * (run * page_rows + (is_key ? token : value_place(token))),
           static_cast<uint16_t>(scale_bits));

@@ -54,13 +54,15 @@ PUNA_DEVICE float shuffle(float value, int lane) { return float_of(shuffle(bits_
 /// Over each run of `width` lanes. All of them get the same bits.
 template <int width = warp_lanes>
 PUNA_DEVICE float warp_sum(float value) {
-  PUNA_UNROLL for (int step = width / 2; step > 0; step /= 2) value += shuffle(value, lane_index() ^ step);
+  PUNA_UNROLL
+  for (int step = width / 2; step > 0; step /= 2) value += shuffle(value, lane_index() ^ step);
   return value;
 }
 
 template <int width = warp_lanes>
 PUNA_DEVICE float warp_highest(float value) {
-  PUNA_UNROLL for (int step = width / 2; step > 0; step /= 2) value = fmaxf(value, shuffle(value, lane_index() ^ step));
+  PUNA_UNROLL
+  for (int step = width / 2; step > 0; step /= 2) value = fmaxf(value, shuffle(value, lane_index() ^ step));
   return value;
 }
 

@@ -15,10 +15,12 @@ PUNA_DEVICE void embed(const EmbedArguments& arguments) {
     for (int index = thread_index(); index * slice_columns < table.columns; index += block_threads()) {
       Slice<format> slice;
       slice.fetch(table, find_panel(table, 0, id / panel_rows), index, id % panel_rows / 4);
-      PUNA_NO_UNROLL for (int pair = 0; pair < 4; ++pair) {
+      PUNA_NO_UNROLL
+      for (int pair = 0; pair < 4; ++pair) {
         float values[8];
         slice.exact(pair, id % 4, values);
-        PUNA_UNROLL for (int next = 0; next < 8; ++next) {
+        PUNA_UNROLL
+        for (int next = 0; next < 8; ++next) {
           const int column = index * slice_columns + 8 * pair + next;
           if (column < table.columns) output[column] = values[next] * scale;
         }

@@ -11,7 +11,8 @@ PUNA_DEVICE Floats<4> load_input_step(const float* row, int chunk, int columns) 
   const int first = chunk * chunk_columns + 4 * lane_index();
   if (columns % 4 == 0 && first < columns) return load<Floats<4>>(row + first);
   Floats<4> step;
-  PUNA_UNROLL for (int index = 0; index < 4; ++index) step.at[index] = first + index < columns ? row[first + index] : 0;
+  PUNA_UNROLL
+  for (int index = 0; index < 4; ++index) step.at[index] = first + index < columns ? row[first + index] : 0;
   return step;
 }
 
@@ -35,8 +36,9 @@ struct InputScale {
 PUNA_DEVICE void store_input_step(std::byte* chunk, const Floats<4>& step, float scale) {
   const int slice = lane_index() / 8;
   const int index = lane_index() % 8;
-  store(chunk + (index / 2 * 4 + slice) * 16 + index % 2 * 8,
-        Words<2>{{to_halves(step.at[0] * scale, step.at[2] * scale), to_halves(step.at[1] * scale, step.at[3] * scale)}});
+  store(
+      chunk + (index / 2 * 4 + slice) * 16 + index % 2 * 8,
+      Words<2>{{to_halves(step.at[0] * scale, step.at[2] * scale), to_halves(step.at[1] * scale, step.at[3] * scale)}});
 }
 
 /// Two steps of this lane's slice.

@@ -78,8 +78,10 @@ class IntegerSlice {
     slice_ = slice % block_slices;
     codebook_ = matrix.codebook;
     codes_ = lines + Parts::codes_offset * panel_rows + (has_trits ? 0 : slice_ * bits * line_bytes);
-    PUNA_UNROLL for (int word = 0; word < held_words; ++word) words_[word] = load<Words<4>>(codes_ + word * line_bytes);
-    PUNA_UNROLL for (int word = 0; word < index_words; ++word) {
+    PUNA_UNROLL
+    for (int word = 0; word < held_words; ++word) words_[word] = load<Words<4>>(codes_ + word * line_bytes);
+    PUNA_UNROLL
+    for (int word = 0; word < index_words; ++word) {
       indexes_[word] =
           load<Words<4>>(lines + Parts::indexes_offset * panel_rows + (slice_ * index_words + word) * line_bytes);
     }
@@ -88,8 +90,8 @@ class IntegerSlice {
     const auto scale_line = [&](int line) {
       return load<ScaleBits>(block + (line * panel_rows + 4 * quad) * Parts::scale_bytes);
     };
-    PUNA_UNROLL for (int part = 0; part < scale_count; ++part) scale_bits_[part] =
-        scale_line(Parts::is_super ? 0 : group(part));
+    PUNA_UNROLL
+    for (int part = 0; part < scale_count; ++part) scale_bits_[part] = scale_line(Parts::is_super ? 0 : group(part));
     if constexpr (has_minimums) minimum_bits_ = scale_line(Parts::scales);
     if constexpr (factor_bits > 0) {
       factors_.fetch(lines + Parts::factors_offset * panel_rows, group(0) / 4);
@@ -100,8 +102,10 @@ class IntegerSlice {
 
   /// The first use of what was fetched.
   PUNA_DEVICE void prepare() {
-    PUNA_UNROLL for (int part = 0; part < parts; ++part) {
-      PUNA_UNROLL for (int row = 0; row < 4; ++row) {
+    PUNA_UNROLL
+    for (int part = 0; part < parts; ++part) {
+      PUNA_UNROLL
+      for (int row = 0; row < 4; ++row) {
         scales_[part][row] = to_halves(scale(part, row), scale(part, row));
         offsets_[part][row] = has_minimums ? to_halves(offset(part, row), offset(part, row)) : 0;
       }
@@ -112,7 +116,8 @@ class IntegerSlice {
   PUNA_DEVICE Words<4> halves(int pair, int row) const {
     Words<4> result = levels(pair, row);
     const int part = pair * parts / 4;
-    PUNA_UNROLL for (uint32_t& word : result.at) word = multiply_add_halves(word, scales_[part][row], offsets_[part][row]);
+    PUNA_UNROLL
+    for (uint32_t& word : result.at) word = multiply_add_halves(word, scales_[part][row], offsets_[part][row]);
     return result;
   }
 
@@ -120,7 +125,8 @@ class IntegerSlice {
   PUNA_DEVICE void exact(int pair, int row, float (&values)[8]) const {
     const Words<4> whole = levels(pair, row);
     const int part = pair * parts / 4;
-    PUNA_UNROLL for (int word = 0; word < 4; ++word) {
+    PUNA_UNROLL
+    for (int word = 0; word < 4; ++word) {
       values[word / 2 * 4 + word % 2] = first_half(whole.at[word]) * scale(part, row) + offset(part, row);
       values[word / 2 * 4 + word % 2 + 2] = second_half(whole.at[word]) * scale(part, row) + offset(part, row);
     }
@@ -141,8 +147,10 @@ class IntegerSlice {
       return row % 2 == 0 ? first_half(stored.at[row / 2]) : second_half(stored.at[row / 2]);
     } else {
       const uint32_t byte = stored.at[0] >> 8 * row & 255;
-      if constexpr (scale_kind == ScaleKind::exponent) return float_of(byte << 23);
-      else return byte < 8 ? static_cast<float>(byte) / 512 : float_of((byte << 20) + (120U << 23));
+      if constexpr (scale_kind == ScaleKind::exponent)
+        return float_of(byte << 23);
+      else
+        return byte < 8 ? static_cast<float>(byte) / 512 : float_of((byte << 20) + (120U << 23));
     }
   }
 
@@ -176,10 +184,13 @@ class IntegerSlice {
       // Under 64, the bits of a high nibble count ones where they are.
       constexpr uint32_t halves_of_64 = 0x54005400U;
       Words<4> result;
-      PUNA_UNROLL for (int odd = 0; odd < 2; ++odd) {
+      PUNA_UNROLL
+      for (int odd = 0; odd < 2; ++odd) {
         const uint32_t word = words_[pair].at[row] >> 8 * odd;
-        result.at[odd] = subtract_halves(mask_into(word, 0x000f000fU, halves_of_1024), halves_of_1024 + zero * 0x10001U);
-        result.at[2 + odd] = subtract_halves(mask_into(word, 0x00f000f0U, halves_of_64), halves_of_64 + zero * 0x100010U);
+        result.at[odd] =
+            subtract_halves(mask_into(word, 0x000f000fU, halves_of_1024), halves_of_1024 + zero * 0x10001U);
+        result.at[2 + odd] =
+            subtract_halves(mask_into(word, 0x00f000f0U, halves_of_64), halves_of_64 + zero * 0x100010U);
       }
       return result;
     } else {
@@ -230,7 +241,8 @@ class IntegerSlice {
   PUNA_DEVICE static Words<4> look_up(uint32_t nibbles) {
     const uint32_t ordered = pick_bytes(nibbles, 0, 0x3120);
     Words<4> result;
-    PUNA_UNROLL for (int odd = 0; odd < 2; ++odd) {
+    PUNA_UNROLL
+    for (int odd = 0; odd < 2; ++odd) {
       const uint32_t picks = (ordered & 0x77777777U) >> 16 * odd;
       const uint32_t tables = mask_into(ordered >> 1, 0x44444444U, 0x32103210U) >> 16 * odd;
       const uint32_t bytes = pick_bytes(pick_bytes(level_word<0>, level_word<4>, picks),

@@ -42,7 +42,8 @@ class Tile {
 
   PUNA_DEVICE void start_copies(int chunk, int chunks) const {
     const int offset = thread_index() % chunk_units * 16;
-    PUNA_UNROLL for (int octet = 0; octet < octets; ++octet) {
+    PUNA_UNROLL
+    for (int octet = 0; octet < octets; ++octet) {
       const int row = 8 * octet + thread_index() / chunk_units;
       if (8 * octet >= rows()) continue;
       start_copy(stage(chunk) + row * chunk_stride + offset,
@@ -60,20 +61,24 @@ PUNA_DEVICE void store_sums(const MatmulArguments& arguments, const Tile& tile, 
                             const float (&sums)[octets][warp_panels][2][4]) {
   const int width = arguments.matrix.rows;
   const float multiplier = multiplier_of(arguments.matrix, tile.expert());
-  PUNA_UNROLL for (int index = 0; index < 2 * octets; ++index) {
+  PUNA_UNROLL
+  for (int index = 0; index < 2 * octets; ++index) {
     const int odd = index % 2;
     const int row = index / 2 * 8 + 2 * quad_lane() + odd;
     if (row >= tile.rows()) continue;
     const float scale = arguments.scales[Tile::input_rows()[row]] * multiplier;
     float* output = arguments.sums + (times(block_z(), arguments.rows) + tile.output_row(row)) * width;
-    PUNA_UNROLL for (int panel = 0; panel < warp_panels; ++panel) {
+    PUNA_UNROLL
+    for (int panel = 0; panel < warp_panels; ++panel) {
       const auto& own = sums[index / 2][panel];
-      const Floats<4> four{{own[0][odd] * scale, own[0][2 + odd] * scale, own[1][odd] * scale, own[1][2 + odd] * scale}};
+      const Floats<4> four{
+          {own[0][odd] * scale, own[0][2 + odd] * scale, own[1][odd] * scale, own[1][2 + odd] * scale}};
       const int column = (first_panel + panel) * panel_rows + 4 * quad_index();
       if (width % 4 == 0 && column < width) {
         store(output + column, four);
       } else {
-        PUNA_UNROLL for (int next = 0; next < 4; ++next) {
+        PUNA_UNROLL
+        for (int next = 0; next < 4; ++next) {
           if (column + next < width) output[column + next] = four.at[next];
         }
       }
@@ -93,15 +98,18 @@ PUNA_DEVICE void matmul(const MatmulArguments& arguments) {
     const int end = lesser(first + arguments.split_chunks, chunks);
     const int first_panel = (block_y() * MatmulArguments::warps + warp_index()) * warp_panels;
     const std::byte* panels[warp_panels];
-    PUNA_UNROLL for (int panel = 0; panel < warp_panels; ++panel) panels[panel] =
-        find_panel(matrix, tile.expert(), lesser(first_panel + panel, matrix.panel_count - 1));
+    PUNA_UNROLL
+    for (int panel = 0; panel < warp_panels; ++panel)
+      panels[panel] = find_panel(matrix, tile.expert(), lesser(first_panel + panel, matrix.panel_count - 1));
     tile.find_inputs();
     tile.start_copies(first, chunks);
 
     float sums[octets][warp_panels][2][4] = {};
-    PUNA_NO_UNROLL for (int chunk = first; chunk < end; ++chunk) {
+    PUNA_NO_UNROLL
+    for (int chunk = first; chunk < end; ++chunk) {
       Slice<format> slices[warp_panels];
-      PUNA_UNROLL for (int panel = 0; panel < warp_panels; ++panel) {
+      PUNA_UNROLL
+      for (int panel = 0; panel < warp_panels; ++panel) {
         fetch_chunk(slices[panel], matrix, panels[panel], chunk);
         prefetch_chunk<Slice<format>>(matrix, panels[panel], chunk + 2);
       }
@@ -110,16 +118,21 @@ PUNA_DEVICE void matmul(const MatmulArguments& arguments) {
       sync_block();
       if (chunk + 1 < end) tile.start_copies(chunk + 1, chunks);
       if (first_panel >= matrix.panel_count) continue;
-      PUNA_UNROLL for (Slice<format>& slice : slices) slice.prepare();
+      PUNA_UNROLL
+      for (Slice<format>& slice : slices) slice.prepare();
       const std::byte* inputs = Tile::stage(chunk) + quad_index() * chunk_stride;
-      PUNA_UNROLL for (int pair = 0; pair < 4; ++pair) {
+      PUNA_UNROLL
+      for (int pair = 0; pair < 4; ++pair) {
         WeightTiles weights[warp_panels];
-        PUNA_UNROLL for (int panel = 0; panel < warp_panels; ++panel) weights[panel].decode(slices[panel], pair);
-        PUNA_UNROLL for (int octet = 0; octet < octets; ++octet) {
+        PUNA_UNROLL
+        for (int panel = 0; panel < warp_panels; ++panel) weights[panel].decode(slices[panel], pair);
+        PUNA_UNROLL
+        for (int octet = 0; octet < octets; ++octet) {
           // Only halves of a tile are left out, since each branch stops loads from being moved ahead of their use.
           if (octet >= octets / 2 && tile.rows() <= tile_rows / 2) continue;
           const Words<4> own = load_input_pair(inputs + 8 * octet * chunk_stride, pair);
-          PUNA_UNROLL for (int panel = 0; panel < warp_panels; ++panel) weights[panel].multiply(own, sums[octet][panel]);
+          PUNA_UNROLL
+          for (int panel = 0; panel < warp_panels; ++panel) weights[panel].multiply(own, sums[octet][panel]);
         }
       }
     }

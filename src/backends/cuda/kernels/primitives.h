@@ -51,7 +51,8 @@ PUNA_DEVICE uint32_t warp_most(uint32_t value) {
 #if __CUDA_ARCH__ >= 800
   return __reduce_max_sync(~0U, value);
 #else
-  PUNA_UNROLL for (int step = 16; step > 0; step /= 2) value = max(value, __shfl_xor_sync(~0U, value, step));
+  PUNA_UNROLL
+  for (int step = 16; step > 0; step /= 2) value = max(value, __shfl_xor_sync(~0U, value, step));
   return value;
 #endif
 }
@@ -62,12 +63,12 @@ PUNA_DEVICE uint32_t warp_most(uint32_t value) {
 ///   sums:  columns 2t and 2t + 1 of rows g and g + 8
 PUNA_DEVICE void multiply_tiles(float (&sums)[4], const uint32_t (&left)[4], uint32_t right, uint32_t further) {
 #if __CUDA_ARCH__ >= 800
-  asm volatile(
-      "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
-      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
-      : "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3]), "r"(right), "r"(further));
+  asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+               : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+               : "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3]), "r"(right), "r"(further));
 #else
-  PUNA_UNROLL for (int half = 0; half < 2; ++half) {
+  PUNA_UNROLL
+  for (int half = 0; half < 2; ++half) {
     asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"
                  : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
                  : "r"(left[2 * half]), "r"(left[2 * half + 1]), "r"(half == 0 ? right : further));
@@ -130,9 +131,10 @@ PUNA_DEVICE void set_bits(uint32_t* word, uint32_t mask, uint32_t bits) {
 /// 16 bytes into shared memory. They are there for this thread after its next `finish_copies`.
 PUNA_DEVICE void start_copy(std::byte* target, const std::byte* source) {
 #if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(static_cast<uint32_t>(__cvta_generic_to_shared(target))),
-               "l"(__cvta_generic_to_global(source))
-               : "memory");
+  asm volatile(
+      "cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(static_cast<uint32_t>(__cvta_generic_to_shared(target))),
+      "l"(__cvta_generic_to_global(source))
+      : "memory");
 #else
   store(target, load<uint4>(source));
 #endif

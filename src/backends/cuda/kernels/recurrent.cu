@@ -36,7 +36,8 @@ PUNA_KERNEL(convolve, ConvolveArguments, 128, 1) {
   };
   for (int row = 0; row < count; ++row) {
     float sum = or_zero(arguments.bias, column);
-    for (int tap = 0; tap <= kept; ++tap) sum += arguments.weight[times(column, arguments.taps) + tap] * input(row + tap);
+    for (int tap = 0; tap <= kept; ++tap)
+      sum += arguments.weight[times(column, arguments.taps) + tap] * input(row + tap);
     arguments.output[times(first + row, arguments.width) + column] = activate(arguments.activation, sum);
   }
   for (int row = 0; row < kept; ++row) state[times(row, arguments.width)] = input(count + row);
@@ -57,7 +58,8 @@ PUNA_KERNEL(scan, ScanArguments, 128, 1) {
   float* state = reinterpret_cast<float*>(find_block(arguments.blocks, block_y(), 0)) + times(column, size);
   float cells[most_cells];
   const auto for_each_cell = [&](const auto& visit) {
-    PUNA_UNROLL for (int index = 0; index < most_cells; ++index) {
+    PUNA_UNROLL
+    for (int index = 0; index < most_cells; ++index) {
       if (const int cell = index * warp_lanes + lane_index(); cell < size) visit(cells[index], cell);
     }
   };

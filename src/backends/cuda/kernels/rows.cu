@@ -64,7 +64,8 @@ PUNA_KERNEL(route, RouteArguments, warp_lanes, 1) {
   }
   if (!arguments.normalizes) {
     total = 0;
-    for (int expert = lane_index(); expert < arguments.experts; expert += warp_lanes) total += expf(logits[expert] - highest);
+    for (int expert = lane_index(); expert < arguments.experts; expert += warp_lanes)
+      total += expf(logits[expert] - highest);
     total = warp_sum(total);
   }
   for (int choice = lane_index(); choice < arguments.count; choice += warp_lanes)

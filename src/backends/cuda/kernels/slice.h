@@ -22,7 +22,8 @@ class FloatSlice {
 
   PUNA_DEVICE Words<4> halves(int pair, int row) const {
     Words<4> result;
-    PUNA_UNROLL for (int word = 0; word < 4; ++word) {
+    PUNA_UNROLL
+    for (int word = 0; word < 4; ++word) {
       const int column = 8 * pair + word / 2 * 4 + word % 2;
       if constexpr (format == f16_format) {
         result.at[word] = pick_bytes(two_rows(column, row), two_rows(column + 2, row), row % 2 == 0 ? 0x5410 : 0x7632);
@@ -34,7 +35,8 @@ class FloatSlice {
   }
 
   PUNA_DEVICE void exact(int pair, int row, float (&values)[8]) const {
-    PUNA_UNROLL for (int column = 0; column < 8; ++column) values[column] = value(8 * pair + column, row);
+    PUNA_UNROLL
+    for (int column = 0; column < 8; ++column) values[column] = value(8 * pair + column, row);
   }
 
  private:
@@ -59,8 +61,8 @@ class FloatSlice {
 };
 
 template <int format>
-using Slice =
-    std::conditional_t<(format < first_integer_format), FloatSlice<format>, IntegerSlice<format - first_integer_format>>;
+using Slice = std::conditional_t<(format < first_integer_format), FloatSlice<format>,
+                                 IntegerSlice<format - first_integer_format>>;
 
 PUNA_DEVICE const std::byte* find_panel(const Matrix& matrix, int expert, int panel) {
   return matrix.panels + (times(expert, matrix.panel_count) + panel) * matrix.panel_bytes;
@@ -90,17 +92,21 @@ class WeightTiles {
  public:
   template <typename AnySlice>
   PUNA_DEVICE void decode(const AnySlice& slice, int pair) {
-    PUNA_UNROLL for (int row = 0; row < 4; ++row) {
+    PUNA_UNROLL
+    for (int row = 0; row < 4; ++row) {
       const Words<4> halves = slice.halves(pair, row);
-      PUNA_UNROLL for (int word = 0; word < 4; ++word) tiles_[word / 2][row / 2][word % 2 * 2 + row % 2] = halves.at[word];
+      PUNA_UNROLL
+      for (int word = 0; word < 4; ++word) tiles_[word / 2][row / 2][word % 2 * 2 + row % 2] = halves.at[word];
     }
   }
 
   /// With the inputs of row g. The sum of the lane's row r for input row 2t + i is `sums[r / 2][r % 2 * 2 + i]`.
   PUNA_DEVICE void multiply(const Words<4>& inputs, float (&sums)[2][4]) const {
-    PUNA_UNROLL for (int step = 0; step < 2; ++step) {
-      PUNA_UNROLL for (int tile = 0; tile < 2; ++tile)
-          multiply_tiles(sums[tile], tiles_[step][tile], inputs.at[2 * step], inputs.at[2 * step + 1]);
+    PUNA_UNROLL
+    for (int step = 0; step < 2; ++step) {
+      PUNA_UNROLL
+      for (int tile = 0; tile < 2; ++tile)
+        multiply_tiles(sums[tile], tiles_[step][tile], inputs.at[2 * step], inputs.at[2 * step + 1]);
     }
   }
 
