@@ -34,7 +34,8 @@ def fingerprint(source: Path, flags: list[str]) -> str:
 def check(entry: dict[str, str]) -> bool:
     source = Path(entry["file"])
     # Only what changes the meaning of the code; the sanitizers and the precompiled header do not.
-    flags = [word for word in shlex.split(entry["command"]) if re.match("-(D|I|m|std)", word)]
+    words = shlex.split(entry["command"].replace("-isystem ", "-isystem"))
+    flags = ["-xc++", *(word for word in words if re.match("-(D|I|isystem|m|std)", word))]
     stamp = PASSED / fingerprint(source, flags)
     if stamp.exists():
         return True
@@ -48,7 +49,7 @@ def check(entry: dict[str, str]) -> bool:
 
 def main() -> int:
     commands = json.loads((Path(sys.argv[1]) / "compile_commands.json").read_text())
-    entries = [entry for entry in commands if Path(entry["file"]).parents[1] != ROOT and entry["file"].endswith(".cpp")]
+    entries = [entry for entry in commands if Path(entry["file"]).parents[1] != ROOT and entry["file"].endswith((".cpp", ".cu"))]
     PASSED.mkdir(parents=True, exist_ok=True)
     print(f"clang-tidy: {len(entries)} files", file=sys.stderr)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

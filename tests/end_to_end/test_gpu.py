@@ -1,0 +1,155 @@
+"""The verbs on a GPU, which is the emulator of tests/cuda."""
+
+import json
+import os
+import re
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from model_runs import EMBEDDERS, FIXTURES, REAL_MODELS, download
+
+GREEDY = ("-p", "hello", "--temp", "0", "--ignore-eos", "-n", "8", "-t", "1")
+
+
+@pytest.fixture(scope="module")
+def emulator(build_folder):
+    if not (build_folder / "emulator").is_dir():
+        pytest.skip("this build has no CUDA back end")
+    return {"LD_LIBRARY_PATH": str(build_folder / "emulator")}
+
+
+@pytest.fixture
+def call(puna, emulator):
+    def call_puna(*arguments, status=0, **settings):
+        variables = os.environ | emulator | {f"PUNA_EMULATOR_{name.upper()}": value for name, value in settings.items()}
+        done = subprocess.run([puna, *arguments], input=b"", capture_output=True, env=variables, check=False)
+        assert done.returncode == status, done.stderr
+        return done.stdout.decode(errors="replace"), done.stderr.decode()
+
+    return call_puna
+
+
+@pytest.fixture
+def answer(call):
+    return lambda *flags, model="qwen3moe", **settings: call("run", FIXTURES / model, *GREEDY, *flags, **settings)
+
+
+def test_without_a_driver_the_cpu_is_used_in_silence(puna):
+    done = subprocess.run([puna, "run", FIXTURES / "llama", *GREEDY], input=b"", capture_output=True, check=True)
+    assert done.stdout and b"GPU" not in done.stderr and b"CUDA" not in done.stderr
+    listing = subprocess.run([puna, "run", "--list-devices"], capture_output=True, text=True, check=True)
+    assert "  CPU: " in listing.stdout and "CUDA0" not in listing.stdout and "no GPU: " in listing.stderr
+
+
+@pytest.mark.parametrize("verb", ["run", "serve", "embed", "bench"])
+def test_devices_are_listed_as_llama_cpp_does(call, verb):
+    assert "\n  CUDA1: Emulator (512 MiB, 512 MiB free)\n" in call(verb, "--list-devices", mib="512")[0]
+
+
+@pytest.mark.parametrize(
+    ("flags", "plan"),
+    [
+        ("", r"CUDA0 holds .* experts of 2 of 2 layers, .* of cache"),
+        ("-ngl 99 --device cuda1", r"CUDA1 holds .* 2 of 2 layers"),
+        ("-ngl all -mg 1", r"CUDA1 holds"),
+        ("-ngl 2", r"CUDA0 holds .* 1 of 2 layers.*\n.*CPU holds .* 1 of 2 layers, .* of cache"),
+        ("-cmoe", r"CPU holds .* 2 of 2 layers\n.*tokens or more brings the CPU's weights to CUDA0"),
+        ("-ncmoe 1 --no-op-offload", r"CPU holds .* 1 of 2 layers\n$"),
+        (r"-ot blk\.1\.ffn_.*_exps=CPU", r"CPU holds .* 1 of 2 layers\n"),
+        ("-nkvo", r"CPU holds .* of cache"),
+        ("--device-ram 1", r"runs on the CPU, since .* too few for a step"),
+    ],
+)
+def test_each_placement_is_printed_and_gives_the_answer_of_the_cpu(answer, flags, plan):
+    text, log = answer(*flags.split())
+    assert re.search(plan, log), log
+    assert (text, "") == answer("-dev", "none")
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [("wrong-results", "failed its self-check"), ("no-code", "-DPUNA_CUDA_ARCHITECTURES=90"), ("old-driver", "CUDA 11")],
+)
+def test_a_card_that_cannot_be_used_leaves_the_work_to_the_cpu(answer, fault, reason):
+    text, log = answer("-ngl", "99", fault=fault)
+    assert reason in log and "runs on the CPU" in log
+    assert text == answer("-dev", "none")[0]
+
+
+def test_a_host_that_cannot_pin_memory_computes_its_own_weights(answer):
+    text, log = answer("-cmoe", fault="no-pinning")
+    assert "long prompts are slower" in log and text == answer("-dev", "none")[0]
+
+
+def test_a_lack_of_memory_names_the_flag_to_change(answer):
+    assert "lower -ngl" in answer("-ngl", "99", "--device-ram", "1", status=1)[1]
+    assert "lower -c or -ngl" in answer("-ngl", "99", "-c", "4000000", "--device-ram", "100", status=1)[1]
+    assert "raise --fit-target" in answer("-c", "2000000", fault="crowded", status=1)[1]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("-dev Vulkan0", "expected none or CUDA0, CUDA1"),
+        ("-mg 2", "--main-gpu should be below 2"),
+        ("-ngl many", "-ngl: expected"),
+        ("-ot exps", "expected PATTERN=CPU"),
+        ("-ot (=CPU", "regular expression"),
+    ],
+)
+def test_wrong_usage(answer, flags, message):
+    assert message in answer(*flags.split(), status=2)[1]
+
+
+def test_a_decoded_token_is_one_graph_and_brings_back_only_the_largest_logits(answer):
+    def counts(*flags):
+        return np.array([int(word) for word in re.findall(r"\d+", answer(*flags, counts="1")[1].splitlines()[-1])])
+
+    assert (counts("-n", "15") - counts("-n", "5")).tolist() == [0, 10, 10 * 128 * 8]
+    sampled = ("--temp", "1", "--seed", "1", "--repeat-penalty", "1.3")
+    # A bias above zero makes the sampler ask for all the logits.
+    assert answer(*sampled)[0] == answer(*sampled, "-l", "5+1e-30")[0]
+
+
+def test_embeddings_match_transformers(call):
+    expected = json.loads((EMBEDDERS / "bert" / "expected.json").read_text())
+    flags = ("--embd-normalize", "-1", "--embd-output-format", "array")
+    output, log = call("embed", EMBEDDERS / "bert", *expected, *flags)
+    assert "CUDA0 holds" in log and np.abs(np.array(json.loads(output)) - list(expected.values())).max() < 0.01
+
+
+def test_a_benchmark_names_its_card_and_profiles_its_ops(call):
+    flags = ("--synthetic", "tiny:Q4_K_M", "-p", "0", "-n", "2", "-r", "1", "-ngl", "0,99", "-o", "json", "--profile")
+    output, log = call("bench", *flags, mib="1500")
+    rows = json.loads(output)
+    assert [(row["n_gpu_layers"], row["gpu_info"]) for row in rows] == [(0, "Emulator"), (99, "Emulator")]
+    assert rows[1]["bandwidth_share"] > 0 and "linear Q4_K" in log
+
+
+@pytest.mark.parametrize("name", ["gemma3", "mamba2"])
+def test_a_server_batches_forks_and_saves_what_the_cpu_restores(serve, emulator, tmp_path, name):
+    def start(*flags):
+        return serve(FIXTURES / name, "-c", "128", "--slot-save-path", tmp_path, *flags, environment=emulator)
+
+    def complete(server, index):
+        prompt = "The same start, for longer than a page. " + "abc"[index] * (index + 2)
+        return server.post("/completion", prompt=prompt, n_predict=5, temperature=0, ignore_eos=True)
+
+    gpu = start()
+    with ThreadPoolExecutor(3) as pool:
+        texts = [reply["content"] for reply in pool.map(lambda index: complete(gpu, index), range(3))]
+    assert "CUDA0 holds" in gpu.stop()
+    for flags in [(), ("-dev", "none")]:
+        server = start(*flags)
+        replies = [complete(server, index) for index in range(3)]
+        assert [reply["content"] for reply in replies] == texts and replies[0]["timings"]["cache_n"] > 32
+        server.stop()
+
+
+@pytest.mark.heavy
+def test_a_real_model_answers(call):
+    prompt = ("-no-cnv", "-p", "The capital of France is", "-n", "2", "--temp", "0", "-c", "64")
+    text, log = call("run", download(REAL_MODELS[0]), *prompt)
+    assert "CUDA0 holds" in log and "Paris" in text
