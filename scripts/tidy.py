@@ -49,7 +49,11 @@ def check(entry: dict[str, str]) -> bool:
 
 def main() -> int:
     commands = json.loads((Path(sys.argv[1]) / "compile_commands.json").read_text())
-    entries = [entry for entry in commands if Path(entry["file"]).parents[1] != ROOT and entry["file"].endswith((".cpp", ".cu"))]
+    entries = [
+        entry
+        for entry in commands
+        if Path(entry["file"]).parents[1] != ROOT and entry["file"].endswith((".cpp", ".cu"))
+    ]
     PASSED.mkdir(parents=True, exist_ok=True)
     print(f"clang-tidy: {len(entries)} files", file=sys.stderr)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

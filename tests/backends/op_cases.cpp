@@ -1,4 +1,5 @@
 // Sizes are awkward on purpose: they leave a tail in every vector, panel, tile and page.
+#include <algorithm>
 #include <cmath>
 
 #include "backends/op_harness.h"

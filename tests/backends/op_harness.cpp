@@ -71,9 +71,14 @@ std::vector<std::vector<float>> OpHarness::play(Device& device, const std::vecto
       }
     }
     executor.run({owners.size(), owners.size(), sequences});
+    std::vector<std::vector<float>> found;
+    for (const Value& output : outputs_) {
+      const std::span<const float> values = executor.read(output);
+      found.emplace_back(values.begin(), values.end());
+    }
     for (size_t row = 0; row < owners.size(); ++row) {
-      for (const Value& output : outputs_) {
-        const std::span<const float> values = executor.read(output, row, 1);
+      for (size_t index = 0; index < found.size(); ++index) {
+        const auto values = std::span(found[index]).subspan(row * outputs_[index].width, outputs_[index].width);
         results[owners[row]].insert(results[owners[row]].end(), values.begin(), values.end());
       }
     }

@@ -79,6 +79,7 @@ TEST(QuantizedModel, IsCloserToTheReferenceOnTheGpuThanOnTheCpu) {
 
 /// Each instruction set has panels of its own height.
 TEST(StreamedWeights, GiveTheSameBitsAsThoseThatTheCardHolds) {
+  const std::unique_ptr<Device> gpu = make_gpu_device(0);
   for (const TensorType* type : tensor_types()) {
     if (!type->is_supported()) continue;
     const size_t width = type->is_float() ? 75 : 2 * type->block_size;
@@ -90,8 +91,8 @@ TEST(StreamedWeights, GiveTheSameBitsAsThoseThatTheCardHolds) {
       recorder.output("output", output);
       Program program = std::move(recorder).finish();
       if (is_on_host) program.host_share.weights = {"weight"};
-      const Hardware hardware({.cpu = {.threads = 1, .instruction_set = set}});
-      Executor executor(Plan(std::move(program), hardware.devices(), {32, 32, 1}), {});
+      const std::unique_ptr<Device> cpu = make_cpu_device({.threads = 1, .instruction_set = set});
+      Executor executor(Plan(std::move(program), std::array{gpu.get(), cpu.get()}, {32, 32, 1}), {});
       const std::vector<float> values = random_tensor("input", types::f32, {32, width}).to_floats();
       executor.write(input, std::as_bytes(std::span(values)));
       executor.run({32, 32, 1});
@@ -126,7 +127,11 @@ TEST(Placement, CountsLayersFromTheOutputAsLlamaCppDoes) {
 
 TEST(Placement, GivesUpExpertsBeforeAttentionAndNeverPassesTheCap) {
   std::vector<std::string> seen;
-  for (size_t cap = size_t{24} << 20; seen.empty() || seen.back() != "cc cc"; cap -= size_t{256} << 10) {
+  const auto taken = [] {
+    constexpr size_t cap = size_t{100} << 20;
+    return cap - Placed("tiny-moe:Q8_0", {.most_gpu_bytes = cap}).hardware.devices().front()->free_bytes();
+  };
+  for (size_t cap = taken() + 100'000; seen.empty() || seen.back() != "cc cc"; cap -= 150'000) {
     const Placed placed("tiny-moe:Q8_0", {.most_gpu_bytes = cap, .offload = {.streams = false}});
     const std::string homes = placed.homes("experts") + " " + placed.homes("attention");
     if (seen.empty() || seen.back() != homes) seen.push_back(homes);

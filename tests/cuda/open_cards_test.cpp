@@ -1,4 +1,5 @@
 #include "backends/devices.h"
+#include "base/log.h"
 #include "support/support.h"
 
 namespace puna::testing {
@@ -7,6 +8,7 @@ namespace {
 /// A driver takes most of a second to open a card that nobody has open.
 class OpenCards final : public ::testing::Environment {
   void SetUp() override {
+    log::set_level(log::Level::error);
     for (size_t index = 0; index < list_gpus().size(); ++index) cards_.push_back(make_gpu_device(index));
   }
   void TearDown() override { cards_.clear(); }

@@ -70,7 +70,11 @@ def test_each_placement_is_printed_and_gives_the_answer_of_the_cpu(answer, flags
 
 @pytest.mark.parametrize(
     ("fault", "reason"),
-    [("wrong-results", "failed its self-check"), ("no-code", "-DPUNA_CUDA_ARCHITECTURES=90"), ("old-driver", "CUDA 11")],
+    [
+        ("wrong-results", "failed its self-check"),
+        ("no-code", "-DPUNA_CUDA_ARCHITECTURES=90"),
+        ("old-driver", "CUDA 11"),
+    ],
 )
 def test_a_card_that_cannot_be_used_leaves_the_work_to_the_cpu(answer, fault, reason):
     text, log = answer("-ngl", "99", fault=fault)

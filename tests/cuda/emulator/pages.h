@@ -16,6 +16,8 @@ class Pages {
     void* mapping = mmap(nullptr, usable_ + 2 * page(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (mapping == MAP_FAILED) throw std::bad_alloc();
     first_ = static_cast<std::byte*>(mapping) + page();
+    // Each change of protection visits every page.
+    madvise(first_, usable_, MADV_HUGEPAGE);
     allow(true);
   }
   ~Pages() { munmap(first_ - page(), usable_ + 2 * page()); }

@@ -286,6 +286,8 @@ struct AttendArguments {
   static constexpr int most_splits = warp_lanes;
   static constexpr int most_runs = 8;
   static constexpr int most_warps = 4;
+  /// Shared memory, for each thread and each run of the variant.
+  static constexpr int run_bytes = 32;
   PagedCache cache;
   const float* queries;
   float scale;

@@ -1,4 +1,4 @@
-// Flash attention over pages, with both products on the tensor cores and nothing in shared memory.
+// Flash attention over pages, with both products on the tensor cores. No warp waits for another.
 #include "backends/cuda/kernels/cache.h"
 
 namespace puna::cuda {
@@ -31,19 +31,19 @@ class Pass {
  public:
   PUNA_DEVICE Pass(const AttendArguments& arguments, const Query (&queries)[2], uint32_t sequence)
       : arguments_(arguments), sequence_(static_cast<int>(sequence)) {
+    PUNA_UNROLL
+    for (int half = 0; half < 2; ++half) own_[half] = queries[half].sequence == sequence ? queries[half] : Query{};
     const int size = arguments.cache.keys.size;
     const float scale = arguments.scale * 1.44269504F;
-    PUNA_UNROLL
-    for (int half = 0; half < 2; ++half) {
-      const bool is_own = queries[half].sequence == sequence;
-      own_[half] = is_own ? queries[half] : Query{};
-      const float* query = arguments.queries + times(own_[half].row, size);
-      const auto element = [&](int column) { return is_own && column < size ? query[column] * scale : 0; };
-      PUNA_UNROLL
-      for (int pair = 0; pair < 4 * runs; ++pair) {
-        const int column = pair / 4 * run_columns + 8 * quad_lane() + pair % 4 * 2;
-        queries_[pair / 2][pair % 2 * 2 + half] = to_halves(element(column), element(column + 1));
-      }
+    const auto halves = [&](const Query& query, int column) {
+      const float* row = arguments.queries + times(query.row, size);
+      const auto element = [&](int index) { return query.sequence == sequence && index < size ? row[index] * scale : 0; };
+      return to_halves(element(column), element(column + 1));
+    };
+    PUNA_UNROLL_BY(4)
+    for (int step = 0; step < 2 * runs; ++step) {
+      const int column = step / 2 * run_columns + 8 * quad_lane() + step % 2 * 4;
+      store(query_tile(step), Words<4>{{halves(own_[0], column), halves(own_[1], column), halves(own_[0], column + 2), halves(own_[1], column + 2)}});
     }
   }
 
@@ -64,15 +64,25 @@ class Pass {
   }
 
  private:
+  /// Each lane keeps its own part of the queries in shared memory, to leave the registers to the sums.
+  PUNA_DEVICE static std::byte* query_tile(int step) {
+    return shared_memory() + (step * block_threads() + thread_index()) * sizeof(Words<4>);
+  }
+
   PUNA_DEVICE void weigh_keys(const std::byte* head, int first_key, uint32_t (&shares)[2][4]) {
     const CachePart& keys = arguments_.cache.keys;
     float scores[4][4] = {};
     // A smaller head repeats its last run, against zeros. A branch would keep the loads from going out together.
-    PUNA_UNROLL
-    for (int index = 0; index < 4 * runs; ++index) {
-      const Words<4> line = load_line<true, is_all_halves>(keys, head, lesser(index / 4, keys.runs - 1), index % 4);
-      multiply_tiles(scores[index % 4], queries_[index / 4 * 2], line.at[0], line.at[1]);
-      multiply_tiles(scores[index % 4], queries_[index / 4 * 2 + 1], line.at[2], line.at[3]);
+    PUNA_UNROLL_BY(is_all_halves && runs <= 4 ? runs : 2)
+    for (int run = 0; run < runs; ++run) {
+      const auto first = load<Words<4>>(query_tile(2 * run));
+      const auto second = load<Words<4>>(query_tile(2 * run + 1));
+      PUNA_UNROLL
+      for (int index = 0; index < 4; ++index) {
+        const Words<4> line = load_line<true, is_all_halves>(keys, head, lesser(run, keys.runs - 1), index);
+        multiply_tiles(scores[index], first.at, line.at[0], line.at[1]);
+        multiply_tiles(scores[index], second.at, line.at[2], line.at[3]);
+      }
     }
     PUNA_UNROLL
     for (int half = 0; half < 2; ++half) {
@@ -136,7 +146,6 @@ class Pass {
   const AttendArguments& arguments_;
   int sequence_;
   Query own_[2];
-  uint32_t queries_[2 * runs][4];
   float sums_[4 * runs][4] = {};
   // Finite, so that a page in which a row sees nothing gives it zeros.
   float highest_[2] = {-1e30F, -1e30F};

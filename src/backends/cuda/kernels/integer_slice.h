@@ -70,6 +70,8 @@ class IntegerSlice {
   /// Where a slice's block starts in its panel, and so where the one before it ends.
   PUNA_DEVICE static size_t block_offset(int slice) { return times(slice / block_slices, Parts::bytes * panel_rows); }
   static constexpr int slices_together = block_slices;
+  /// How many pairs of steps a product decodes in one run of code. More would spill what they load.
+  static constexpr int pairs_together = has_trits ? 2 : 4;
 
   /// Starts the loads for rows 4 * quad and on.
   PUNA_DEVICE void fetch(const Matrix& matrix, const std::byte* panel, int slice, int quad) {
@@ -105,9 +107,9 @@ class IntegerSlice {
     PUNA_UNROLL
     for (int part = 0; part < parts; ++part) {
       PUNA_UNROLL
-      for (int row = 0; row < 4; ++row) {
-        scales_[part][row] = to_halves(scale(part, row), scale(part, row));
-        offsets_[part][row] = has_minimums ? to_halves(offset(part, row), offset(part, row)) : 0;
+      for (int row = 0; row < 4; row += 2) {
+        scales_[part][row / 2] = to_halves(scale(part, row), scale(part, row + 1));
+        offsets_[part][row / 2] = to_halves(offset(part, row), offset(part, row + 1));
       }
     }
   }
@@ -117,7 +119,7 @@ class IntegerSlice {
     Words<4> result = levels(pair, row);
     const int part = pair * parts / 4;
     PUNA_UNROLL
-    for (uint32_t& word : result.at) word = multiply_add_halves(word, scales_[part][row], offsets_[part][row]);
+    for (uint32_t& word : result.at) word = multiply_add_halves(word, spread_half(scales_[part][row / 2], row % 2), has_minimums ? spread_half(offsets_[part][row / 2], row % 2) : 0);
     return result;
   }
 
@@ -214,7 +216,7 @@ class IntegerSlice {
       const uint32_t codes =
           step_fields<bits>(words_[step * bits / 8].at[row], words_[(step * bits + bits - 1) / 8].at[row], step);
       static_assert(!has_levels || (bits == 1 && (level_word<0> & 255) == 0));
-      return has_levels ? codes * (level_word<0> >> 8) : codes;
+      return has_levels ? codes * (level_word<0> >> 8 & 255) : codes;
     }
   }
 
@@ -263,8 +265,8 @@ class IntegerSlice {
   FieldStep<(factor_bits > 0 ? factor_bits : 8)> minimum_factors_;
   ScaleBits scale_bits_[scale_count];
   ScaleBits minimum_bits_;
-  uint32_t scales_[parts][4];
-  uint32_t offsets_[parts][4];
+  uint32_t scales_[parts][2];
+  uint32_t offsets_[parts][2];
 };
 
 }  // namespace puna::cuda

@@ -121,7 +121,7 @@ PUNA_DEVICE void matmul(const MatmulArguments& arguments) {
       PUNA_UNROLL
       for (Slice<format>& slice : slices) slice.prepare();
       const std::byte* inputs = Tile::stage(chunk) + quad_index() * chunk_stride;
-      PUNA_UNROLL
+      PUNA_UNROLL_BY(Slice<format>::pairs_together)
       for (int pair = 0; pair < 4; ++pair) {
         WeightTiles weights[warp_panels];
         PUNA_UNROLL

@@ -9,6 +9,8 @@
 #define PUNA_DEVICE __device__ __forceinline__
 #define PUNA_UNROLL _Pragma("unroll")
 #define PUNA_NO_UNROLL _Pragma("unroll 1")
+#define PUNA_PRAGMA(text) _Pragma(#text)
+#define PUNA_UNROLL_BY(count) PUNA_PRAGMA(unroll(count))
 /// `blocks` of so many `threads` must fit on a multiprocessor at once, which limits each thread's registers.
 #define PUNA_KERNEL(name, Arguments, threads, blocks) \
   extern "C" __global__ void __launch_bounds__(threads, blocks) name(const __grid_constant__ Arguments arguments)
@@ -100,6 +102,11 @@ PUNA_DEVICE uint32_t as_word(__half2 halves) { return reinterpret_cast<const uin
 PUNA_DEVICE uint32_t to_halves(float first, float second) { return as_word(__floats2half2_rn(first, second)); }
 PUNA_DEVICE float first_half(uint32_t halves) { return __low2float(as_halves(halves)); }
 PUNA_DEVICE float second_half(uint32_t halves) { return __high2float(as_halves(halves)); }
+
+/// One of two halves, twice. It costs nothing as the operand of another instruction.
+PUNA_DEVICE uint32_t spread_half(uint32_t halves, int which) {
+  return as_word(which == 0 ? __low2half2(as_halves(halves)) : __high2half2(as_halves(halves)));
+}
 
 PUNA_DEVICE uint32_t subtract_halves(uint32_t left, uint32_t right) {
   return as_word(__hsub2(as_halves(left), as_halves(right)));

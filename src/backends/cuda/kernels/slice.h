@@ -13,6 +13,7 @@ class FloatSlice {
  public:
   PUNA_DEVICE static size_t block_offset(int slice) { return times(slice, slice_columns * column_bytes); }
   static constexpr int slices_together = 1;
+  static constexpr int pairs_together = format == f32_format ? 1 : 2;
 
   PUNA_DEVICE void fetch(const Matrix& /*matrix*/, const std::byte* panel, int slice, int quad) {
     first_ = panel + block_offset(slice) + quad * (format == f16_format ? 8 : 16);

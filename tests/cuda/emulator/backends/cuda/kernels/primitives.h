@@ -10,6 +10,7 @@
 #define PUNA_DEVICE inline
 #define PUNA_UNROLL
 #define PUNA_NO_UNROLL
+#define PUNA_UNROLL_BY(count)
 #define PUNA_KERNEL(name, Arguments, threads, blocks)                                                               \
   static void name(const Arguments& arguments);                                                                     \
   static const bool has_##name = emulator::add_kernel(                                                              \
@@ -72,6 +73,8 @@ inline uint32_t to_halves(float first, float second) {
   return half(first) | half(second) << 16;
 }
 
+inline uint32_t spread_half(uint32_t halves, int which) { return (halves >> 16 * which & 0xffffU) * 0x10001U; }
+
 inline uint32_t subtract_halves(uint32_t left, uint32_t right) {
   return to_halves(first_half(left) - first_half(right), second_half(left) - second_half(right));
 }
@@ -82,22 +85,26 @@ inline uint32_t multiply_add_halves(uint32_t left, uint32_t right, uint32_t sum)
 }
 
 /// "Matrix Fragments for mma.m16n8k16 with floating point type": a, b and c number a lane's elements.
-inline void multiply_tiles(float (&sums)[4], const uint32_t (&left)[4], uint32_t right, uint32_t further) {
+[[gnu::noinline]] inline void multiply_tiles(float (&sums)[4], const uint32_t (&left)[4], uint32_t right, uint32_t further) {
   const int group = thread_index() % 32 >> 2;
   const int in_group = thread_index() % 4;
   emulator::Exchange& tiles = emulator::next_exchange();
+#pragma GCC unroll 8
   for (int a = 0; a < 8; ++a) {
     const int row = a < 2 || (a >= 4 && a < 6) ? group : group + 8;
     tiles.left[row][in_group * 2 + (a & 1) + (a >= 4 ? 8 : 0)] = first_half(left[a / 2] >> 16 * (a & 1));
   }
+#pragma GCC unroll 4
   for (int b = 0; b < 4; ++b)
     tiles.right[group][in_group * 2 + (b & 1) + (b >= 2 ? 8 : 0)] =
         first_half((b < 2 ? right : further) >> 16 * (b & 1));
   emulator::stop_at(emulator::Stop::product);
+#pragma GCC unroll 4
   for (int c = 0; c < 4; ++c) {
     const auto& row = tiles.left[c < 2 ? group : group + 8];
     const auto& column = tiles.right[in_group * 2 + (c & 1)];
     std::array<float, 4> parts{};
+#pragma GCC unroll 4
     for (size_t first = 0; first < row.size(); first += parts.size()) {
       for (size_t part = 0; part < parts.size(); ++part) parts[part] += row[first + part] * column[first + part];
     }
