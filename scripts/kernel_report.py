@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-RESOURCES = r"Function properties for (\w+)\n.*?(\d+) bytes spill stores.*\n.*?Used (\d+) registers"
+# The stack holds both spilled registers and arrays that could not be kept in registers.
+RESOURCES = r"Function properties for (\w+)\n\s*(\d+) bytes stack frame.*\n.*?Used (\d+) registers"
 
 
 def setting(path: Path, pattern: str) -> str:

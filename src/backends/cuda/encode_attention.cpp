@@ -86,8 +86,12 @@ void encode(const Attention& op, Encoder& encoder) {
   // Neighbouring tiles read the same pages, and share a multiprocessor's cache. Splits do not.
   const size_t warps = splits == 1 ? AttendArguments::most_warps : 1;
   const int variant = attention_variant(arguments.cache);
-  encoder.launch(arguments, {.x = divide_up(tiles * splits, warps), .y = shape.key_heads, .threads = warps * warp_lanes,
-                             .shared_bytes = warps * warp_lanes * (2 << variant % 3) * AttendArguments::run_bytes}, variant);
+  encoder.launch(arguments,
+                 {.x = divide_up(tiles * splits, warps),
+                  .y = shape.key_heads,
+                  .threads = warps * warp_lanes,
+                  .shared_bytes = warps * warp_lanes * (2 << variant % 3) * AttendArguments::run_bytes},
+                 variant);
   if (splits == 1) return;
   encoder.launch(MergeArguments{parts, partials, encoder.at(op.output), to_int(splits), to_int(shape.value_size)},
                  {.x = tokens * heads, .threads = round_up(shape.value_size, warp_lanes)});

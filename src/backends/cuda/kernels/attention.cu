@@ -37,13 +37,16 @@ class Pass {
     const float scale = arguments.scale * 1.44269504F;
     const auto halves = [&](const Query& query, int column) {
       const float* row = arguments.queries + times(query.row, size);
-      const auto element = [&](int index) { return query.sequence == sequence && index < size ? row[index] * scale : 0; };
+      const auto element = [&](int index) {
+        return query.sequence == sequence && index < size ? row[index] * scale : 0;
+      };
       return to_halves(element(column), element(column + 1));
     };
     PUNA_UNROLL_BY(4)
     for (int step = 0; step < 2 * runs; ++step) {
       const int column = step / 2 * run_columns + 8 * quad_lane() + step % 2 * 4;
-      store(query_tile(step), Words<4>{{halves(own_[0], column), halves(own_[1], column), halves(own_[0], column + 2), halves(own_[1], column + 2)}});
+      store(query_tile(step), Words<4>{{halves(own_[0], column), halves(own_[1], column), halves(own_[0], column + 2),
+                                        halves(own_[1], column + 2)}});
     }
   }
 
@@ -121,6 +124,8 @@ class Pass {
     }
     PUNA_UNROLL
     for (int index = 0; index < 4 * runs; ++index) {
+      // The sums of the largest heads leave registers for only a few loads at a time.
+      if (runs > 4 && index % 8 == 0 && index >= 4 * values.runs) break;
       const Words<4> line =
           load_line<false, is_all_halves>(values, head, lesser(index / 4, values.runs - 1), index % 4);
       multiply_tiles(sums_[index], shares[0], line.at[0] & masks[0], line.at[1] & masks[1]);

@@ -10,6 +10,15 @@ inline constexpr int line_bytes = 4 * panel_rows;
 
 PUNA_DEVICE uint32_t in_every_byte(int bits) { return 0x01010101U * ((1U << bits) - 1); }
 
+/// An array that is indexed by a variable would be moved from registers to memory.
+template <typename Item, int count>
+PUNA_DEVICE Item choose(const Item (&items)[count], int index) {
+  Item chosen = items[0];
+  PUNA_UNROLL
+  for (int other = 1; other < count; ++other) chosen = index == other ? items[other] : chosen;
+  return chosen;
+}
+
 /// The four fields of a step, one in each byte, from the word in which it starts and the next.
 template <int bits>
 PUNA_DEVICE uint32_t step_fields(uint32_t word, uint32_t next, int step) {
@@ -71,7 +80,7 @@ class IntegerSlice {
   PUNA_DEVICE static size_t block_offset(int slice) { return times(slice / block_slices, Parts::bytes * panel_rows); }
   static constexpr int slices_together = block_slices;
   /// How many pairs of steps a product decodes in one run of code. More would spill what they load.
-  static constexpr int pairs_together = has_trits ? 2 : 4;
+  static constexpr int pairs_together = entry_size > 0 ? 1 : held_words == 0 || (has_minimums && parts > 1) ? 2 : 4;
 
   /// Starts the loads for rows 4 * quad and on.
   PUNA_DEVICE void fetch(const Matrix& matrix, const std::byte* panel, int slice, int quad) {
@@ -108,8 +117,8 @@ class IntegerSlice {
     for (int part = 0; part < parts; ++part) {
       PUNA_UNROLL
       for (int row = 0; row < 4; row += 2) {
-        scales_[part][row / 2] = to_halves(scale(part, row), scale(part, row + 1));
-        offsets_[part][row / 2] = to_halves(offset(part, row), offset(part, row + 1));
+        scales_[row / 2][part] = to_halves(scale(part, row), scale(part, row + 1));
+        offsets_[row / 2][part] = to_halves(offset(part, row), offset(part, row + 1));
       }
     }
   }
@@ -119,7 +128,9 @@ class IntegerSlice {
     Words<4> result = levels(pair, row);
     const int part = pair * parts / 4;
     PUNA_UNROLL
-    for (uint32_t& word : result.at) word = multiply_add_halves(word, spread_half(scales_[part][row / 2], row % 2), has_minimums ? spread_half(offsets_[part][row / 2], row % 2) : 0);
+    for (uint32_t& word : result.at)
+      word = multiply_add_halves(word, spread_half(choose(scales_[row / 2], part), row % 2),
+                                 has_minimums ? spread_half(choose(offsets_[row / 2], part), row % 2) : 0);
     return result;
   }
 
@@ -213,15 +224,15 @@ class IntegerSlice {
     } else if constexpr (bits == 8) {
       return load<Words<4>>(codes_ + step * line_bytes).at[row];
     } else {
-      const uint32_t codes =
-          step_fields<bits>(words_[step * bits / 8].at[row], words_[(step * bits + bits - 1) / 8].at[row], step);
+      const uint32_t codes = step_fields<bits>(choose(words_, step * bits / 8).at[row],
+                                               choose(words_, (step * bits + bits - 1) / 8).at[row], step);
       static_assert(!has_levels || (bits == 1 && (level_word<0> & 255) == 0));
       return has_levels ? codes * (level_word<0> >> 8 & 255) : codes;
     }
   }
 
   PUNA_DEVICE uint32_t entry(int run, int row) const {
-    uint32_t number = indexes_[run / 4].at[row] >> 8 * (run % 4) & 255;
+    uint32_t number = choose(indexes_, run / 4).at[row] >> 8 * (run % 4) & 255;
     if constexpr (high_bits > 0)
       number |= (high_indexes_.field(row, run % 4) >> run / 4 * high_bits & ((1 << high_bits) - 1)) << 8;
     return codebook_[number];
@@ -259,14 +270,14 @@ class IntegerSlice {
   const std::byte* codes_;
   const uint32_t* codebook_;
   Words<4> words_[held_words > 0 ? held_words : 1];
-  Words<4> indexes_[2];
+  Words<4> indexes_[index_words > 0 ? index_words : 1];
   FieldStep<(high_bits > 0 ? high_bits * high_steps : 8)> high_indexes_;
   FieldStep<(factor_bits > 0 ? factor_bits : 8)> factors_;
   FieldStep<(factor_bits > 0 ? factor_bits : 8)> minimum_factors_;
   ScaleBits scale_bits_[scale_count];
   ScaleBits minimum_bits_;
-  uint32_t scales_[parts][2];
-  uint32_t offsets_[parts][2];
+  uint32_t scales_[2][parts];
+  uint32_t offsets_[2][parts];
 };
 
 }  // namespace puna::cuda

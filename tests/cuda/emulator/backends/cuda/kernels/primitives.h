@@ -85,7 +85,8 @@ inline uint32_t multiply_add_halves(uint32_t left, uint32_t right, uint32_t sum)
 }
 
 /// "Matrix Fragments for mma.m16n8k16 with floating point type": a, b and c number a lane's elements.
-[[gnu::noinline]] inline void multiply_tiles(float (&sums)[4], const uint32_t (&left)[4], uint32_t right, uint32_t further) {
+[[gnu::noinline]] inline void multiply_tiles(float (&sums)[4], const uint32_t (&left)[4], uint32_t right,
+                                             uint32_t further) {
   const int group = thread_index() % 32 >> 2;
   const int in_group = thread_index() % 4;
   emulator::Exchange& tiles = emulator::next_exchange();
