@@ -6,10 +6,11 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 ROOT = Path(__file__).resolve().parents[1]
-# The stack holds both spilled registers and arrays that could not be kept in registers.
-RESOURCES = r"Function properties for (\w+)\n\s*(\d+) bytes stack frame.*\n.*?Used (\d+) registers"
+RESOURCES = r"Function properties for (\w+)\n\s*(\d+) bytes stack frame, (\d+) bytes spill stores.*\n.*?Used (\d+) reg"
+HOT_FAMILIES = ("matvec", "matmul", "attend")
 
 
 def setting(path: Path, pattern: str) -> str:
@@ -19,17 +20,24 @@ def setting(path: Path, pattern: str) -> str:
 def check(build: Path, architecture: str) -> bool:
     nvcc = setting(build / "CMakeCache.txt", r"PUNA_NVCC:\w+=(.*)")
     flags = ["-std=c++20", "-Werror=all-warnings", "--resource-usage", f"-arch=sm_{architecture}", f"-I{ROOT / 'src'}"]
-    command = [nvcc, *flags, "-cubin", "-o", os.devnull, str(build / "src" / "backends" / "kernels.cu")]
-    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
-    kernels = [(name, int(spilled), int(used)) for name, spilled, used in re.findall(RESOURCES, done.stdout)]
-    if done.returncode != 0 or not kernels:
-        print(done.stdout, flush=True)
-        return False
-    most = {
-        family: max(used for name, _, used in kernels if name.startswith(family))
-        for family in ("matvec", "matmul", "attend")
-    }
-    spills = [f"{name} ({spilled} bytes)" for name, spilled, _ in kernels if spilled > 0]
+    source = build.resolve() / "src" / "backends" / "kernels.cu"
+    with TemporaryDirectory() as folder:
+        command = [nvcc, *flags, "--keep", "-cubin", str(source)]
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+        kernels = [(name, *map(int, sizes)) for name, *sizes in re.findall(RESOURCES, done.stderr)]
+        if done.returncode != 0 or not kernels:
+            print(done.stdout, done.stderr, flush=True)
+            return False
+        if "ld.global.nc" in (Path(folder) / "kernels.ptx").read_text():
+            print(f"sm_{architecture}: a read-only load may be moved ahead of the wait for the last kernel", flush=True)
+            return False
+    most = {family: max(used for name, *_, used in kernels if name.startswith(family)) for family in HOT_FAMILIES}
+    # The stack also holds the arrays that could not be kept in registers.
+    spills = [
+        f"{name} ({stack} bytes)"
+        for name, stack, spilled, _ in kernels
+        if (stack if name.startswith(HOT_FAMILIES) else spilled) > 0
+    ]
     print(
         f"sm_{architecture}: {len(kernels)} kernels; most registers:",
         ", ".join(f"{family} {used}" for family, used in most.items()) + "; spills:",

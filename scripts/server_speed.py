@@ -79,9 +79,8 @@ def turns(client: Client) -> None:
 
 def start_seconds(puna: str, model: Path, threads: str) -> float:
     start = time.perf_counter()
-    subprocess.run(
-        [puna, "run", model, "-no-cnv", "-p", "hello", "-n", "1", "-t", threads], check=True, capture_output=True
-    )
+    command = [puna, "run", str(model), "-no-cnv", "-p", "hello", "-n", "1", "-t", threads, "-dev", "none"]
+    subprocess.run(command, check=True, capture_output=True)
     return time.perf_counter() - start
 
 
@@ -102,7 +101,7 @@ def main() -> None:
 
     work = Workload(options.model, 0, REPLY_TOKENS, int(options.t), sequences=options.streams)
     command = [options.puna, "serve", options.model, "--port", "0", "--metrics", "-c", "8192", "-t", options.t]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+    with subprocess.Popen([*command, "-dev", "none"], stderr=subprocess.PIPE, text=True) as server:
         assert server.stderr is not None
         try:
             client = Client(next(line.split()[-1] for line in server.stderr if "listening on" in line))

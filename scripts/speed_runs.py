@@ -148,7 +148,7 @@ def compare(
     peers: dict[str, dict[str, list[float]]] = {}  # rates, by test and program
     while True:
         # A whole prompt of warming up would be more than some peers get.
-        ours.append(run_bench(shlex.join([*puna, "bench", "--no-warmup"]), work))
+        ours.append(run_bench(shlex.join([*puna, "bench", "--no-warmup", "-dev", "none"]), work))
         if not ours[-1].rates:
             sys.exit(1)
         peers = peers or {test: {program: [] for program in programs} for test in ours[0].rates}

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "program/device.h"
 #include "program/profile.h"
 
@@ -38,6 +39,12 @@ struct GpuFacts {
   std::string model;
   size_t total_bytes = 0;
   size_t free_bytes = 0;
+};
+
+/// The machine has no GPU for this build, as opposed to one whose driver is at fault.
+class NoGpu : public Error {
+ public:
+  using Error::Error;
 };
 
 /// Such as "CUDA0". The functions below take an index into these. Fails with the reason when there is none.

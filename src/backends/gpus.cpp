@@ -18,7 +18,7 @@ GpuKind built_kind() {
 #ifdef PUNA_CUDA
   return {"CUDA", cuda::count_cards, cuda::describe_card, cuda::open_card, cuda::measure_bandwidth};
 #else
-  fail("this build has no CUDA back end, which needs nvcc");
+  throw NoGpu("this build has no CUDA back end, which needs nvcc");
 #endif
 }
 
@@ -27,7 +27,7 @@ GpuKind built_kind() {
 std::vector<std::string> list_gpus() {
   const GpuKind kind = built_kind();
   std::vector<std::string> names(kind.count());
-  if (names.empty()) fail("the driver finds no GPU");
+  if (names.empty()) throw NoGpu("the driver finds no GPU");
   for (size_t index = 0; index < names.size(); ++index) names[index] = fmt::format("{}{}", kind.prefix, index);
   return names;
 }

@@ -1,5 +1,7 @@
 #include "tools/bench.h"
 
+#include <map>
+
 #include "base/error.h"
 #include "base/log.h"
 #include "base/machine.h"
@@ -21,6 +23,14 @@ using Numbers = std::vector<int64_t>;
 
 constexpr size_t most_cases = 10000;
 
+using SetupSetter = void (*)(BenchSetup&, std::string_view);
+
+/// A setting of which the user gave some values, with commas between.
+struct Alternatives {
+  SetupSetter set = nullptr;
+  std::vector<std::string> values;
+};
+
 /// Every combination of these is measured.
 struct Sweep {
   Numbers prompts{512};
@@ -33,14 +43,15 @@ struct Sweep {
   Numbers threads{static_cast<int64_t>(usable_cores())};
   Numbers gpu_layers{-1};
   Numbers host_expert_layers{0};
+  std::map<std::string_view, Alternatives> others;  // by the title of their column
 
   /// The settings that need the model to be loaded again.
   std::vector<BenchSetup> setups(const BenchSetup& base) const {
     std::vector<BenchSetup> all = {base};
-    const auto vary = [&](const Numbers& numbers, const auto& set) {
-      if (all.size() * numbers.size() > most_cases) fail_usage("the lists should give at most {} settings", most_cases);
+    const auto vary = [&](const auto& values, const auto& set) {
+      if (all.size() * values.size() > most_cases) fail_usage("the lists should give at most {} settings", most_cases);
       for (const BenchSetup& setup : std::exchange(all, {})) {
-        for (const int64_t number : numbers) set(all.emplace_back(setup), number);
+        for (const auto& value : values) set(all.emplace_back(setup), value);
       }
     };
     vary(gpu_layers, [](BenchSetup& setup, int64_t layers) {
@@ -48,6 +59,12 @@ struct Sweep {
     });
     vary(host_expert_layers,
          [](BenchSetup& setup, size_t layers) { setup.hardware.offload.host_expert_layers = layers; });
+    for (const auto& other : others) {
+      vary(other.second.values, [&](BenchSetup& setup, const std::string& value) {
+        other.second.set(setup, value);
+        setup.columns.emplace_back(other.first, value);
+      });
+    }
     vary(batches, [](BenchSetup& setup, size_t tokens) { setup.batch = tokens; });
     vary(micro_batches, [](BenchSetup& setup, size_t tokens) { setup.micro_batch = tokens; });
     vary(threads, [](BenchSetup& setup, size_t count) { setup.hardware.cpu.threads = count; });
@@ -94,10 +111,18 @@ void add_sweep_options(OptionTable& options, Sweep& sweep) {
 
 void add_bench_gpu_options(OptionTable& options, Sweep& sweep, BenchSetup& setup) {
   HardwareOptions& hardware = setup.hardware;
-  const auto store_opposite = [](bool& target) {
-    return [&target](std::string_view text) { target = !parse_boolean(text); };
+  const auto store_alternatives = [&](std::string_view flag, SetupSetter set) {
+    return for_gpu(hardware, flag, [&sweep, flag, set](std::string_view list) {
+      Alternatives& alternatives = sweep.others[flag.substr(1)];
+      alternatives.set = set;
+      for (const std::string_view value : split(list, ',')) {
+        // A wrong value fails here, where the message names its flag.
+        BenchSetup trial;
+        set(trial, alternatives.values.emplace_back(value));
+      }
+    });
   };
-  options.section("GPU (the first two take lists)");
+  options.section("GPU (-ngl, -ncmoe, -ot, -nkvo and -nopo take lists)");
   options.add("-ngl --n-gpu-layers N", "layers to put on it (-1: what fits)",
               for_gpu(hardware, "-ngl", store_list(sweep.gpu_layers, -1)));
   options.add("-ncmoe --n-cpu-moe N", "first layers whose experts stay on the CPU (0)",
@@ -105,14 +130,17 @@ void add_bench_gpu_options(OptionTable& options, Sweep& sweep, BenchSetup& setup
   options.add("-dev --device NAME", "such as CUDA0, or none for the CPU alone (auto)",
               for_gpu(hardware, "-dev", [&hardware](std::string_view list) { set_devices(hardware, list, '/'); }));
   options.add("-ot --override-tensor PATTERN=PLACE", "put matching tensors on CPU or CUDA0, with semicolons between",
-              for_gpu(hardware, "-ot", [&setup](std::string_view list) {
-                setup.hardware.offload.overrides.clear();
-                add_tensor_overrides(setup.hardware.offload, setup.overrides = list, ';');
+              store_alternatives("-ot", [](BenchSetup& each, std::string_view list) {
+                add_tensor_overrides(each.hardware.offload, each.overrides = list, ';');
               }));
   options.add("-nkvo --no-kv-offload 0|1", "keep the cache on the CPU (0)",
-              for_gpu(hardware, "-nkvo", store_opposite(hardware.offload.offloads_state)));
+              store_alternatives("-nkvo", [](BenchSetup& each, std::string_view text) {
+                each.hardware.offload.offloads_state = !parse_boolean(text);
+              }));
   options.add("-nopo --no-op-offload 0|1", "never bring the CPU's weights to it (0)",
-              for_gpu(hardware, "-nopo", store_opposite(hardware.offload.streams)));
+              store_alternatives("-nopo", [](BenchSetup& each, std::string_view text) {
+                each.hardware.offload.streams = !parse_boolean(text);
+              }));
   add_card_options(options, hardware, false);
 }
 

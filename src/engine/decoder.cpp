@@ -47,6 +47,7 @@ void Decoder::check(std::span<const Token> tokens) const {
 void Decoder::check(std::span<const Chunk> chunks) const {
   if (chunks.size() > limits_.sequences) fail("a step takes {} sequences, not {}", limits_.sequences, chunks.size());
   size_t total = 0;
+  size_t wanted = 0;
   for (const Chunk& chunk : chunks) {
     if (chunk.tokens.empty()) fail("there are no tokens to process");
     if (std::ranges::count(chunks, chunk.sequence, &Chunk::sequence) > 1) fail("a sequence is twice in one step");
@@ -56,8 +57,10 @@ void Decoder::check(std::span<const Chunk> chunks) const {
     if (!is_causal() && chunk.sequence->length() > 0) fail("an encoder cannot continue a sequence");
     check(chunk.tokens);
     total += chunk.tokens.size();
+    wanted += chunk.wanted == Wanted::all ? chunk.tokens.size() : chunk.wanted == Wanted::none ? 0 : 1;
   }
   if (total > limits_.batch_tokens) fail("a step takes {} tokens, not {}", limits_.batch_tokens, total);
+  if (wanted > limits_.output_rows) fail("a step gives {} rows, not {}", limits_.output_rows, wanted);
 }
 
 void Decoder::write_input(std::string_view name, std::span<const std::byte> bytes) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace puna {
 
@@ -9,10 +10,13 @@ namespace puna {
 inline constexpr size_t mixed_tokens = 64;
 
 struct DecoderLimits {
-  size_t context = 0;         // tokens in a sequence; the program was recorded for as many
-  size_t batch_tokens = 512;  // tokens in a step
-  size_t sequences = 1;       // alive at once, forks and snapshots included
-  size_t pool_tokens = 0;     // in all of them together; 0 for a whole context in each
+  size_t context = 0;             // tokens in a sequence; the program was recorded for as many
+  size_t batch_tokens = 512;      // tokens in a step
+  size_t sequences = 1;           // alive at once, forks and snapshots included
+  size_t pool_tokens = 0;         // in all of them together; 0 for a whole context in each
+  size_t output_rows = SIZE_MAX;  // of a step, whose results are wanted
+  /// A GPU's weights make room for the state of so many sequences. The others get what is left.
+  size_t sure_sequences = SIZE_MAX;
 };
 
 }  // namespace puna

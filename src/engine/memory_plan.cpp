@@ -23,7 +23,9 @@ Plan make_plan(Program program, std::span<Device* const> devices, const DecoderL
   require_within("the context", limits.context, most_context);
   require_within("the batch size", limits.batch_tokens, most_batch_tokens);
   require_within("the number of sequences", limits.sequences, most_sequences);
-  return {std::move(program), devices, {limits.batch_tokens, limits.batch_tokens, limits.sequences}};
+  return {std::move(program),
+          devices,
+          {limits.batch_tokens, std::min(limits.batch_tokens, limits.output_rows), limits.sequences}};
 }
 
 bool grows_without_end(const StreamGroup& group) { return group.is_paged() && group.window() == 0; }
@@ -43,11 +45,8 @@ class Demand {
         device_(device),
         is_host_(plan.devices[device]->is_host()),
         free_(plan.devices[device]->free_bytes()) {
-    // The scheduler never asks for the logits of more rows than this, so the others stay untouched.
-    const auto& [tokens, outputs, sequences] = plan.capacity;
-    const RowCounts touched{tokens, std::min(outputs, sequences + mixed_tokens), sequences};
     const Footprint footprint = plan.footprint(device);
-    step_ = (is_host_ ? plan_arena(plan.program, touched) : plan.arena).bytes + footprint.scratch;
+    step_ = plan.arena.bytes + footprint.scratch;
     fixed_ = footprint.weights + step_;
   }
 
@@ -55,11 +54,23 @@ class Demand {
     return fixed_ <= free_ && least_state_bytes(limits) <= static_cast<double>(room());
   }
 
-  void require_weights() const {
-    if (fixed_ <= free_) return;
-    fail("the model needs {} of memory for its weights and one step, but {} has {} free; {}", format_bytes(fixed_),
-         name(), format_bytes(free_),
-         is_host_ ? "--weight-ram leaves some in their file" : "lower -ngl, or leave it out to put there what fits");
+  /// Fails on what no shorter context would make fit.
+  void require_least(DecoderLimits limits) const {
+    if (fixed_ > free_) {
+      fail("the model needs {} of memory for its weights and one step, but {} has {} free; {}", format_bytes(fixed_),
+           name(), format_bytes(free_),
+           is_host_ ? "--weight-ram leaves some in their file"
+                    : "lower -ngl, or leave out -ngl and --fit to put there what fits");
+    }
+    limits.context = 1;
+    if (!is_host_ && !fits(limits)) refuse_pool(limits, least_state_bytes(limits));
+  }
+
+  [[noreturn]] void refuse_pool(const DecoderLimits& limits, double bytes) const {
+    const bool has_pages = bytes_of(std::mem_fn(&StreamGroup::is_paged)) > 0 && limits.pool_tokens > 0;
+    fail("{} needs {:.1f} GiB of memory, but {} has {} free beside the weights; lower {} or {}",
+         has_pages ? fmt::format("a pool of {} tokens", limits.pool_tokens) : "the state of the sequences",
+         bytes / (1 << 30), name(), format_bytes(room()), has_pages ? "--kv-pool" : "-np", weights_flag());
   }
 
   /// `blocks(group)` says how many of each there are.
@@ -85,18 +96,23 @@ class Demand {
   /// What must fit. A pool on the host costs nothing until it is used, so that is one sequence.
   double least_state_bytes(DecoderLimits limits) const {
     limits.pool_tokens = std::max(limits.pool_tokens, limits.context);
+    limits.sequences = std::min(limits.sequences, limits.sure_sequences);
     return is_host_ ? state_bytes(limits) : pool_bytes(limits);
   }
 
   /// Leaves some of the host's room for requests, and for other programs. A GPU has its margin.
-  void shrink_pool(DecoderLimits& limits) const {
+  void shrink_pool(DecoderLimits& limits, size_t least_tokens) const {
     const double allowed = (is_host_ ? 0.8 : 1) * static_cast<double>(room());
-    const double each = bytes_of(
-        [&](const StreamGroup& group) { return grows_without_end(group) ? 0 : sequence_blocks(group, limits); });
-    while (is_host_ && limits.sequences > 1 && each * static_cast<double>(limits.sequences) > allowed / 2)
-      --limits.sequences;
-    while (limits.pool_tokens > limits.context && pool_bytes(limits) > allowed) {
-      limits.pool_tokens = std::max(limits.context, limits.pool_tokens * 15 / 16 / page_tokens * page_tokens);
+    const auto are_too_many = [&] {
+      DecoderLimits least = limits;
+      least.pool_tokens = least_tokens;
+      const double own = bytes_of(
+          [&](const StreamGroup& group) { return grows_without_end(group) ? 0 : group_blocks(group, limits); });
+      return own > allowed / 2 || (!is_host_ && pool_bytes(least) > allowed);
+    };
+    while (limits.sequences > (is_host_ ? 1 : limits.sure_sequences) && are_too_many()) --limits.sequences;
+    while (limits.pool_tokens > least_tokens && pool_bytes(limits) > allowed) {
+      limits.pool_tokens = std::max(least_tokens, limits.pool_tokens * 15 / 16 / page_tokens * page_tokens);
     }
   }
 
@@ -147,7 +163,7 @@ Plan plan_within_memory(Program program, std::span<Device* const> devices, const
   Plan plan = make_plan(std::move(program), devices, limits);
   for (size_t device = 0; device < devices.size(); ++device) {
     const Demand demand(plan, device);
-    demand.require_weights();
+    demand.require_least(limits);
     if (const size_t fitting = demand.context_within(1, limits); fitting < limits.context) {
       fail(
           "a context of {} tokens needs {:.1f} GiB of memory, but {} has {} free beside the weights, enough for {} "
@@ -168,7 +184,7 @@ size_t largest_context(const Program& program, std::span<Device* const> devices,
   size_t context = limits.context;
   for (size_t device = 0; device < devices.size(); ++device) {
     const Demand demand(plan, device);
-    demand.require_weights();
+    demand.require_least(limits);
     context = std::min(context, demand.context_within(demand.is_host() ? 0.9 : 1, limits));
   }
   return std::max<size_t>(context, 1);
@@ -186,7 +202,11 @@ MemoryBudget plan_pool(const Program& program, std::span<Device* const> devices,
   }
   if (limits.pool_tokens == 0) {
     const double extra_pages = page_bytes == 0 ? 0 : static_cast<double>(extra_bytes) / page_bytes;
-    const auto own_pages = static_cast<double>(contexts * divide_up(limits.context, page_tokens));
+    const size_t context_pages = divide_up(limits.context, page_tokens);
+    // Where nothing is generated, a text is done once it is read, so few are under way at once.
+    const size_t reading_pages = context_pages + divide_up(limits.batch_tokens, page_tokens) + 2 * contexts;
+    const auto own_pages = static_cast<double>(
+        std::min(contexts * context_pages, program.outputs.contains("logits") ? SIZE_MAX : reading_pages));
     // A snapshot holds a window, or a copy of the page that it ends in.
     double snapshot_pages = 0;
     for (const StreamGroup& group : program.groups) {
@@ -196,20 +216,17 @@ MemoryBudget plan_pool(const Program& program, std::span<Device* const> devices,
     const double pages = own_pages + std::max(extra_pages, snapshot_pages);
     limits.pool_tokens =
         static_cast<size_t>(std::min<double>(pages * page_tokens, most_context)) / page_tokens * page_tokens;
-    for (const Demand& demand : demands) demand.shrink_pool(limits);
+    for (const Demand& demand : demands) demand.shrink_pool(limits, limits.context);
+  } else if (!demands.front().is_host()) {
+    demands.front().shrink_pool(limits, limits.pool_tokens);
   }
   if (limits.pool_tokens < limits.context) {
     fail_usage("the pool of {} tokens is smaller than the context of {}", limits.pool_tokens, limits.context);
   }
   MemoryBudget budget;
   for (const Demand& demand : demands) {
-    if (demand.pool_bytes(limits) > static_cast<double>(demand.room())) {
-      fail(
-          "a pool of {} tokens needs {:.1f} GiB of memory, but {} has {} free beside the weights; lower --kv-pool or "
-          "{}",
-          limits.pool_tokens, demand.pool_bytes(limits) / (1 << 30), demand.name(), format_bytes(demand.room()),
-          demand.weights_flag());
-    }
+    if (const double bytes = demand.pool_bytes(limits); bytes > static_cast<double>(demand.room()))
+      demand.refuse_pool(limits, bytes);
     demand.add_to(budget, limits);
   }
   return budget;

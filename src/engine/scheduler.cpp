@@ -11,6 +11,16 @@ namespace {
 /// Each state has block tables of its own, which the pool does not count.
 constexpr size_t most_cached_states = 4096;
 
+/// A GPU reads a whole batch in about the time that a CPU takes for a few tokens.
+bool reads_prompts_on_gpu(const Plan& plan) {
+  if (plan.streaming) return true;
+  for (size_t index = 0; index < plan.program.ops.size(); ++index) {
+    const Op& op = plan.program.ops[index];
+    if (plan.devices[plan.placement.op_devices[index]]->is_host() && !std::holds_alternative<Embed>(op)) return false;
+  }
+  return true;
+}
+
 void move_in_order(std::list<ActiveJob>& from, std::list<ActiveJob>::iterator job, std::list<ActiveJob>& to) {
   to.splice(std::ranges::find_if(to, [&](const ActiveJob& other) { return other.id > job->id; }), from, job);
 }
@@ -21,6 +31,7 @@ Scheduler::Scheduler(Decoder& decoder, const SchedulerOptions& options)
     : decoder_(decoder),
       options_(options),
       needs_snapshots_(forgets_earlier_states(decoder.pool().groups())),
+      has_quick_prompts_(reads_prompts_on_gpu(decoder.plan())),
       slot_tokens_(options.concurrency) {}
 
 bool Scheduler::step(const std::function<void()>& planned) {
@@ -123,7 +134,8 @@ void Scheduler::plan() {
     budget -= job.planned;
     if (job.planned == 0) readers_.push_back(&job);
     // The logits of a whole step would take hundreds of megabytes.
-    is_mixed |= job.is_decoding() || (job.wanted_from + 1 < job.tokens.size() && decoder_.width(Output::logits) > 0);
+    is_mixed |= job.is_decoding() ? !has_quick_prompts_
+                                  : job.wanted_from + 1 < job.tokens.size() && decoder_.width(Output::logits) > 0;
   }
   if (readers_.empty()) return;
   if (is_mixed) budget = std::min(budget, mixed_tokens);

@@ -83,6 +83,7 @@ class Scheduler {
   Decoder& decoder_;
   SchedulerOptions options_;
   bool needs_snapshots_;
+  bool has_quick_prompts_;
   PrefixTree prefixes_;
   Jobs waiting_;
   Jobs running_;

@@ -97,9 +97,11 @@ void Hardware::open_gpu() {
   std::vector<std::string> present;
   try {
     present = list_gpus();
-  } catch (const Error& error) {
+  } catch (const NoGpu& error) {
     if (options_.gpu_flags.empty()) return log::debug("no GPU: {}", error.what());
     return log::info("ignoring {}: the model runs on the CPU ({})", fmt::join(options_.gpu_flags, ", "), error.what());
+  } catch (const Error& error) {
+    return log::warning("the model runs on the CPU: {}", error.what());
   }
   gpu_index_ = choose_gpu(present, options_);
   const size_t margin = options_.gpu_margin.value_or(size_t{options_.offload.layers ? 256U : 1024U} << 20);
@@ -118,9 +120,9 @@ void Hardware::place(Program& program, const DecoderLimits& limits) {
   share_ = whole.host_share = choose_host_share(whole, devices_, limits, options_.offload);
   const bool is_chosen = options_.offload.layers.value_or(0) > 0 || !options_.offload.fits;
   if (!is_chosen && !fits_on_first(whole, devices_, limits)) {
-    log::warning(
-        "the model runs on the CPU, since the {} that {} has free are too few for a step; see -ub and --fit-target",
-        format_bytes(gpu_->free_bytes()), gpu_->name());
+    log::warning("the model runs on the CPU, since the {} that {} has free are too few for a step; see -ub and {}",
+                 format_bytes(gpu_->free_bytes()), gpu_->name(),
+                 options_.most_gpu_bytes == SIZE_MAX ? "--fit-target" : "--device-ram");
     devices_.erase(devices_.begin());
     gpu_.reset();
   }

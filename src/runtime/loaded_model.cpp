@@ -12,6 +12,9 @@
 namespace puna {
 namespace {
 
+/// As many as llama-server has slots.
+constexpr size_t sure_sequences = 4;
+
 const Metadata& apply_overrides(Metadata& metadata, const LoadOptions& options) {
   for (const auto& [key, value] : options.overrides.entries()) {
     if (!metadata.contains(key)) log::info("the model has no setting {} to override; adding it", quote(key));
@@ -95,6 +98,8 @@ LoadedModel::LoadedModel(Checkpoint checkpoint, const LoadOptions& options)
   limits.batch_tokens = step_tokens(program, limits.context, options);
 
   limits.sequences = options.concurrency + (forgets_earlier_states(program.groups) ? options.snapshots : 0);
+  limits.sure_sequences = sure_sequences;
+  if (program.outputs.contains("logits")) limits.output_rows = options.concurrency + mixed_tokens;
   const bool fits_context = options.context == 0 && options.fit;
   // As in llama.cpp, the context shrinks before any weights leave the GPU.
   DecoderLimits least = limits;

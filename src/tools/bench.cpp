@@ -105,6 +105,7 @@ DecoderLimits limits_for(const BenchSetup& setup, std::span<const BenchCase> cas
       fail_usage("{} sequences need a batch of at least as many tokens, not {}", test.sequences, limits.batch_tokens);
     }
   }
+  limits.output_rows = limits.sequences;
   return limits;
 }
 

@@ -5,6 +5,8 @@
 #include <functional>
 #include <span>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "formats/checkpoint.h"
@@ -25,6 +27,8 @@ struct BenchSetup {
   std::string model_name;
   HardwareOptions hardware;
   std::string overrides;  // as the user wrote them
+  /// Titles and values of the settings that a table shows only when they are given.
+  std::vector<std::pair<std::string_view, std::string>> columns;
   size_t batch = 2048;
   size_t micro_batch = 512;  // a step takes the lesser of the two
   CacheTypes cache_types;

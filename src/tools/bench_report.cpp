@@ -176,6 +176,7 @@ std::string markdown(const BenchResult& result, bool is_first, bool shows_batche
     column("ngl", 3, gpu_layers(result));
     column("n_cpu_moe", 9, result.setup.hardware.offload.host_expert_layers);
   }
+  for (const auto& [title, value] : result.setup.columns) column(title, title == "ot" ? 20 : 4, value);
   column("threads", 7, result.setup.hardware.cpu.threads);
   if (shows_batches) {
     column("n_batch", 7, result.setup.batch);

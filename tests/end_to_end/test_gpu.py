@@ -77,8 +77,15 @@ def test_each_placement_is_printed_and_gives_the_answer_of_the_cpu(answer, flags
     ],
 )
 def test_a_card_that_cannot_be_used_leaves_the_work_to_the_cpu(answer, fault, reason):
-    text, log = answer("-ngl", "99", fault=fault)
+    text, log = answer(fault=fault)
     assert reason in log and "runs on the CPU" in log
+    assert text == answer("-dev", "none")[0]
+
+
+@pytest.mark.parametrize("fault", ["no-cards", "no-graphs"])
+def test_a_driver_without_cards_or_memory_for_graphs_is_no_cause_for_a_warning(answer, fault):
+    text, log = answer(fault=fault)
+    assert ("CUDA0 holds" in log) == (fault == "no-graphs") and "CPU" not in log
     assert text == answer("-dev", "none")[0]
 
 
@@ -87,7 +94,9 @@ def test_a_host_that_cannot_pin_memory_computes_its_own_weights(answer):
     assert "long prompts are slower" in log and text == answer("-dev", "none")[0]
 
 
-def test_a_lack_of_memory_names_the_flag_to_change(answer):
+def test_a_lack_of_memory_names_the_flag_to_change(answer, call):
+    log = call("serve", FIXTURES / "llama", "-ngl", "99", "--kv-pool", "2000000", "--device-ram", "100", status=1)[1]
+    assert "lower --kv-pool or -ngl" in log and "the context is" not in log
     assert "lower -ngl" in answer("-ngl", "99", "--device-ram", "1", status=1)[1]
     assert "lower -c or -ngl" in answer("-ngl", "99", "-c", "4000000", "--device-ram", "100", status=1)[1]
     assert "raise --fit-target" in answer("-c", "2000000", fault="crowded", status=1)[1]
@@ -130,6 +139,23 @@ def test_a_benchmark_names_its_card_and_profiles_its_ops(call):
     rows = json.loads(output)
     assert [(row["n_gpu_layers"], row["gpu_info"]) for row in rows] == [(0, "Emulator"), (99, "Emulator")]
     assert rows[1]["bandwidth_share"] > 0 and "linear Q4_K" in log
+
+
+def test_a_benchmark_tries_each_of_a_list_of_placements(call):
+    flags = ("-p", "1", "-n", "0", "-r", "1", "-ot", "exps=CPU,attn=CPU;exps=CPU", "-nkvo", "0,1", "-o", "json")
+    rows = json.loads(call("bench", FIXTURES / "qwen3moe", *flags)[0])
+    assert [(row["no_kv_offload"], row["tensor_buft_overrides"]) for row in rows] == [
+        (state, overrides) for state in (False, True) for overrides in ("exps=CPU", "attn=CPU;exps=CPU")
+    ]
+
+
+@pytest.mark.parametrize("name", ["gemma3", "mamba2"])
+def test_a_server_gives_up_sequences_before_weights(serve, emulator, name):
+    flags = ("-c", "64", "-ub", "32", "-np", "4", "-ctxcp", "60000", "--device-ram", "24")
+    server = serve(FIXTURES / name, *flags, environment=emulator)
+    assert server.post("/completion", prompt="hello", n_predict=2, ignore_eos=True)["tokens_predicted"] == 2
+    log = server.stop()
+    assert "CUDA0 holds" in log and "CPU holds" not in log, log
 
 
 @pytest.mark.parametrize("name", ["gemma3", "mamba2"])

@@ -9,7 +9,7 @@ import pytest
 TESTS = Path(__file__).resolve().parents[1]
 sys.path += [str(TESTS), str(TESTS / "end_to_end")]
 
-from end_to_end.conftest import build_folder, no_llama_variables, outside_data, puna, serve  # noqa: E402, F401
+from end_to_end.conftest import build_folder, no_own_settings, outside_data, puna, serve  # noqa: E402, F401
 
 # Read now, since the tests run without any LLAMA_ variable.
 LLAMA_CPP = os.environ.get("LLAMA_CPP")

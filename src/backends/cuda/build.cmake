@@ -18,8 +18,11 @@ else()
   foreach(architecture IN LISTS PUNA_CUDA_ARCHITECTURES)
     list(APPEND flags -gencode arch=compute_${architecture},code=sm_${architecture})
   endforeach()
-  # The driver compiles this for cards that are newer than all of those.
+  # The driver compiles this for cards that are newer than all of those, or between them. Nothing needs more than sm_90.
   list(GET PUNA_CUDA_ARCHITECTURES -1 newest)
+  if(newest GREATER 90)
+    set(newest 90)
+  endif()
   list(APPEND flags -gencode arch=compute_${newest},code=compute_${newest})
   add_custom_command(
     OUTPUT ${image}

@@ -50,13 +50,18 @@ class CudaSegment final : public Segment {
     if (profile_ != nullptr) return run_timed(rows);
     if (rows.tokens > rows.sequences) return launch(rows);
     // A size of batch gets its graph when it comes again, by which time its kernels are loaded.
-    const auto [entry, is_new] = graphs_.try_emplace({rows.tokens, rows.outputs, rows.sequences});
-    if (is_new) return launch(rows);
-    if (!entry->second) entry->second = gpu_.capture([&] { launch(rows); });
-    gpu_.replay(entry->second);
+    Batch& batch = batches_[{rows.tokens, rows.outputs, rows.sequences}];
+    if (++batch.steps == 2) batch.graph = gpu_.capture([&] { launch(rows); });
+    if (!batch.graph) return launch(rows);
+    gpu_.replay(batch.graph);
   }
 
  private:
+  struct Batch {
+    size_t steps = 0;
+    Handle<CUgraphExec> graph;
+  };
+
   void launch(const RowCounts& rows) {
     Encoder encoder(gpu_, weights_, bindings_, rows);
     for (const Op& op : ops_) encoder.add(op);
@@ -81,7 +86,7 @@ class CudaSegment final : public Segment {
   std::vector<Op> ops_;
   Bindings bindings_;
   Profile* profile_;
-  std::map<std::array<size_t, 3>, Handle<CUgraphExec>> graphs_;
+  std::map<std::array<size_t, 3>, Batch> batches_;
 };
 
 bool fits_kernels(const Op& op) {

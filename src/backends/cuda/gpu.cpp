@@ -1,6 +1,7 @@
 #include "backends/cuda/gpu.h"
 
 #include <array>
+#include <vector>
 
 #include "base/error.h"
 
@@ -78,7 +79,11 @@ Memory Gpu::allocate(size_t bytes) {
 
 Memory Gpu::allocate_staging(size_t bytes) const {
   void* address = nullptr;
-  check(enter().cuMemAllocHost(&address, bytes), "pin memory for the GPU's results");
+  // Memory that is not pinned is only slower.
+  if (enter().cuMemAllocHost(&address, bytes) != CUDA_SUCCESS) {
+    const auto plain = std::make_shared<std::vector<std::byte>>(bytes);
+    return {plain, plain->data()};
+  }
   return std::static_pointer_cast<std::byte>(own(address, driver().cuMemFreeHost));
 }
 
@@ -113,7 +118,8 @@ void Gpu::finish() const { check(enter().cuStreamSynchronize(stream_.get()), "fi
 void Gpu::load_kernels() {
   CUmodule module = nullptr;
   const CUresult result = enter().cuModuleLoadData(&module, puna_cuda_kernels);
-  if (result == CUDA_ERROR_NO_BINARY_FOR_GPU) {
+  if (result == CUDA_ERROR_NO_BINARY_FOR_GPU || result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION ||
+      result == CUDA_ERROR_JIT_COMPILER_NOT_FOUND) {
     const int architecture = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                              attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
     if (architecture < 75) fail("it is an sm_{} card, and the kernels need sm_75 or later", architecture);
@@ -171,7 +177,9 @@ Handle<CUgraphExec> Gpu::capture(const std::function<void()>& work) const {
   if (failure) std::rethrow_exception(failure);
   check(ended, action);
   CUgraphExec ready = nullptr;
-  check(driver().cuGraphInstantiateWithFlags(&ready, graph, 0), action);
+  const CUresult made = driver().cuGraphInstantiateWithFlags(&ready, graph, 0);
+  if (made == CUDA_ERROR_OUT_OF_MEMORY) return nullptr;
+  check(made, action);
   return own(ready, driver().cuGraphExecDestroy);
 }
 

@@ -60,7 +60,7 @@ class Gpu {
   /// `variant` is the number after the kernel's name, or -1. A shape with no blocks does nothing.
   void launch(const char* kernel, int variant, const LaunchShape& shape, void* arguments);
 
-  /// Records the launches that `work` makes, and runs none.
+  /// Records the launches that `work` makes, and runs none. Null when there is no memory for that.
   Handle<CUgraphExec> capture(const std::function<void()>& work) const;
   void replay(const Handle<CUgraphExec>& graph) const;
   /// By the card's own clock.

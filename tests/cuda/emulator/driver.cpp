@@ -1,7 +1,7 @@
 // Stands in for NVIDIA's driver, with two cards: one of an H100's width, and one so narrow that no work is split.
 //   PUNA_EMULATOR_MIB     the memory of each (4096)
 //   PUNA_EMULATOR_FAULT   old-driver, no-code, wrong-results, crowded (it has a tenth of the memory that it reports
-//                         free) or no-pinning
+//                         free), no-pinning, no-graphs (memory for them runs out) or no-cards
 //   PUNA_EMULATOR_COUNTS  if set, it says what each card has done when that is closed
 #pragma GCC visibility push(default)
 #include <cuda.h>
@@ -86,7 +86,7 @@ bool is_within_limits(const CUlaunchConfig& config, const Kernel& kernel) {
 
 extern "C" {
 
-CUresult cuInit(unsigned /*flags*/) { return CUDA_SUCCESS; }
+CUresult cuInit(unsigned /*flags*/) { return has_fault("no-cards") ? CUDA_ERROR_NO_DEVICE : CUDA_SUCCESS; }
 CUresult cuDriverGetVersion(int* version) { return give(version, has_fault("old-driver") ? 11080 : CUDA_VERSION); }
 CUresult cuGetErrorString(CUresult /*error*/, const char** text) { return give(text, "the emulator refuses it"); }
 CUresult cuDeviceGetCount(int* count) { return give(count, cards.size()); }
@@ -170,6 +170,7 @@ CUresult cuMemFree(CUdeviceptr address) {
 }
 
 CUresult cuMemAllocHost(void** address, size_t bytes) {
+  if (has_fault("no-pinning")) return CUDA_ERROR_OUT_OF_MEMORY;
   return bytes == 0 ? CUDA_ERROR_INVALID_VALUE : give(address, std::malloc(bytes));
 }
 
@@ -225,6 +226,7 @@ CUresult cuStreamEndCapture(CUstream /*stream*/, CUgraph* graph) {
 }
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* ready, CUgraph graph, unsigned long long /*flags*/) {
+  if (has_fault("no-graphs")) return CUDA_ERROR_OUT_OF_MEMORY;
   return give(ready, new CUgraphExec_st{static_cast<const Work&>(*graph)});
 }
 

@@ -125,7 +125,7 @@ class Pass {
     PUNA_UNROLL
     for (int index = 0; index < 4 * runs; ++index) {
       // The sums of the largest heads leave registers for only a few loads at a time.
-      if (runs > 4 && index % 8 == 0 && index >= 4 * values.runs) break;
+      if (is_all_halves && runs > 4 && index % 8 == 0 && index >= 4 * values.runs) break;
       const Words<4> line =
           load_line<false, is_all_halves>(values, head, lesser(index / 4, values.runs - 1), index % 4);
       multiply_tiles(sums_[index], shares[0], line.at[0] & masks[0], line.at[1] & masks[1]);

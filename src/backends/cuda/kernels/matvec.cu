@@ -90,7 +90,7 @@ PUNA_DEVICE void matvec(const MatvecArguments& arguments) {
       stage_inputs(input, arguments.rows, matrix.columns, chunk, stage, scales);
       slice.prepare();
       float sums[2][4] = {};
-      PUNA_UNROLL
+      PUNA_UNROLL_BY(format == f32_format ? 2 : 4)
       for (int pair = 0; pair < 4; ++pair) {
         WeightTiles tiles;
         tiles.decode(slice, pair);
