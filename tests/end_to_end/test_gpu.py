@@ -59,7 +59,7 @@ def test_devices_are_listed_as_llama_cpp_does(call, verb):
         ("-ncmoe 1 --no-op-offload", r"CPU holds .* 1 of 2 layers\n$"),
         (r"-ot blk\.1\.ffn_.*_exps=CPU", r"CPU holds .* 1 of 2 layers\n"),
         ("-nkvo", r"CPU holds .* of cache"),
-        ("--device-ram 1", r"runs on the CPU, since .* too few for a step"),
+        ("--device-ram 1 -c 4096 -ub 4096", r"runs on the CPU, since .* too few for a step; .* --device-ram"),
     ],
 )
 def test_each_placement_is_printed_and_gives_the_answer_of_the_cpu(answer, flags, plan):
@@ -97,7 +97,7 @@ def test_a_host_that_cannot_pin_memory_computes_its_own_weights(answer):
 def test_a_lack_of_memory_names_the_flag_to_change(answer, call):
     log = call("serve", FIXTURES / "llama", "-ngl", "99", "--kv-pool", "2000000", "--device-ram", "100", status=1)[1]
     assert "lower --kv-pool or -ngl" in log and "the context is" not in log
-    assert "lower -ngl" in answer("-ngl", "99", "--device-ram", "1", status=1)[1]
+    assert "lower -ngl" in answer("-ngl", "99", "--device-ram", "1", "-c", "4096", "-ub", "4096", status=1)[1]
     assert "lower -c or -ngl" in answer("-ngl", "99", "-c", "4000000", "--device-ram", "100", status=1)[1]
     assert "raise --fit-target" in answer("-c", "2000000", fault="crowded", status=1)[1]
 
@@ -133,6 +133,11 @@ def test_embeddings_match_transformers(call):
     assert "CUDA0 holds" in log and np.abs(np.array(json.loads(output)) - list(expected.values())).max() < 0.01
 
 
+def test_an_embedder_takes_no_cache_for_the_texts_that_wait(serve, emulator):
+    log = serve(EMBEDDERS / "nomic-bert", "-c", "2048", "-ub", "2048", "-np", "64", environment=emulator).stop()
+    assert "CUDA0 holds" in log and "the pool has 8192 tokens" in log, log
+
+
 def test_a_benchmark_names_its_card_and_profiles_its_ops(call):
     flags = ("--synthetic", "tiny:Q4_K_M", "-p", "0", "-n", "2", "-r", "1", "-ngl", "0,99", "-o", "json", "--profile")
     output, log = call("bench", *flags, mib="1500")
@@ -151,7 +156,7 @@ def test_a_benchmark_tries_each_of_a_list_of_placements(call):
 
 @pytest.mark.parametrize("name", ["gemma3", "mamba2"])
 def test_a_server_gives_up_sequences_before_weights(serve, emulator, name):
-    flags = ("-c", "64", "-ub", "32", "-np", "4", "-ctxcp", "60000", "--device-ram", "24")
+    flags = ("-c", "64", "-ub", "32", "-np", "4", "-ctxcp", "4096", "--device-ram", "32")
     server = serve(FIXTURES / name, *flags, environment=emulator)
     assert server.post("/completion", prompt="hello", n_predict=2, ignore_eos=True)["tokens_predicted"] == 2
     log = server.stop()
