@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <fstream>
 #include <mutex>
+#include <set>
 
 #include "base/error.h"
 
@@ -15,6 +16,7 @@ struct Sink {
   std::atomic<Level> level = Level::info;
   std::mutex mutex;
   std::ofstream file;
+  std::set<size_t> warned;  // hashes
 };
 
 Sink& sink() {
@@ -41,6 +43,16 @@ void write(Level level, std::string_view message) {
   const std::lock_guard lock(sink().mutex);
   std::fwrite(line.data(), 1, line.size(), stderr);
   if (sink().file.is_open()) sink().file << line << std::flush;
+}
+
+void warning_once(const std::string& message) {
+  constexpr size_t most_remembered = 4096;
+  {
+    const std::lock_guard lock(sink().mutex);
+    if (sink().warned.size() == most_remembered) sink().warned.clear();
+    if (!sink().warned.insert(std::hash<std::string>()(message)).second) return;
+  }
+  write(Level::warning, message);
 }
 
 }  // namespace puna::log

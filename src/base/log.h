@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <string>
 #include <string_view>
 
 #include <fmt/core.h>
@@ -17,6 +18,8 @@ bool enabled(Level level);
 /// Also appends every later line to this file.
 void copy_to_file(const std::filesystem::path& path);
 void write(Level level, std::string_view message);
+/// For what each of many requests would repeat.
+void warning_once(const std::string& message);
 
 template <typename... Arguments>
 void warning(fmt::format_string<Arguments...> format, Arguments&&... arguments) {

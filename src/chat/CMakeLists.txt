@@ -1,1 +1,1 @@
-puna_library(chat USES base jinja)
+puna_library(chat USES base jinja grammar)

@@ -11,6 +11,8 @@
 
 namespace puna {
 
+struct ReplySyntax;
+
 /// The text of the tokens that templates know as bos_token and eos_token; empty where a model has none.
 struct TemplateTokens {
   std::string bos;
@@ -26,6 +28,8 @@ class ChatTemplate {
   /// The prompt, with the bytes of user messages, tool messages and tool definitions marked literal. It holds the
   /// bos token only where the template writes it. Fails when the template refuses the conversation.
   MarkedText render(const Conversation& conversation) const;
+  /// Of the model's replies.
+  const ReplySyntax& syntax() const;
 
  private:
   struct State;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -27,7 +28,10 @@ struct ToolDefinition {
   std::string name;
   std::string description;
   std::string parameters;  // a JSON Schema as text; empty when the tool takes none
+  bool is_strict = false;  // a keyword that cannot be enforced is a fault
 };
+
+enum class ToolChoice : uint8_t { automatic, none, required };
 
 /// What a model is to continue, whichever API or command it came from.
 struct Conversation {
@@ -37,6 +41,15 @@ struct Conversation {
   std::optional<bool> enable_thinking;  // when unset, `template_arguments` or the template decides
   bool add_generation_prompt = true;    // end with the opening of an assistant's turn
   bool continue_final_message = false;  // end inside the last message instead, after its content
+
+  ToolChoice tool_choice = ToolChoice::automatic;
+  std::vector<std::string> allowed_tools;  // by name; if empty, all
+  bool takes_parallel_calls = true;
+
+  bool may_call(const ToolDefinition& tool) const {
+    return tool_choice != ToolChoice::none &&
+           (allowed_tools.empty() || std::ranges::find(allowed_tools, tool.name) != allowed_tools.end());
+  }
 };
 
 }  // namespace puna

@@ -16,53 +16,6 @@ using jinja::Value;
 
 constexpr std::array role_names = {"system", "developer", "user", "assistant", "tool"};
 
-/// A message, in the role and with the content that the template gets.
-struct Turn {
-  const Message* message = nullptr;
-  Role role = Role::user;
-  MarkedText content;
-};
-
-bool is_instruction(const Turn& turn) { return turn.role == Role::system || turn.role == Role::developer; }
-
-void append_paragraph(MarkedText& target, const MarkedText& paragraph) {
-  if (!target.text.empty() && !paragraph.text.empty()) target.text += "\n\n";
-  jinja::append(target, paragraph, {0, paragraph.text.size()});
-}
-
-/// Joins all instructions and puts them where the template shows them.
-void move_instructions(std::vector<Turn>& turns, SystemPlaces places) {
-  const auto first = std::ranges::find_if(turns, is_instruction);
-  if (places == SystemPlaces::anywhere || first == turns.end()) return;
-  Turn joined{.message = first->message, .role = places == SystemPlaces::first ? first->role : Role::user};
-  for (const Turn& turn : turns) {
-    if (is_instruction(turn)) append_paragraph(joined.content, turn.content);
-  }
-  std::erase_if(turns, is_instruction);
-  if (places == SystemPlaces::nowhere && !turns.empty() && turns.front().role == Role::user) {
-    append_paragraph(joined.content, turns.front().content);
-    turns.erase(turns.begin());
-  }
-  turns.insert(turns.begin(), std::move(joined));
-}
-
-std::vector<Turn> arrange(const Conversation& conversation, const TemplateNeeds& needs) {
-  std::vector<Turn> turns;
-  for (const Message& message : conversation.messages) {
-    const bool is_literal = message.role == Role::user || message.role == Role::tool;
-    turns.push_back(
-        {.message = &message,
-         .role = message.role == Role::developer && !needs.knows_developer ? Role::system : message.role,
-         .content = is_literal ? jinja::all_literal(message.content) : MarkedText{.text = message.content}});
-  }
-  move_instructions(turns, needs.system);
-  if (conversation.continue_final_message) {
-    if (turns.empty()) fail("there is no message to continue");
-    turns.back().content.text += continuation_tag;
-  }
-  return turns;
-}
-
 /// `what` names the text in an error. Blank text is an empty object.
 Value read_object(Sandbox& sandbox, std::string_view text, bool is_literal, std::string_view what) {
   try {
@@ -81,21 +34,20 @@ class MessageWriter {
   MessageWriter(Sandbox& sandbox, const TemplateNeeds& needs) : sandbox_(sandbox), needs_(needs) {}
 
   Value write(Turn turn) {
-    const Message& message = *turn.message;
-    Value result = sandbox_.dict({{"role", sandbox_.string(role_names.at(static_cast<size_t>(turn.role)))},
+        Value result = sandbox_.dict({{"role", sandbox_.string(role_names.at(static_cast<size_t>(turn.role)))},
                                   {"content", sandbox_.string(std::move(turn.content))}});
-    if (!message.reasoning.empty()) {
-      const Value reasoning = sandbox_.string(message.reasoning);
+    if (!turn.reasoning.empty()) {
+      const Value reasoning = sandbox_.string(turn.reasoning);
       for (const std::string_view key : {"reasoning_content", "thinking"}) sandbox_.set(result, key, reasoning);
     }
-    if (!message.tool_calls.empty()) {
+    if (!turn.calls.empty()) {
       const Value calls = sandbox_.list();
-      for (const ToolCall& call : message.tool_calls) sandbox_.push(calls, write_call(call));
+      for (const ToolCall& call : turn.calls) sandbox_.push(calls, write_call(call));
       sandbox_.set(result, "tool_calls", calls);
     }
     if (turn.role == Role::tool) {
-      sandbox_.set(result, "tool_call_id", literal(sandbox_, message.tool_call_id));
-      const auto name = called_names_.find(message.tool_call_id);
+      sandbox_.set(result, "tool_call_id", literal(sandbox_, turn.call_id));
+      const auto name = called_names_.find(turn.call_id);
       if (name != called_names_.end()) sandbox_.set(result, "name", literal(sandbox_, name->second));
     }
     return result;
@@ -116,7 +68,7 @@ class MessageWriter {
 
   Sandbox& sandbox_;
   const TemplateNeeds& needs_;
-  std::map<std::string_view, std::string_view> called_names_;  // by id
+  std::map<std::string, std::string> called_names_;  // by id
 };
 
 Value write_tool(Sandbox& sandbox, const ToolDefinition& tool) {

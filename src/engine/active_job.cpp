@@ -27,6 +27,11 @@ size_t ActiveJob::next_snapshot(size_t interval) const {
 }
 
 Chunk ActiveJob::chunk(bool is_causal) {
+  if (!drafts.empty()) {
+    drafted_chunk_.assign(1, tokens.back());
+    drafted_chunk_.insert(drafted_chunk_.end(), drafts.begin(), drafts.end());
+    return {.sequence = &*sequence, .tokens = drafted_chunk_, .wanted = Wanted::all, .drafts = drafts.size()};
+  }
   const size_t stop = length() + planned;
   Wanted which = stop <= wanted_from ? Wanted::none : stop == wanted_from + 1 ? Wanted::last : Wanted::all;
   if (!is_causal) which = wanted;
@@ -34,27 +39,54 @@ Chunk ActiveJob::chunk(bool is_causal) {
           segments.empty() ? std::span<const int32_t>() : std::span(segments).subspan(length(), planned)};
 }
 
+std::optional<Token> ActiveJob::give_row(Decoder& decoder, size_t row, size_t index) {
+  const size_t largest = decoder.width(Output::largest) / 2;
+  const bool is_last = index + 1 == tokens.size();
+  const bool takes_largest = is_last && largest > 0 && listener->largest_needed() <= largest;
+  const std::span<const float> values = decoder.read(takes_largest ? Output::largest : output, row, 1);
+  wanted_from = index + 1;
+  const std::optional<Token> next =
+      takes_largest
+          ? listener->accept_largest({reinterpret_cast<const Token*>(values.data()), largest}, values.subspan(largest))
+          : listener->accept(index, values);
+  if (next) tokens.push_back(*next);
+  has_generated |= next.has_value();
+  return next;
+}
+
 void ActiveJob::deliver(Decoder& decoder, size_t first_row, size_t count, Wanted which) {
   if (!has_generated) listener->report({prompt_size, std::min(cached.value_or(0), length()), length()});
-  const size_t largest = decoder.width(Output::largest) / 2;
-  const bool takes_largest = which == Wanted::last && remaining() == 0 && listener->largest_needed() <= largest;
-  const Output kind = takes_largest ? Output::largest : output;
-  const size_t width = decoder.width(kind);
-  size_t index = which == Wanted::last ? length() - 1 : length() - planned;
-  for (std::span<const float> rows = decoder.read(kind, first_row, count); !rows.empty();
-       rows = rows.subspan(width), ++index) {
+  const size_t first = which == Wanted::last ? length() - 1 : length() - planned;
+  for (size_t row = 0; row < count; ++row) {
     // After a pause, tokens may be computed a second time.
-    if (index < wanted_from) continue;
-    wanted_from = index + 1;
-    const std::optional<Token> next =
-        takes_largest
-            ? listener->accept_largest({reinterpret_cast<const Token*>(rows.data()), largest}, rows.subspan(largest))
-            : listener->accept(index, rows.first(width));
-    if (next) {
-      tokens.push_back(*next);
-      has_generated = true;
-    }
+    if (first + row >= wanted_from) give_row(decoder, first_row + row, first + row);
   }
+  is_done = remaining() == 0;
+}
+
+void ActiveJob::verify(Decoder& decoder, size_t first_row) {
+  size_t accepted = 0;
+  for (;; ++accepted) {
+    const std::optional<Token> next = give_row(decoder, first_row + accepted, tokens.size() - 1);
+    is_done = !next;
+    if (is_done || accepted == drafts.size()) break;
+    if (drafting.is_from_model) drafting.model_record.add(next == drafts[accepted]);
+    if (next != drafts[accepted]) break;
+  }
+  end.drafted_tokens += drafts.size();
+  end.accepted_tokens += accepted;
+  if (before_drafts && accepted < drafts.size()) {
+    // The accepted tokens are read again with the next one, which costs rows but no step.
+    sequence = before_drafts;
+  } else {
+    sequence->keep(accepted);
+  }
+  drop_drafts();
+}
+
+void ActiveJob::drop_drafts() {
+  drafts.clear();
+  before_drafts.reset();
 }
 
 void ActiveJob::shift() {
@@ -68,6 +100,7 @@ void ActiveJob::shift() {
   wanted_from -= dropped;
   prompt_size = std::min(prompt_size, keep + 1);
   snapshot_at = keep;
+  drafting = {};
 }
 
 }  // namespace puna

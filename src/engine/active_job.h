@@ -4,8 +4,17 @@
 #include <optional>
 
 #include "engine/job.h"
+#include "engine/lookup.h"
 
 namespace puna {
+
+/// What is kept for a job in order to guess its tokens.
+struct Drafting {
+  Lookup lookup;
+  std::optional<Sequence> model_state;  // in the draft model, of tokens that are sure
+  Record model_record{0.75};
+  bool is_from_model = false;  // of the present drafts
+};
 
 /// A job that the scheduler has taken, and how far it has come. Its tokens grow as it generates.
 struct ActiveJob : Job {
@@ -19,10 +28,13 @@ struct ActiveJob : Job {
   /// The next length at which a snapshot is due, or the end of its tokens.
   size_t next_snapshot(size_t interval) const;
 
-  /// Its `planned` tokens.
+  /// Its `planned` tokens, which include its drafts.
   Chunk chunk(bool is_causal);
   /// Gives the listener the `count` rows that the chunk produced, and takes the next token.
   void deliver(Decoder& decoder, size_t first_row, size_t count, Wanted which);
+  /// The same for a chunk with drafts: it takes tokens for as long as they are the drafts.
+  void verify(Decoder& decoder, size_t first_row);
+  void drop_drafts();
   /// Drops the older half of its tokens, apart from those that it keeps. Its state must be gone.
   void shift();
 
@@ -35,7 +47,17 @@ struct ActiveJob : Job {
   size_t planned = 0;                // tokens in the coming step
   bool is_worth_caching = false;     // after that step
   bool has_generated = false;
+  bool is_done = false;
   JobEnd end;
+
+  std::vector<Token> drafts;  // for the coming step
+  Drafting drafting;
+  std::optional<Sequence> before_drafts;  // of a recurrent model, which cannot take them back otherwise
+
+ private:
+  std::optional<Token> give_row(Decoder& decoder, size_t row, size_t index);
+
+  std::vector<Token> drafted_chunk_;
 };
 
 }  // namespace puna

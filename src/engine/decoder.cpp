@@ -70,7 +70,7 @@ void Decoder::write_input(std::string_view name, std::span<const std::byte> byte
 }
 
 void Decoder::add_rows(const Chunk& chunk, size_t slot) {
-  const auto& [sequence, tokens, wanted, segments] = chunk;
+  const auto& [sequence, tokens, wanted, segments, drafts] = chunk;
   sequence->reserve(tokens.size());
   for (size_t group = 0; group < pool_.groups().size(); ++group) {
     executor_.write(pool_.groups()[group].blocks, std::as_bytes(sequence->blocks(group)), slot);
@@ -108,7 +108,7 @@ void Decoder::run(std::span<const Chunk> chunks) {
   write_input("places", std::as_bytes(std::span(places_)));
   write_input("output_rows", std::as_bytes(std::span(output_rows_)));
   executor_.run({.tokens = tokens_.size(), .outputs = output_rows_.size(), .sequences = chunks.size()});
-  for (const Chunk& chunk : chunks) chunk.sequence->advance(chunk.tokens.size());
+  for (const Chunk& chunk : chunks) chunk.sequence->advance(chunk.tokens.size() - chunk.drafts);
 }
 
 std::span<const float> Decoder::step(std::span<const Chunk> chunks) {

@@ -22,6 +22,13 @@ struct JobEnd {
   std::exception_ptr failure;
   size_t shifted_tokens = 0;  // dropped from a full context
   size_t slot = 0;
+  size_t drafted_tokens = 0;
+  size_t accepted_tokens = 0;  // of those
+};
+
+struct Guess {
+  Token token = 0;
+  double probability = 0;
 };
 
 /// Takes the model's outputs for one sequence. All its calls come from the thread that steps the scheduler.
@@ -34,11 +41,22 @@ class Listener {
   /// An exception ends this job alone.
   virtual std::optional<Token> accept(size_t index, std::span<const float> row) = 0;
   /// How many of the largest logits would give the same next token as all of them.
-  virtual size_t largest_needed() const { return SIZE_MAX; }
+  virtual size_t largest_needed() { return SIZE_MAX; }
   /// In place of `accept` for the last token, with at least so many. The tokens are in ascending order.
   virtual std::optional<Token> accept_largest(std::span<const Token> /*tokens*/, std::span<const float> /*logits*/) {
     return std::nullopt;
   }
+
+  // For drafts, which change no token. Each counts from the last token that `accept` gave.
+  /// Tokens that must come next, or whose bytes must.
+  virtual std::vector<Token> foresee() { return {}; }
+  /// How many of these might come next, each with another after it.
+  virtual size_t count_possible(std::span<const Token> drafts) { return drafts.size(); }
+  /// The token that it would take after the drafts, if these were the model's logits.
+  virtual std::optional<Guess> guess(std::span<const Token> /*drafts*/, std::span<const float> /*logits*/) {
+    return std::nullopt;
+  }
+
   /// Always the last call, whether the job is done, cancelled or has failed.
   virtual void end(const JobEnd& end) = 0;
 };
@@ -50,6 +68,7 @@ struct JobControl {
 };
 
 struct JobOptions {
+  std::optional<size_t> most_drafts;  // in a step, if fewer than the scheduler allows
   bool reuses_cache = true;
   /// When set, a full context keeps this many of its first tokens, drops half of the rest and goes on.
   std::optional<size_t> shift_keeping;

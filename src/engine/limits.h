@@ -9,6 +9,9 @@ namespace puna {
 /// and few enough that replies flow.
 inline constexpr size_t mixed_tokens = 64;
 
+/// In one step, of all its sequences together.
+inline constexpr size_t most_step_drafts = 64;
+
 struct DecoderLimits {
   size_t context = 0;             // tokens in a sequence; the program was recorded for as many
   size_t batch_tokens = 512;      // tokens in a step

@@ -32,6 +32,7 @@ Scheduler::Scheduler(Decoder& decoder, const SchedulerOptions& options)
       options_(options),
       needs_snapshots_(forgets_earlier_states(decoder.pool().groups())),
       has_quick_prompts_(reads_prompts_on_gpu(decoder.plan())),
+      drafter_(options.drafts),
       slot_tokens_(options.concurrency) {}
 
 bool Scheduler::step(const std::function<void()>& planned) {
@@ -39,7 +40,10 @@ bool Scheduler::step(const std::function<void()>& planned) {
   admit();
   trim_cache();
   if (running_.empty()) return false;
-  for (plan(); !make_room(); plan()) pause(std::prev(running_.end()));
+  draft();
+  do {
+    plan();
+  } while (!make_room() && lighten());
   planned();
   run();
   return true;
@@ -123,6 +127,25 @@ void Scheduler::start(Jobs::iterator job) {
   job->listener->report({job->prompt_size, job->length(), job->length()});
 }
 
+void Scheduler::draft() {
+  drafter_.propose(running_, decoder_.limits());
+  if (std::ranges::all_of(decoder_.pool().groups(), &StreamGroup::is_paged)) return;
+  for (ActiveJob& job : running_) {
+    if (!job.drafts.empty()) job.before_drafts = job.sequence;
+  }
+}
+
+/// Gives up the drafts, or else the youngest job. One job alone always fits, since the pool holds a whole context.
+bool Scheduler::lighten() {
+  if (std::ranges::any_of(running_, [](const ActiveJob& job) { return !job.drafts.empty(); })) {
+    std::ranges::for_each(running_, &ActiveJob::drop_drafts);
+    return true;
+  }
+  if (running_.size() == 1) return false;
+  pause(std::prev(running_.end()));
+  return true;
+}
+
 /// Half of the prompt tokens go to the oldest prompt, so that it ends, and the rest to the shortest, so that they
 /// need not wait for it.
 void Scheduler::plan() {
@@ -130,7 +153,7 @@ void Scheduler::plan() {
   size_t budget = decoder_.limits().batch_tokens;
   bool is_mixed = false;
   for (ActiveJob& job : running_) {
-    job.planned = job.is_decoding() || !decoder_.is_causal() ? job.remaining() : 0;
+    job.planned = job.is_decoding() || !decoder_.is_causal() ? job.remaining() + job.drafts.size() : 0;
     budget -= job.planned;
     if (job.planned == 0) readers_.push_back(&job);
     // The logits of a whole step would take hundreds of megabytes.
@@ -150,7 +173,7 @@ void Scheduler::plan() {
   for (ActiveJob* job : readers_) grant(*job, budget);
 }
 
-/// False when a job must pause first. One job alone always fits, since the pool holds a whole context.
+/// False when the step does not fit in the pool, even without its cache.
 bool Scheduler::make_room() {
   const BlockPool& pool = decoder_.pool();
   for (size_t group = 0; group < pool.groups().size();) {
@@ -160,7 +183,7 @@ bool Scheduler::make_room() {
     if (needed <= pool.free_blocks(group)) {
       ++group;
     } else if (!prefixes_.evict()) {
-      return running_.size() == 1;
+      return false;
     }
   }
   return true;
@@ -185,10 +208,12 @@ void Scheduler::run() {
     while (!running_.empty()) finish(running_, running_.begin());
     return;
   }
-  status_.step_time += std::chrono::steady_clock::now() - started;
+  const Seconds time = std::chrono::steady_clock::now() - started;
+  status_.step_time += time;
   status_.chunks += chunks_.size();
   ++status_.steps;
 
+  const bool is_all_decoding = readers_.empty();
   size_t row = 0;
   auto chunk = chunks_.begin();
   for (auto next = running_.begin(); next != running_.end();) {
@@ -197,18 +222,24 @@ void Scheduler::run() {
     const Wanted wanted = chunk++->wanted;
     const size_t count = wanted == Wanted::none ? 0 : wanted == Wanted::all ? job->planned : 1;
     try {
-      job->deliver(decoder_, row, count, wanted);
+      if (job->drafts.empty()) {
+        job->deliver(decoder_, row, count, wanted);
+      } else {
+        job->verify(decoder_, row);
+      }
     } catch (const std::exception&) {
       job->end.failure = std::current_exception();
     }
     row += count;
     settle(job);
   }
+  // A GPU is done only when its results have been read.
+  if (is_all_decoding) drafter_.note_step(row, has_quick_prompts_ ? std::chrono::steady_clock::now() - started : time);
 }
 
 void Scheduler::settle(Jobs::iterator job) {
   status_.longest = std::max(status_.longest, job->length());
-  if (job->end.failure || job->remaining() == 0) return finish(running_, job);
+  if (job->end.failure || job->is_done) return finish(running_, job);
   if (job->is_worth_caching) remember(*job);
   if (job->tokens.size() <= decoder_.limits().context) return;
   pause(job);
@@ -221,12 +252,14 @@ void Scheduler::remember(const ActiveJob& job) {
 
 void Scheduler::pause(Jobs::iterator job) {
   ++status_.pauses;
+  drafter_.release(*job);
   remember(*job);
   job->sequence.reset();
   move_in_order(running_, job, waiting_);
 }
 
 void Scheduler::finish(Jobs& jobs, Jobs::iterator job) {
+  drafter_.release(*job);
   remember(*job);
   if (job->sequence) slot_tokens_[job->end.slot].assign(job->tokens.data(), job->tokens.data() + job->length());
   const std::shared_ptr<Listener> listener = std::move(job->listener);

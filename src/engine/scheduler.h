@@ -6,6 +6,7 @@
 
 #include "base/units.h"
 #include "engine/active_job.h"
+#include "engine/drafter.h"
 #include "engine/prefix_tree.h"
 
 namespace puna {
@@ -16,6 +17,7 @@ struct SchedulerOptions {
   size_t cache_bytes = SIZE_MAX;
   /// For a model whose state cannot be truncated: the tokens between two snapshots of a prompt, or 0.
   size_t snapshot_interval = 4096;
+  DraftOptions drafts;
 };
 
 struct SchedulerStatus {
@@ -72,6 +74,8 @@ class Scheduler {
   bool will_be_cached(const ActiveJob& job) const;
   bool has_room_for(const ActiveJob& job) const;
   void start(Jobs::iterator job);
+  void draft();
+  bool lighten();
   void plan();
   bool make_room();
   void run();
@@ -84,6 +88,7 @@ class Scheduler {
   SchedulerOptions options_;
   bool needs_snapshots_;
   bool has_quick_prompts_;
+  Drafter drafter_;
   PrefixTree prefixes_;
   Jobs waiting_;
   Jobs running_;

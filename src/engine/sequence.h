@@ -41,6 +41,12 @@ class Sequence {
   void reserve(size_t count);
   /// Counts tokens that a step has written, and gives back the blocks that their windows have left.
   void advance(size_t count);
+  /// Counts some of the drafts that a step has written, and gives back the blocks of the others. A recurrence has
+  /// taken in all of them.
+  void keep(size_t drafts) {
+    advance(drafts);
+    truncate(length_);
+  }
   std::span<const int32_t> blocks(size_t group) const { return tables_[group]; }
 
  private:

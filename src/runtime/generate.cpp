@@ -34,7 +34,12 @@ class Generation final : public Listener {
     return accept_largest({}, logits);
   }
 
-  size_t largest_needed() const override { return reply_.largest_needed(); }
+  size_t largest_needed() override { return reply_.largest_needed(); }
+  std::vector<Token> foresee() override { return reply_.foresee(); }
+  size_t count_possible(std::span<const Token> drafts) override { return reply_.count_possible(drafts); }
+  std::optional<Guess> guess(std::span<const Token> drafts, std::span<const float> logits) override {
+    return reply_.guess(drafts, logits);
+  }
 
   std::optional<Token> accept_largest(std::span<const Token> tokens, std::span<const float> logits) override {
     is_read_ = true;
@@ -50,6 +55,8 @@ class Generation final : public Listener {
 
   void end(const JobEnd& end) override {
     const StopReason reason = is_read_ ? reply_.stop_reason().value_or(StopReason::cancelled) : StopReason::cancelled;
+    usage_.drafted_tokens = end.drafted_tokens;
+    usage_.accepted_tokens = end.accepted_tokens;
     send_(ReplySummary{reason, reply_.stop_string(), reply_.seed(), usage_, end});
   }
 

@@ -9,6 +9,7 @@
 
 #include "base/token.h"
 #include "base/units.h"
+#include "chat/call_reader.h"
 #include "engine/job.h"
 #include "sampling/logits.h"
 #include "sampling/settings.h"
@@ -21,7 +22,7 @@ struct Prompt {
   /// Where the next prompt may first differ from this one and its reply; by default, before the last token.
   std::optional<size_t> snapshot_at;
   bool is_continued = true;  // the reply is more of the same text, so its leading space is kept
-  bool opens_reasoning = false;
+  ReasoningStart reasoning = ReasoningStart::possible;
 };
 
 /// Where the reasoning at the start of a reply goes. Unless it is `unparsed`, stop strings apply only after it.
@@ -37,6 +38,9 @@ struct ReplyOptions {
   bool are_after_sampling = false;              // those figures are among the tokens that the sampler's stages leave
   bool scores_prompt = false;                   // the prompt's tokens get them too
   ReasoningFormat reasoning = ReasoningFormat::unparsed;
+  std::optional<size_t> reasoning_budget;  // in tokens
+  std::string budget_message;              // ends reasoning that is cut short
+  std::shared_ptr<const ReplyRules> rules;  // from `chat_rules` or `text_rules`; by default, none but think tags
   // For completing code: end at a line that is indented less, and at the first line's end after this time.
   size_t least_indentation = 0;
   std::optional<Seconds> most_time;
@@ -48,6 +52,8 @@ struct Usage {
   size_t cached_tokens = 0;
   size_t prompt_tokens = 0;  // without the cached
   size_t generated_tokens = 0;
+  size_t drafted_tokens = 0;  // these two are known at the end
+  size_t accepted_tokens = 0;
   Seconds queue_time{};
   Seconds prompt_time{};
   Seconds generation_time{};  // from the first token to the last
@@ -67,7 +73,9 @@ std::string describe_speed(const Usage& usage);
 struct ReplyPiece {
   Token token = 0;
   std::string text;  // valid UTF-8; it lags while a character, a tag or a stop string may be incomplete
+  size_t preamble_size = 0;  // how much of that is reasoning and its markers
   std::string reasoning;
+  std::vector<CallPiece> calls;
   std::optional<LogProbabilities> log_probabilities;
   Usage usage;
 };

@@ -113,7 +113,7 @@ void Hardware::open_gpu() {
 }
 
 void Hardware::place(Program& program, const DecoderLimits& limits) {
-  if (!gpu_) return;
+  if (!uses_gpu()) return;
   // The few more bytes that this takes must be counted too.
   Program whole = program;
   add_largest_logits(whole, devices_);
@@ -124,19 +124,24 @@ void Hardware::place(Program& program, const DecoderLimits& limits) {
                  format_bytes(gpu_->free_bytes()), gpu_->name(),
                  options_.most_gpu_bytes == SIZE_MAX ? "--fit-target" : "--device-ram");
     devices_.erase(devices_.begin());
-    gpu_.reset();
+    if (!is_shared_) gpu_.reset();
   }
   place_again(program);
 }
 
 void Hardware::place_again(Program& program) const {
-  if (!gpu_) return;
+  if (!uses_gpu()) return;
   program.host_share = share_;
   add_largest_logits(program, devices_);
 }
 
+void Hardware::place_beside(Program& program, const DecoderLimits& limits, const OffloadOptions& offload) {
+  is_shared_ = true;
+  if (uses_gpu()) program.host_share = choose_host_share(program, devices_, limits, offload);
+}
+
 void Hardware::report(const Plan& plan, const DecoderLimits& limits) const {
-  if (!gpu_) return;
+  if (!uses_gpu()) return;
   for (size_t device = 0; device < devices_.size(); ++device) {
     if (const std::string share = describe_share(plan, device, limits); !share.empty())
       log::info("{} holds {}", devices_[device]->name(), share);

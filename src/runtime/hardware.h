@@ -34,17 +34,20 @@ class Hardware {
 
   std::span<Device* const> devices() const { return devices_; }
   /// In `list_gpus`, if one is used.
-  std::optional<size_t> gpu() const { return gpu_ ? std::optional(gpu_index_) : std::nullopt; }
+  std::optional<size_t> gpu() const { return uses_gpu() ? std::optional(gpu_index_) : std::nullopt; }
 
   /// Shares a program out so that it fits with these limits. It gives up a GPU that has room for nothing.
   void place(Program& program, const DecoderLimits& limits);
   /// Places another recording of the same model likewise.
   void place_again(Program& program) const;
+  /// Shares out a second model's program, before the first one's.
+  void place_beside(Program& program, const DecoderLimits& limits, const OffloadOptions& offload);
   /// Says what each device holds, and which ops the GPU lacks.
   void report(const Plan& plan, const DecoderLimits& limits) const;
 
  private:
   void open_gpu();
+  bool uses_gpu() const { return devices_.size() > 1; }
 
   HardwareOptions options_;
   std::unique_ptr<Device> cpu_;
@@ -52,6 +55,7 @@ class Hardware {
   size_t gpu_index_ = 0;
   std::vector<Device*> devices_;
   HostShare share_;
+  bool is_shared_ = false;  // with a second model
 };
 
 }  // namespace puna

@@ -99,7 +99,12 @@ LoadedModel::LoadedModel(Checkpoint checkpoint, const LoadOptions& options)
 
   limits.sequences = options.concurrency + (forgets_earlier_states(program.groups) ? options.snapshots : 0);
   limits.sure_sequences = sure_sequences;
-  if (program.outputs.contains("logits")) limits.output_rows = options.concurrency + mixed_tokens;
+  if (program.outputs.contains("logits")) {
+    limits.output_rows = options.concurrency + mixed_tokens + (options.drafts.most > 0 ? most_step_drafts : 0);
+    // It comes first, so that the larger model is fitted to what it leaves.
+    if (!options.draft_model.path.empty() && options.drafts.most > 0)
+      draft_decoder_ = load_draft_model(options.draft_model, tokenizer_, hardware_, limits);
+  }
   const bool fits_context = options.context == 0 && options.fit;
   // As in llama.cpp, the context shrinks before any weights leave the GPU.
   DecoderLimits least = limits;
@@ -121,10 +126,12 @@ LoadedModel::LoadedModel(Checkpoint checkpoint, const LoadOptions& options)
   // A pool for one job and its snapshots needs no further limit.
   const size_t cache_bytes =
       options.concurrency == 1 && options.cache_bytes == 0 ? SIZE_MAX : options.cache_bytes + budget_.context;
+  DraftOptions drafts = options.drafts;
+  drafts.model = draft_decoder_.get();
   scheduler_ = std::make_unique<Scheduler>(
       *decoder_, SchedulerOptions{.concurrency = std::min(options.concurrency, limits.sequences),
                                   .cache_bytes = cache_bytes,
-                                  .snapshot_interval = options.snapshot_interval});
+                                  .snapshot_interval = options.snapshot_interval, .drafts = drafts});
   if (limits.context > trained && !options.architecture_overrides.contains("rope.scaling.factor")) {
     log::warning("the model was trained for {} tokens, and may write nonsense past them", trained);
   }
@@ -143,6 +150,11 @@ void LoadedModel::load_template(const Metadata& metadata, const LoadOptions& opt
   const auto text = [&](std::optional<Token> token) { return token ? std::string(tokenizer_.bytes(*token)) : ""; };
   chat_template_.emplace(template_source_,
                          TemplateTokens{.bos = text(tokenizer_.special().bos), .eos = text(tokenizer_.special().eos)});
+}
+
+const grammar::TokenIndex& LoadedModel::token_index() const {
+  std::call_once(has_token_index_, [&] { token_index_.emplace(tokenizer_, sampler_vocabulary().size); });
+  return *token_index_;
 }
 
 SamplerVocabulary LoadedModel::sampler_vocabulary() const {

@@ -2,15 +2,18 @@
 
 #include <cstddef>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 
 #include "base/error.h"
 #include "chat/chat_template.h"
+#include "chat/reply_syntax.h"
 #include "engine/memory_plan.h"
 #include "engine/scheduler.h"
 #include "formats/checkpoint.h"
 #include "layers/pooling.h"
+#include "runtime/draft_loading.h"
 #include "runtime/hardware.h"
 #include "sampling/settings.h"
 #include "sampling/vocabulary.h"
@@ -32,6 +35,9 @@ struct LoadOptions {
   size_t snapshot_interval = SchedulerOptions().snapshot_interval;
   CacheTypes cache_types;
   bool saves_state = false;  // take the fingerprint that saved states need, which reads all weights once more
+
+  DraftOptions drafts{.most = 16};  // without its model
+  DraftModelOptions draft_model;
 
   Metadata overrides;
   Metadata architecture_overrides;  // keys without the architecture's name, such as "rope.freq_base"
@@ -69,6 +75,10 @@ class LoadedModel {
   /// Whether the template is the one that the model was trained with.
   bool has_own_template() const { return has_own_template_; }
 
+  ReplySyntax syntax() const { return chat_template_ ? chat_template_->syntax() : ReplySyntax(); }
+  /// The first call takes a moment.
+  const grammar::TokenIndex& token_index() const;
+
   const SamplerSettings& sampler_defaults() const { return sampler_defaults_; }
   SamplerVocabulary sampler_vocabulary() const;
 
@@ -95,8 +105,11 @@ class LoadedModel {
   MemoryBudget budget_;
   uint64_t fingerprint_ = 0;
   Hardware hardware_;
+  std::unique_ptr<Decoder> draft_decoder_;
   std::unique_ptr<Decoder> decoder_;
   std::unique_ptr<Scheduler> scheduler_;
+  mutable std::once_flag has_token_index_;
+  mutable std::optional<grammar::TokenIndex> token_index_;
 };
 
 }  // namespace puna

@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 #include "base/strings.h"
-#include "chat/reasoning.h"
 
 namespace puna {
 namespace {
@@ -32,14 +31,24 @@ std::vector<Token> encode(const LoadedModel& model, const Conversation& conversa
   return encode(model, render(model, conversation));
 }
 
-/// Whether the last tag of the prompt opens reasoning, and the template or the assistant wrote it.
-bool opens_reasoning(const MarkedText& prompt, const Conversation& conversation) {
-  const std::string_view text = prompt.text;
-  const size_t tag = text.rfind(reasoning_opening);
-  if (tag == std::string_view::npos || (!prompt.literal.empty() && prompt.literal.back().end > tag)) return false;
-  const std::string_view rest = text.substr(tag + reasoning_opening.size());
-  return trim(rest).empty() ||
-         (conversation.continue_final_message && rest.find(reasoning_closing) == std::string_view::npos);
+/// Only the template's own ending, or the message that is being continued, can open or close the reasoning.
+ReasoningStart find_reasoning(const ReasoningSyntax& syntax, const MarkedText& prompt, const Conversation& conversation) {
+  std::string_view text = std::string_view(prompt.text).substr(prompt.literal.empty() ? 0 : prompt.literal.back().end);
+  const std::string opening = syntax.opening.write();
+  const std::string closing = syntax.closing.write();
+  if (conversation.continue_final_message) {
+    const std::string_view content = trim(conversation.messages.back().content);
+    if (content.find(opening) != content.npos || content.find(closing) != content.npos)
+      return content.find(closing) == content.npos ? ReasoningStart::open : ReasoningStart::past;
+    text = text.substr(0, text.rfind(content));
+    if (!content.empty()) return trim(text).ends_with(opening) ? ReasoningStart::open : ReasoningStart::past;
+  } else if (!conversation.add_generation_prompt) {
+    return ReasoningStart::possible;
+  }
+  if (trim(text).ends_with(opening)) return ReasoningStart::open;
+  // For gpt-oss, the closing is also how the last message ends and the reply starts.
+  const bool is_closed = trim(text).ends_with(closing) && !syntax.ignored.mentions(closing);
+  return is_closed ? ReasoningStart::past : ReasoningStart::possible;
 }
 
 }  // namespace
@@ -56,7 +65,7 @@ Prompt chat_prompt(const LoadedModel& model, const Conversation& conversation) {
   const MarkedText text = render(model, conversation);
   Prompt prompt{.tokens = encode(model, text),
                 .is_continued = conversation.continue_final_message,
-                .opens_reasoning = opens_reasoning(text, conversation)};
+                .reasoning = find_reasoning(*model.syntax().reasoning, text, conversation)};
   if (model.needs_snapshots() && conversation.add_generation_prompt && !conversation.continue_final_message) {
     // The next prompt may open this reply in another way, such as without its reasoning.
     Conversation history = conversation;
@@ -65,6 +74,21 @@ Prompt chat_prompt(const LoadedModel& model, const Conversation& conversation) {
     prompt.snapshot_at = std::ranges::mismatch(settled, prompt.tokens).in1 - settled.begin();
   }
   return prompt;
+}
+
+std::shared_ptr<const ReplyRules> chat_rules(const LoadedModel& model, const Conversation& conversation,
+                                             const Prompt& prompt, const std::optional<grammar::Format>& format) {
+  ReplyRules rules{.syntax = model.syntax(), .reasoning = prompt.reasoning};
+  const auto may_call = [&](const ToolDefinition& tool) { return conversation.may_call(tool); };
+  if (format || std::ranges::any_of(conversation.tools, may_call))
+    constrain(rules, conversation, format, model.token_index());
+  return std::make_shared<ReplyRules>(std::move(rules));
+}
+
+std::shared_ptr<const ReplyRules> text_rules(const LoadedModel& model, const std::optional<grammar::Format>& format) {
+  ReplyRules rules;
+  if (format) constrain(rules, {}, format, model.token_index());
+  return std::make_shared<ReplyRules>(std::move(rules));
 }
 
 Prompt infill_prompt(const LoadedModel& model, const Infill& infill) {

@@ -16,6 +16,11 @@ Prompt text_prompt(const LoadedModel& model, std::string_view text);
 /// The conversation through the model's template. Fails when there is none.
 Prompt chat_prompt(const LoadedModel& model, const Conversation& conversation);
 
+/// For the reply to a prompt of either kind. They fail on a fault in the format, or with a ToolError.
+std::shared_ptr<const ReplyRules> chat_rules(const LoadedModel& model, const Conversation& conversation,
+                                             const Prompt& prompt, const std::optional<grammar::Format>& format);
+std::shared_ptr<const ReplyRules> text_rules(const LoadedModel& model, const std::optional<grammar::Format>& format);
+
 /// A gap in a file. All its texts are plain text.
 struct Infill {
   std::string prefix;

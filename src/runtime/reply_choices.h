@@ -9,8 +9,9 @@ namespace puna {
 
 /// How replies are made, as far as is known before the model and the prompt are.
 struct ReplyChoices {
-  ReplyOptions options;  // without its sampling and its context shift
+  ReplyOptions options;  // without its sampling, its rules and its context shift
   SamplerChoices sampling;
+  std::optional<grammar::Format> format;
   bool shift_context = false;
   std::optional<size_t> keep = 0;  // empty for the whole prompt
 

@@ -110,8 +110,17 @@ Token Sampler::sample(std::span<const float> logits, std::span<const Token> toke
     const double surprise = -Softmax(candidates.logits()).log_probability(drawn) / std::numbers::ln2;
     most_surprise_ -= settings_.mirostat_eta * (surprise - settings_.mirostat_tau);
   }
+  return take(candidates.token(drawn));
+}
+
+Token Sampler::guess(std::span<const float> logits, std::span<const Token> tokens, size_t ahead) const {
+  const Candidates candidates = shortlist(logits, tokens);
+  return candidates.token(noise(Noise::Purpose::token, ahead).draw(candidates));
+}
+
+Token Sampler::take(Token token) {
   ++generated_;
-  return history_.emplace_back(candidates.token(drawn));
+  return history_.emplace_back(token);
 }
 
 }  // namespace puna

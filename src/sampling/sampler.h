@@ -22,6 +22,10 @@ class Sampler {
   /// Chooses the next token and counts it as generated. Fails on logits that are not numbers.
   /// The logits are of all tokens, or of `tokens`, which are at least the `largest_needed`.
   Token sample(std::span<const float> logits, std::span<const Token> tokens = {});
+  /// What `sample` would choose `ahead` tokens from now. The noise is the same, so two models mostly agree.
+  Token guess(std::span<const float> logits, std::span<const Token> tokens, size_t ahead) const;
+  /// Counts a token that was not its choice.
+  Token take(Token token);
   /// How many of the largest logits decide the next token.
   size_t largest_needed() const;
   /// What `sample` would draw from, after every stage.
@@ -35,7 +39,7 @@ class Sampler {
 
  private:
   void apply(SamplerStage stage, Candidates& candidates) const;
-  Noise noise(Noise::Purpose purpose) const { return {seed_, choice_, generated_, purpose}; }
+  Noise noise(Noise::Purpose purpose, size_t ahead = 0) const { return {seed_, choice_, generated_ + ahead, purpose}; }
 
   SamplerSettings settings_;
   SamplerVocabulary vocabulary_;

@@ -20,6 +20,8 @@ class TextStream {
   std::string push(Token token);
   /// U+FFFD when the text ended inside a character, otherwise nothing.
   std::string finish();
+  /// Whether the text so far ends inside a character.
+  bool is_holding() const { return !held_.empty(); }
 
  private:
   const Tokenizer* tokenizer_;

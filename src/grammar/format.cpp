@@ -1,0 +1,36 @@
+#include "grammar/format.h"
+
+#include "base/log.h"
+#include "grammar/gbnf.h"
+#include "grammar/regex.h"
+#include "grammar/schema_writer.h"
+
+namespace puna::grammar {
+namespace {
+
+Language compile_schema(Automaton& automaton, const Format& format) {
+  SchemaReader reader(automaton, format.source);
+  const Language value = SchemaWriter(automaton, reader.schemas(), {}).value(reader.root());
+  report_unenforced(reader, format.is_strict, "the schema");
+  automaton.finish();
+  return value;
+}
+
+}  // namespace
+
+void report_unenforced(const SchemaReader& reader, bool is_strict, std::string_view owner) {
+  for (const auto& [keyword, reason] : reader.unenforced()) {
+    if (is_strict) fail("{} cannot be enforced: {}", keyword, reason);
+    log::warning_once(fmt::format("{} of {} is not enforced: {}", keyword, owner, reason));
+  }
+}
+
+Language compile_format(Automaton& automaton, const Format& format, const TokenIndex& tokens) {
+  const Language language = format.kind == Format::Kind::gbnf    ? compile_gbnf(automaton, format.source, tokens)
+                            : format.kind == Format::Kind::regex ? compile_regex(automaton, format.source)
+                                                                 : compile_schema(automaton, format);
+  if (!automaton.is_possible(language)) fail("no text can satisfy it");
+  return language;
+}
+
+}  // namespace puna::grammar
