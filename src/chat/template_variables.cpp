@@ -101,6 +101,9 @@ Value template_variables(Sandbox& sandbox, const Conversation& conversation, con
     if (sandbox.find(variables, sandbox.string(name)) == nullptr) sandbox.set(variables, name, sandbox.string(*token));
   }
 
+  if (!conversation.reasoning_effort.empty() && sandbox.find(variables, sandbox.string("reasoning_effort")) == nullptr)
+    sandbox.set(variables, "reasoning_effort", sandbox.string(conversation.reasoning_effort));
+
   const Value messages = sandbox.list();
   MessageWriter writer(sandbox, needs);
   for (Turn& turn : arrange(conversation, needs)) sandbox.push(messages, writer.write(std::move(turn)));

@@ -23,45 +23,8 @@ void accept_hardware_options(OptionTable& options) {
                   "--cache-reuse N $LLAMA_ARG_CACHE_REUSE", "-dt --defrag-thold N $LLAMA_ARG_DEFRAG_THOLD"});
 }
 
-void accept_draft_options(OptionTable& options) {
-  options.accept(
-      "tokens are not drafted, which changes only the speed",
-      {"-md --model-draft --spec-draft-model FILE $LLAMA_ARG_SPEC_DRAFT_MODEL",
-       "-hfd -hfrd --hf-repo-draft --spec-draft-hf REPO $LLAMA_ARG_SPEC_DRAFT_HF_REPO",
-       "-ngld --gpu-layers-draft --n-gpu-layers-draft --spec-draft-ngl N $LLAMA_ARG_N_GPU_LAYERS_DRAFT",
-       "--spec-type TYPE $LLAMA_ARG_SPEC_TYPE",
-       "--spec-default",
-       "--spec-draft-n-max N $LLAMA_ARG_SPEC_DRAFT_N_MAX",
-       "--draft --draft-n --draft-max N $LLAMA_ARG_DRAFT_MAX",
-       "--spec-draft-n-min N $LLAMA_ARG_SPEC_DRAFT_N_MIN",
-       "--draft-min --draft-n-min N $LLAMA_ARG_DRAFT_MIN",
-       "--spec-draft-p-min --draft-p-min P $LLAMA_ARG_SPEC_DRAFT_P_MIN",
-       "--spec-draft-p-split --draft-p-split P $LLAMA_ARG_SPEC_DRAFT_P_SPLIT",
-       "-cd --ctx-size-draft N",
-       "-ctkd --cache-type-k-draft --spec-draft-type-k TYPE $LLAMA_ARG_SPEC_DRAFT_CACHE_TYPE_K",
-       "-ctvd --cache-type-v-draft --spec-draft-type-v TYPE $LLAMA_ARG_SPEC_DRAFT_CACHE_TYPE_V",
-       "-devd --device-draft --spec-draft-device LIST",
-       "-otd --override-tensor-draft --spec-draft-override-tensor LIST",
-       "-cmoed --cpu-moe-draft --spec-draft-cpu-moe $LLAMA_ARG_SPEC_DRAFT_CPU_MOE",
-       "-ncmoed --n-cpu-moe-draft --spec-draft-n-cpu-moe --spec-draft-ncmoe N $LLAMA_ARG_SPEC_DRAFT_N_CPU_MOE",
-       "-td --threads-draft --spec-draft-threads N",
-       "-tbd --threads-batch-draft --spec-draft-threads-batch N",
-       "-Cd --cpu-mask-draft --spec-draft-cpu-mask MASK",
-       "-Cbd --cpu-mask-batch-draft --spec-draft-cpu-mask-batch MASK",
-       "-Crd --cpu-range-draft --spec-draft-cpu-range RANGE",
-       "--cpu-strict-draft --spec-draft-cpu-strict --cpu-strict-batch-draft --spec-draft-cpu-strict-batch N",
-       "--prio-draft --spec-draft-prio --prio-batch-draft --spec-draft-prio-batch N",
-       "--poll-draft --spec-draft-poll --poll-batch-draft --spec-draft-poll-batch N",
-       "--spec-ngram-size-n --spec-ngram-size-m --spec-ngram-min-hits N",
-       "--spec-ngram-mod-n-min --spec-ngram-mod-n-max --spec-ngram-mod-n-match N",
-       "--spec-ngram-simple-size-n --spec-ngram-simple-size-m --spec-ngram-simple-min-hits N",
-       "--spec-ngram-map-k-size-n --spec-ngram-map-k-size-m --spec-ngram-map-k-min-hits N",
-       "--spec-ngram-map-k4v-size-n --spec-ngram-map-k4v-size-m --spec-ngram-map-k4v-min-hits N"});
-}
-
 void add_text_options(OptionTable& options) {
   options.accept("templates are always Jinja", {"--jinja !--no-jinja $LLAMA_ARG_JINJA"});
-  options.accept("reasoning is never cut short", {"--reasoning-budget-message TEXT $LLAMA_ARG_THINK_BUDGET_MESSAGE"});
   options.accept("requests are always batched",
                  {"-cb --cont-batching !-nocb !--no-cont-batching $LLAMA_ARG_CONT_BATCHING"});
   options.accept(
@@ -78,16 +41,13 @@ void refuse_options(OptionTable& options) {
   options.refuse("adapters are not supported; use a model that has the adapter merged into it",
                  {"--lora FILE", "--lora-scaled FILE:SCALE", "--control-vector FILE",
                   "--control-vector-scaled FILE:SCALE", "--control-vector-layer-range RANGE"});
-  options.refuse(
-      "constrained output is not supported; ask for the format in the prompt",
-      {"--grammar GRAMMAR", "--grammar-file FILE", "-j --json-schema SCHEMA", "-jf --json-schema-file FILE"});
   options.refuse("adaptive-p is not supported; use --min-p or --mirostat",
                  {"--adaptive-target P =-1", "--adaptive-decay N =0.9"});
   options.refuse("this way to stretch positions is not supported; use --rope-scaling yarn or linear",
                  {"--yarn-ext-factor N $LLAMA_ARG_YARN_EXT_FACTOR =-1", "-gan --grp-attn-n N $LLAMA_ARG_GRP_ATTN_N =1",
                   "-gaw --grp-attn-w N $LLAMA_ARG_GRP_ATTN_W =512"});
   options.refuse("give it to the template with --chat-template-kwargs",
-                 {"--reasoning-effort LEVEL", "--reasoning-preserve"});
+{"--reasoning-preserve"});
   options.refuse("name the model with -m or -hf",
                  {"-dr --docker-repo NAME $LLAMA_ARG_DOCKER_REPO", "--gpt-oss-20b-default", "--gpt-oss-120b-default",
                   "--vision-gemma-4b-default", "--vision-gemma-12b-default"});
@@ -110,7 +70,6 @@ void accept_serving_options(OptionTable& options) {
 
 void add_absent_options(OptionTable& options) {
   accept_hardware_options(options);
-  accept_draft_options(options);
   add_text_options(options);
   refuse_options(options);
 }

@@ -19,31 +19,38 @@ void Dialogue::clear() {
   last_text_.reset();
 }
 
-std::string Dialogue::generate(const Prompt& prompt, const std::string& text, const std::atomic<bool>& interrupted) {
+Message Dialogue::generate(const Prompt& prompt, std::shared_ptr<const ReplyRules> rules, const std::string& text, const std::atomic<bool>& interrupted) {
   ReplyOptions reply = options_.reply.for_model(*model_, prompt.tokens.size());
+  reply.rules = std::move(rules);
+  if (model_->chat_template()) reply.reasoning = ReasoningFormat::both;
   // Under one seed, every reply would otherwise lean towards the same tokens.
   reply.choice = replies_++;
   if (log::enabled(log::Level::debug)) {
     log::debug("the prompt is:\n{}",
                without_controls(model_->tokenizer().decode(prompt.tokens, {.show_special = true})));
   }
+  Message message{.role = Role::assistant};
   ReplyPrinter printer;
   if (options_.shows_prompt) printer.print(model_->chat_template() ? text + "\n" : text);
   const ReplySummary summary = puna::generate(*model_, prompt, reply, [&](const ReplyEvent& event) {
     printer.show(event);
+    if (const auto* piece = std::get_if<ReplyPiece>(&event)) {
+      message.reasoning += piece->reasoning;
+      message.content.append(piece->text, piece->preamble_size);
+    }
     return !interrupted;
   });
   printer.finish(summary);
   if (options_.shows_speed) log::info("{}", describe_speed(summary.usage));
   if (options_.profile) fmt::print(stderr, "{}\n", std::exchange(*options_.profile, {}).table());
-  return printer.reply();
+  return message;
 }
 
 void Dialogue::answer(const std::string& text, const std::atomic<bool>& interrupted) {
   last_text_ = text;
   before_last_ = conversation_;
   if (!model_->chat_template()) {
-    generate(text_prompt(*model_, text), text, interrupted);
+    generate(text_prompt(*model_, text), text_rules(*model_, options_.reply.format), text, interrupted);
     return;
   }
   Conversation next = conversation_;
@@ -54,9 +61,9 @@ void Dialogue::answer(const std::string& text, const std::atomic<bool>& interrup
     log::info("dropping the oldest {} to make room in the context of {} tokens",
               dropped == 1 ? "turn" : fmt::format("{} turns", dropped), model_->context());
   }
-  std::string reply = generate(prompt, text, interrupted);
-  if (reply.empty() && interrupted) return;
-  next.messages.push_back({.role = Role::assistant, .content = std::move(reply)});
+  Message reply = generate(prompt, chat_rules(*model_, next, prompt, options_.reply.format), text, interrupted);
+  if (reply.content.empty() && reply.reasoning.empty() && interrupted) return;
+  next.messages.push_back(std::move(reply));
   conversation_ = std::move(next);
 }
 

@@ -10,14 +10,14 @@ namespace {
 
 size_t parse_mebibytes(std::string_view text) { return size_t{parse_value<uint32_t>(text)} << 20; }
 
+}  // namespace
+
 /// llama.cpp also writes these two words as -1 and -2.
 std::optional<size_t> parse_layers(std::string_view text) {
   const std::string word = lower_case(trim(text));
   const int64_t layers = word == "auto" ? -1 : word == "all" ? -2 : parse_integer(text, -2);
   return layers == -1 ? std::nullopt : std::optional(layers < 0 ? SIZE_MAX : static_cast<size_t>(layers));
 }
-
-}  // namespace
 
 Setter for_gpu(HardwareOptions& hardware, std::string_view flag, Setter set) {
   return [&flags = hardware.gpu_flags, flag, set = std::move(set)](std::string_view text) {

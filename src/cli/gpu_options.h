@@ -15,5 +15,7 @@ void set_devices(HardwareOptions& hardware, std::string_view list, char separato
 Setter for_gpu(HardwareOptions& hardware, std::string_view flag, Setter set);
 /// -mg, -fitt and --device-ram.
 void add_card_options(OptionTable& options, HardwareOptions& hardware, bool with_variables);
+/// The value of -ngl; nothing for what fits.
+std::optional<size_t> parse_layers(std::string_view text);
 
 }  // namespace puna::cli

@@ -31,10 +31,7 @@ void ReplyPrinter::print(std::string_view text) {
 }
 
 void ReplyPrinter::show(const ReplyEvent& event) {
-  if (const auto* piece = std::get_if<ReplyPiece>(&event)) {
-    reply_ += piece->text;
-    return print(piece->text);
-  }
+  if (const auto* piece = std::get_if<ReplyPiece>(&event)) return print(piece->text);
   const auto& progress = std::get<PromptProgress>(event);
   if (may_show_progress_ && progress.done < progress.total && progress.total - progress.cached >= long_prompt) {
     fmt::print(stderr, "\rreading the prompt: {} of {} tokens", progress.done, progress.total);

@@ -18,9 +18,6 @@ class ReplyPrinter {
   /// Ends the line, and says why the reply stopped where that is not plain.
   void finish(const ReplySummary& summary);
 
-  /// The pieces so far.
-  const std::string& reply() const { return reply_; }
-
  private:
   void clear_progress();
 
@@ -28,7 +25,6 @@ class ReplyPrinter {
   bool may_show_progress_;
   bool shows_progress_ = false;
   bool is_in_line_ = false;
-  std::string reply_;
 };
 
 }  // namespace puna::cli

@@ -6,6 +6,7 @@
 #include "base/strings.h"
 #include "base/terminal.h"
 #include "cli/chat_loop.h"
+#include "cli/draft_options.h"
 #include "cli/gpu_options.h"
 #include "cli/shared_options.h"
 #include "cli/user_text.h"
@@ -33,6 +34,7 @@ struct TextSource {
 
 struct RunOptions {
   ModelReference model;
+  ModelReference draft_model;
   LoadOptions load;
   DialogueOptions dialogue;
   ChatLoopOptions loop;
@@ -86,9 +88,10 @@ void add_run_options(OptionTable& options, RunOptions& run) {
   options.section("Model");
   add_model_options(options, run.model);
   add_prompt_options(options, run);
-  add_template_options(options, run.load, run.dialogue.opening);
+  add_template_options(options, run.load, run.dialogue.opening, run.dialogue.reply.options);
   add_reply_options(options, run.dialogue.reply);
   add_load_options(options, run.load);
+  add_draft_options(options, run.load, run.draft_model);
   add_gpu_options(options, run.load.hardware, run.lists_devices);
   options.section("Information");
   options.add("--profile", "print each op's time, GB/s and GOP/s after each reply", [&run](std::string_view on) {
@@ -142,9 +145,10 @@ void run(OptionTable& options) {
   // A model that was never taught to chat continues text, unless the user insists.
   run.load.chat = run.conversation != false;
   run.load.needs_template = run.conversation == true || !run.dialogue.opening.messages.empty();
-  LoadedModel model(open_checkpoint(path), run.load);
+  LoadedModel model(open_checkpoint(path), with_draft_model(run.load, run.draft_model, run.model));
   if (!model.can_generate()) fail("the model only embeds or ranks text; use `puna embed` or `puna serve`");
   if (run.load.chat && !model.chat_template()) log::info("the model has no chat template, so it continues the text");
+  check_format(model, run.dialogue.reply);
   Dialogue dialogue(model, run.dialogue);
   if (!is_chat) return dialogue.answer(*prompt, false);
   if (is_terminal(StandardStream::input)) {

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/strings.h"
 #include "cli/user_text.h"
+#include "runtime/prompts.h"
 
 namespace puna::cli {
 namespace {
@@ -76,6 +77,28 @@ void add_rope_options(OptionTable& options, Metadata& changes) {
               number("rope.scaling.yarn_beta_slow"));
 }
 
+void add_format_options(OptionTable& options, std::optional<grammar::Format>& format) {
+  using Kind = grammar::Format::Kind;
+  const auto store_as = [&format](Kind kind, bool is_file = false) {
+    return [&format, kind, is_file](std::string_view text) {
+      format = {kind, is_file ? read_user_text(text) : std::string(text)};
+      // Only a grammar may name tokens, so the others can be checked before the model loads.
+      grammar::Automaton trial;
+      try {
+        if (kind != Kind::gbnf) compile_format(trial, *format, grammar::TokenIndex({}));
+      } catch (const Error& error) {
+        fail_usage("{}", error.what());
+      }
+    };
+  };
+  options.add("-j --json-schema SCHEMA", "answer with JSON that this JSON Schema allows", store_as(Kind::schema));
+  options.add("-jf --json-schema-file FILE", "the same from a file", store_as(Kind::schema, true));
+  options.add("--grammar GRAMMAR", "answer in this GBNF grammar", store_as(Kind::gbnf));
+  options.add("--grammar-file FILE", "the same from a file", store_as(Kind::gbnf, true));
+  options.add("--regex PATTERN", "answer with a match of this regular expression", store_as(Kind::regex));
+  options.one_of({"-j", "-jf", "--grammar", "--grammar-file", "--regex"});
+}
+
 std::string template_source(std::string_view text) {
   if (text.find("{{") != std::string_view::npos || text.find("{%") != std::string_view::npos) return std::string(text);
   if (const auto source = builtin_template(lower_case(trim(text)))) return std::string(*source);
@@ -136,7 +159,7 @@ void add_load_options(OptionTable& options, LoadOptions& load) {
   add_rope_options(options, load.architecture_overrides);
 }
 
-void add_template_options(OptionTable& options, LoadOptions& load, Conversation& defaults) {
+void add_template_options(OptionTable& options, LoadOptions& load, Conversation& defaults, ReplyOptions& reply) {
   options.section("Chat template");
   options.add("--chat-template TEMPLATE $LLAMA_ARG_CHAT_TEMPLATE", "Jinja source or a name such as chatml",
               [&load](std::string_view text) { load.chat_template = template_source(text); });
@@ -147,12 +170,26 @@ void add_template_options(OptionTable& options, LoadOptions& load, Conversation&
               store(defaults.template_arguments));
   options.add("-rea --reasoning [on|off|auto] $LLAMA_ARG_REASONING", "sets the template's enable_thinking (auto)",
               [&defaults](std::string_view text) { defaults.enable_thinking = parse_boolean_or_auto(text); });
-  options.add("--reasoning-budget N $LLAMA_ARG_THINK_BUDGET", "-1 for no limit, or 0 for --reasoning off",
-              [&defaults](std::string_view text) {
-                const std::optional<size_t> budget = parse_limit(text, -1);
-                if (budget > 0) fail_usage("only -1 and 0 are supported; use -n to limit the whole reply");
-                if (budget) defaults.enable_thinking = false;
+  options.add("--reasoning-effort LEVEL $LLAMA_ARG_REASONING_EFFORT", "such as low or high, for a template that takes it",
+              [&defaults](std::string_view level) {
+                defaults.reasoning_effort = level == "none" ? "" : level;
+                if (level == "none") defaults.enable_thinking = false;
               });
+  options.add("--reasoning-budget N $LLAMA_ARG_THINK_BUDGET", "tokens after which reasoning is ended (-1, no limit)",
+              [&defaults, &reply](std::string_view text) {
+                reply.reasoning_budget = parse_limit(text, -1);
+                if (reply.reasoning_budget == 0U) defaults.enable_thinking = false;
+              });
+  options.add("--reasoning-budget-message TEXT $LLAMA_ARG_THINK_BUDGET_MESSAGE", "its last words in that case",
+              store(reply.budget_message));
+}
+
+void check_format(const LoadedModel& model, const ReplyChoices& reply) {
+  try {
+    text_rules(model, reply.format);
+  } catch (const Error& error) {
+    fail_usage("the grammar: {}", error.what());
+  }
 }
 
 void add_reply_options(OptionTable& options, ReplyChoices& reply) {
@@ -164,6 +201,7 @@ void add_reply_options(OptionTable& options, ReplyChoices& reply) {
               "when a reply fills the context, drop the older half and go on", store(reply.shift_context));
   options.add("--keep N", "first tokens that such a shift keeps; -1 for the prompt (0)",
               [&reply](std::string_view text) { reply.keep = parse_limit(text, -1); });
+  add_format_options(options, reply.format);
 
   options.section("Sampling (a model's own recommendations replace these defaults)");
   for (const SamplerSetting& setting : sampler_table()) {

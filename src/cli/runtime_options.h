@@ -15,10 +15,12 @@ CacheType parse_cache_type(std::string_view name);
 void add_embedding_options(OptionTable& options, std::optional<Pooling>& pooling, int& norm);
 /// The context, the hardware and the changes to the model's settings.
 void add_load_options(OptionTable& options, LoadOptions& load);
-/// The template, and the variables that `defaults` gives it.
-void add_template_options(OptionTable& options, LoadOptions& load, Conversation& defaults);
-/// The length of a reply, and the samplers.
+/// The template, the variables that `defaults` gives it, and the budget for reasoning.
+void add_template_options(OptionTable& options, LoadOptions& load, Conversation& defaults, ReplyOptions& reply);
+/// The length and format of a reply, and the samplers.
 void add_reply_options(OptionTable& options, ReplyChoices& reply);
+/// Fails with a UsageError on a fault in the grammar of the options, which would otherwise show only in each reply.
+void check_format(const LoadedModel& model, const ReplyChoices& reply);
 /// Those that every such verb accepts with a notice or refuses.
 void add_absent_options(OptionTable& options);
 /// Those that only `serve` honours.

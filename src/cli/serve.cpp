@@ -4,6 +4,7 @@
 #include "base/folders.h"
 #include "base/strings.h"
 #include "base/terminal.h"
+#include "cli/draft_options.h"
 #include "cli/gpu_options.h"
 #include "cli/runtime_options.h"
 #include "cli/shared_options.h"
@@ -176,9 +177,11 @@ void serve(OptionTable& options) {
   add_access_options(options, serve.server.access);
   add_scheduling_options(options, serve.load, service);
   add_route_options(options, service);
-  add_template_options(options, serve.load, service.opening);
+  add_template_options(options, serve.load, service.opening, service.reply.options);
   add_reply_options(options, service.reply);
   add_load_options(options, serve.load);
+  ModelReference draft_model;
+  add_draft_options(options, serve.load, draft_model);
   bool lists_devices = false;
   add_gpu_options(options, serve.load.hardware, lists_devices);
   add_absent_options(options);
@@ -193,7 +196,11 @@ void serve(OptionTable& options) {
   serve.load.saves_state = !service.save_folder.empty();
   if (serve.load.saves_state) make_folder(service.save_folder);
   server::serve(serve.server,
-                [&] { return std::make_unique<LoadedModel>(open_checkpoint(serve.model.resolve()), serve.load); });
+                [&] {
+    auto model = std::make_unique<LoadedModel>(open_checkpoint(serve.model.resolve()), with_draft_model(serve.load, draft_model, serve.model));
+    check_format(*model, service.reply);
+    return model;
+  });
 }
 
 }  // namespace puna::cli

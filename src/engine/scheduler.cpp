@@ -213,7 +213,6 @@ void Scheduler::run() {
   status_.chunks += chunks_.size();
   ++status_.steps;
 
-  const bool is_all_decoding = readers_.empty();
   size_t row = 0;
   auto chunk = chunks_.begin();
   for (auto next = running_.begin(); next != running_.end();) {
@@ -233,8 +232,7 @@ void Scheduler::run() {
     row += count;
     settle(job);
   }
-  // A GPU is done only when its results have been read.
-  if (is_all_decoding) drafter_.note_step(row, has_quick_prompts_ ? std::chrono::steady_clock::now() - started : time);
+  if (readers_.empty()) drafter_.note_step(row, time);
 }
 
 void Scheduler::settle(Jobs::iterator job) {

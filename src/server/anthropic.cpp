@@ -59,7 +59,11 @@ Conversation read_conversation(const Call& call) {
   Conversation conversation = open_conversation(call, std::move(messages), call.body["output_config"]["effort"]);
   if (const Field thinking = call.body["thinking"])
     conversation.enable_thinking = thinking["type"].choice({"disabled", "enabled", "adaptive"}) > 0;
-  for (const Field& tool : call.body["tools"].items()) add_tool(conversation, tool, "input_schema");
+  // Tools that Anthropic would run itself, such as its web search, are passed over.
+  for (const Field& tool : call.body["tools"].items()) {
+    if (tool["input_schema"] || tool["type"].text("custom") == "custom") add_tool(conversation, tool, "input_schema");
+  }
+  read_tool_choice(conversation, call.body);
   return conversation;
 }
 
@@ -68,13 +72,18 @@ class MessageReplies final : public Replies {
   using Replies::Replies;
 
  private:
-  enum class Block : uint8_t { thinking, text };
+  enum class Block : uint8_t { thinking, text, call };
 
   const Choice& reply() const { return choices().front(); }
 
   static Json describe_block(Block block, std::string_view text) {
     if (block == Block::text) return Json::object({{"type", "text"}, {"text", text}});
     return Json::object({{"type", "thinking"}, {"thinking", text}, {"signature", text.empty() ? "" : signature}});
+  }
+
+  Json describe_call(const CallPiece& call, const std::string& input) const {
+    return Json::object(
+        {{"type", "tool_use"}, {"id", call_id("toolu_", reply(), call)}, {"name", call.name}, {"input", Json::verbatim(input)}});
   }
 
   Json usage() const {
@@ -89,7 +98,7 @@ class MessageReplies final : public Replies {
     const ReplySummary& summary = reply().summary;
     const bool is_over = summary.reason != StopReason::cancelled;
     return target.add(
-        {{"stop_reason", is_over ? Json(reasons.at(static_cast<size_t>(summary.reason))) : Json()},
+        {{"stop_reason", reply().waits_for_tools() ? "tool_use" : is_over ? Json(reasons.at(static_cast<size_t>(summary.reason))) : Json()},
          {"stop_sequence", summary.reason == StopReason::stop_string ? Json(summary.stop_string) : Json()}});
   }
 
@@ -97,6 +106,7 @@ class MessageReplies final : public Replies {
     Json content = Json::array();
     if (!reply().reasoning.empty()) content.push(describe_block(Block::thinking, reply().reasoning));
     if (!reply().text.empty()) content.push(describe_block(Block::text, reply().text));
+    for (const CallPiece& call : reply().calls) content.push(describe_call(call, call.arguments));
     Json message = Json::object({{"id", id("msg_")},
                                  {"type", "message"},
                                  {"role", "assistant"},
@@ -111,9 +121,10 @@ class MessageReplies final : public Replies {
   }
 
   std::string emit_delta(std::string_view kind, std::string_view text) const {
+    const std::string_view key = kind == "input_json" ? "partial_json" : kind;
     return emit(
         "content_block_delta",
-        {{"index", blocks_ - 1}, {"delta", Json::object({{"type", fmt::format("{}_delta", kind)}, {kind, text}})}});
+        {{"index", blocks_ - 1}, {"delta", Json::object({{"type", fmt::format("{}_delta", kind)}, {key, text}})}});
   }
 
   std::string close_block() const {
@@ -122,15 +133,16 @@ class MessageReplies final : public Replies {
            emit("content_block_stop", {{"index", blocks_ - 1}});
   }
 
+  std::string open_block(Block block, const Json& start) {
+    const std::string closing = close_block();
+    open_ = block;
+    return closing + emit("content_block_start", {{"index", blocks_++}, {"content_block", start}});
+  }
+
   std::string write(Block block, const std::string& text) {
     if (text.empty()) return "";
-    std::string events;
-    if (open_ != block) {
-      events = close_block();
-      open_ = block;
-      events += emit("content_block_start", {{"index", blocks_++}, {"content_block", describe_block(block, "")}});
-    }
-    return events + emit_delta(block == Block::text ? "text" : "thinking", text);
+    const std::string opening = open_ == block ? "" : open_block(block, describe_block(block, ""));
+    return opening + emit_delta(block == Block::text ? "text" : "thinking", text);
   }
 
   std::string open(const Choice& /*choice*/) override { return emit("message_start", {{"message", whole()}}); }
@@ -139,8 +151,13 @@ class MessageReplies final : public Replies {
   }
 
   std::string piece(const Choice& /*choice*/, const ReplyPiece& piece) override {
-    const std::string thinking = write(Block::thinking, piece.reasoning);
-    return thinking + write(Block::text, piece.text);
+    std::string events = write(Block::thinking, piece.reasoning);
+    events += write(Block::text, piece.text);
+    for (const CallPiece& call : piece.calls) {
+      if (!call.name.empty()) events += open_block(Block::call, describe_call(call, "{}"));
+      if (!call.arguments.empty()) events += emit_delta("input_json", call.arguments);
+    }
+    return events;
   }
 
   std::string finish(const Choice& /*choice*/) override {
@@ -157,11 +174,6 @@ class MessageReplies final : public Replies {
 
 void messages(const Call& call) {
   const Conversation conversation = read_conversation(call);
-  const Field tool_choice = call.body["tool_choice"]["type"];
-  refuse_tool_calls(conversation, call.body["tools"], tool_choice.text("auto") != "none");
-  if (tool_choice && conversation.tools.empty()) tool_choice.choice({"auto", "none"});
-  require_plain_text(call.body["output_config"]["format"]);
-  require_plain_text(call.body["output_format"]);
   Order order = read_chat_order(call, conversation, call.body["messages"]);
   keep_to_one_reply(call, order);
   Replies::start(std::make_shared<MessageReplies>(call, std::move(order)));

@@ -6,6 +6,17 @@
 #include "server/reply_fields.h"
 
 namespace puna::server {
+namespace {
+
+constexpr size_t most_tools = 1024;
+constexpr size_t longest_tool_name = 256;
+
+Field budget_field(const Field& body) {
+  const Field own = body.any_of({"thinking_budget_tokens", "reasoning_budget_tokens"});
+  return own || !body["thinking"].is(Field::Kind::object) ? own : body["thinking"]["budget_tokens"];
+}
+
+}  // namespace
 
 std::string read_content(const Field& field) {
   if (!field.is(Field::Kind::array)) return std::string(field.text(""));
@@ -20,14 +31,38 @@ std::string read_content(const Field& field) {
 }
 
 void add_tool(Conversation& conversation, const Field& definition, std::string_view schema_key) {
+  const Field name = definition["name"];
   const Field schema = definition[schema_key];
-  conversation.tools.push_back({std::string(definition["name"].text()), std::string(definition["description"].text("")),
-                                schema ? schema.dump() : ""});
+  if (name.text().empty() || name.text().size() > longest_tool_name)
+    name.fail_expecting(fmt::format("a name of 1 to {} bytes", longest_tool_name));
+  if (conversation.tools.size() == most_tools) definition.refuse(fmt::format("a request may have {} tools", most_tools));
+  if (schema && !schema.is(Field::Kind::object)) schema.fail_expecting("a JSON Schema");
+  conversation.tools.push_back({std::string(name.text()), std::string(definition["description"].text("")),
+                                schema ? schema.dump() : "", definition["strict"].boolean(false)});
 }
 
-void refuse_tool_calls(const Conversation& conversation, const Field& tools, bool may_call) {
-  if (may_call && !conversation.tools.empty())
-    tools.refuse("tool calls are not supported; leave the tools out, or set tool_choice to none");
+void read_tool_choice(Conversation& conversation, const Field& body) {
+  const auto allow = [&](const Field& tool) {
+    const Field name = (tool["function"] ? tool["function"] : tool)["name"];
+    if (std::ranges::find(conversation.tools, name.text(), &ToolDefinition::name) == conversation.tools.end())
+      name.refuse(fmt::format("there is no tool named {}", quote(name.text())));
+    conversation.allowed_tools.emplace_back(name.text());
+  };
+  const Field choice = body.any_of({"tool_choice", "function_call"});
+  const Field details = choice.is(Field::Kind::object) ? choice : Field();
+  const Field list = details["allowed_tools"] ? details["allowed_tools"] : details;
+  for (const Field& tool : list["tools"].items()) allow(tool);
+  conversation.takes_parallel_calls =
+      body["parallel_tool_calls"].boolean(!body["functions"]) && !details["disable_parallel_tool_use"].boolean(false);
+  if (details["name"] || details["function"]) {
+    allow(details);
+    conversation.tool_choice = ToolChoice::required;
+    conversation.takes_parallel_calls = false;
+  } else if (const Field mode = !details ? choice : list["tools"] ? list["mode"] : details["type"]) {
+    conversation.tool_choice = static_cast<ToolChoice>(std::min<size_t>(mode.choice({"auto", "none", "required", "any"}), 2));
+    if (conversation.tool_choice == ToolChoice::required && conversation.tools.empty())
+      choice.refuse("it asks for a call, but there are no tools");
+  }
 }
 
 Conversation open_conversation(const Call& call, std::vector<Message> messages, const Field& effort) {
@@ -37,6 +72,7 @@ Conversation open_conversation(const Call& call, std::vector<Message> messages, 
   Json arguments = Json::object();
   const JsonDocument defaults(options.opening.template_arguments, "--chat-template-kwargs");
   for (const auto& [key, value] : defaults.root().members()) arguments.add(key, Json::verbatim(value.dump()));
+  conversation.reasoning_effort = options.opening.reasoning_effort;
   if (effort.text("") == "none") {
     conversation.enable_thinking = false;
   } else if (effort) {
@@ -47,9 +83,7 @@ Conversation open_conversation(const Call& call, std::vector<Message> messages, 
   if (const Field thinks = own["enable_thinking"]) conversation.enable_thinking = thinks.boolean();
   conversation.template_arguments = arguments.text();
 
-  const Field budget = call.body.any_of({"thinking_budget_tokens", "reasoning_budget_tokens"});
-  if (budget.count() > 0U) budget.refuse("only -1 and 0 are supported; limit the whole reply instead");
-  if (budget.count() == 0U) conversation.enable_thinking = false;
+  if (budget_field(call.body).count() == 0U) conversation.enable_thinking = false;
 
   const Message& last = conversation.messages.back();
   const Field opens_turn = call.body["add_generation_prompt"];
@@ -74,7 +108,9 @@ void keep_to_one_reply(const Call& call, Order& order) {
 }
 
 Order read_chat_order(const Call& call, const Conversation& conversation, const Field& source) {
-  Order order = read_order(call, {read_chat_prompt(call, conversation, source)}, source);
+  Order order = read_order(call, {read_chat_prompt(call, conversation, source)}, source, &conversation);
+  if (const Field budget = budget_field(call.body)) order.options.reasoning_budget = budget.count();
+  order.options.budget_message = call.body["reasoning_budget_message"].text(order.options.budget_message);
   const Field format = call.body["reasoning_format"];
   try {
     order.options.reasoning = format ? parse_reasoning_format(format.text()) : call.service.options().reasoning;

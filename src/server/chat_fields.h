@@ -11,8 +11,8 @@ namespace puna::server {
 std::string read_content(const Field& field);
 
 void add_tool(Conversation& conversation, const Field& definition, std::string_view schema_key);
-/// Tools may be shown to the model, but its calls cannot be read.
-void refuse_tool_calls(const Conversation& conversation, const Field& tools, bool may_call);
+/// After the tools. It takes the words and the objects of every dialect.
+void read_tool_choice(Conversation& conversation, const Field& body);
 
 /// The messages, with the server's and the request's settings for the template. `effort` is the dialect's field for
 /// how much to reason.

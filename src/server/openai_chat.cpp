@@ -8,19 +8,21 @@ namespace puna::server {
 namespace {
 
 Message read_message(const Field& field) {
-  Message message{.role =
-                      static_cast<Role>(field["role"].choice({"system", "developer", "user", "assistant", "tool"}))};
+  // The last is the old name of a tool's role.
+  const size_t role = field["role"].choice({"system", "developer", "user", "assistant", "tool", "function"});
+  Message message{.role = std::min(static_cast<Role>(role), Role::tool)};
   const Field content = field["content"];
   if (!content && message.role != Role::assistant) content.fail_expecting("a string or a list of parts");
   message.content = read_content(content);
   message.reasoning = field.any_of({"reasoning_content", "reasoning"}).text("");
   message.tool_call_id = field["tool_call_id"].text("");
-  for (const Field& call : field["tool_calls"].items()) {
-    const Field arguments = call["function"]["arguments"];
-    message.tool_calls.push_back(
-        {std::string(call["id"].text("")), std::string(call["function"]["name"].text()),
-         arguments.is(Field::Kind::object) ? arguments.dump() : std::string(arguments.text(""))});
-  }
+  const auto add_call = [&](std::string_view id, const Field& function) {
+    const Field arguments = function["arguments"];
+    message.tool_calls.push_back({std::string(id), std::string(function["name"].text()),
+                                  arguments.is(Field::Kind::object) ? arguments.dump() : std::string(arguments.text(""))});
+  };
+  for (const Field& call : field["tool_calls"].items()) add_call(call["id"].text(""), call["function"]);
+  if (const Field old_form = field["function_call"]) add_call("", old_form);
   return message;
 }
 
@@ -31,13 +33,15 @@ Conversation read_conversation(const Call& call) {
   Conversation conversation = open_conversation(call, std::move(messages), call.body["reasoning_effort"]);
   for (const Field& tool : call.body["tools"].items()) add_tool(conversation, tool["function"], "parameters");
   for (const Field& function : call.body["functions"].items()) add_tool(conversation, function, "parameters");
+  read_tool_choice(conversation, call.body);
   return conversation;
 }
 
 class ChatReplies final : public OpenAiReplies {
  public:
   ChatReplies(const Call& call, Order order)
-      : OpenAiReplies(call, std::move(order), "chatcmpl-", "chat.completion", "chat.completion.chunk") {}
+      : OpenAiReplies(call, std::move(order), "chatcmpl-", "chat.completion", "chat.completion.chunk"),
+ is_old_form_(call.body["functions"] && !call.body["tools"]) {}
 
  private:
   Json scores(std::span<const Token> tokens, std::span<const LogProbabilities> figures) const {
@@ -45,8 +49,28 @@ class ChatReplies final : public OpenAiReplies {
         {{"content", describe_scores(tokenizer(), tokens, figures, order().options.are_after_sampling)}});
   }
 
+  std::string_view calls_key() const override { return is_old_form_ ? "function_call" : "tool_calls"; }
+
+  /// Whole calls, or pieces of them.
+  void add_calls(Json& message, const Choice& choice, std::span<const CallPiece> calls) const {
+    Json list = Json::array();
+    for (const CallPiece& call : calls) {
+      Json function = Json::object();
+      Json entry = order().streams ? Json::object({{"index", call.index}}) : Json::object();
+      if (!call.name.empty()) {
+        function.add("name", call.name);
+        entry.add({{"id", call_id("call_", choice, call)}, {"type", "function"}});
+      }
+      function.add("arguments", call.arguments);
+      list = is_old_form_ ? function : list.push(entry.add("function", function));
+    }
+    if (!calls.empty()) message.add(calls_key(), list);
+  }
+
   Json whole_choice(const Choice& choice) const override {
-    Json message = Json::object({{"role", "assistant"}, {"content", choice.text}});
+    const bool only_calls = choice.text.empty() && !choice.calls.empty();
+    Json message = Json::object({{"role", "assistant"}, {"content", only_calls ? Json() : Json(choice.text)}});
+    add_calls(message, choice, choice.calls);
     if (!choice.reasoning.empty()) message.add("reasoning_content", choice.reasoning);
     return Json::object(
         {{"message", message},
@@ -60,23 +84,23 @@ class ChatReplies final : public OpenAiReplies {
   }
 
   std::string piece(const Choice& choice, const ReplyPiece& piece) override {
-    if (piece.text.empty() && piece.reasoning.empty() && !piece.log_probabilities) return "";
+    if (piece.text.empty() && piece.reasoning.empty() && piece.calls.empty() && !piece.log_probabilities) return "";
     Json delta = Json::object();
     if (!piece.reasoning.empty()) delta.add("reasoning_content", piece.reasoning);
     if (!piece.text.empty()) delta.add("content", piece.text);
+    add_calls(delta, choice, piece.calls);
     Json content = Json::object({{"delta", delta}});
     if (piece.log_probabilities) content.add("logprobs", scores({&piece.token, 1}, {&*piece.log_probabilities, 1}));
     return chunk(choice, std::move(content));
   }
+
+  bool is_old_form_;
 };
 
 }  // namespace
 
 void chat_completions(const Call& call) {
   const Conversation conversation = read_conversation(call);
-  const Field tool_choice = call.body.any_of({"tool_choice", "function_call"});
-  refuse_tool_calls(conversation, call.body.any_of({"tools", "functions"}), tool_choice.dump() != R"("none")");
-  if (tool_choice && conversation.tools.empty()) tool_choice.choice({"auto", "none"});
   for (const Field& modality : call.body["modalities"].items()) modality.choice({"text"});
   Order order = read_chat_order(call, conversation, call.body["messages"]);
   const Field top = call.body["top_logprobs"];

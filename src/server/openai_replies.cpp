@@ -3,16 +3,11 @@
 #include "server/reply_json.h"
 
 namespace puna::server {
-namespace {
 
-Json label(Json content, const Choice& choice, bool is_finished) {
-  return std::move(content.add({{"index", choice.index},
-                                {"finish_reason", !is_finished             ? Json()
-                                                  : choice.is_unfinished() ? "length"
-                                                                           : "stop"}}));
+Json OpenAiReplies::label(Json content, const Choice& choice, bool is_finished) const {
+  const std::string_view reason = choice.is_unfinished() ? "length" : choice.calls.empty() ? "stop" : calls_key();
+  return std::move(content.add({{"index", choice.index}, {"finish_reason", is_finished ? Json(reason) : Json()}}));
 }
-
-}  // namespace
 
 OpenAiReplies::OpenAiReplies(const Call& call, Order order, std::string_view id_prefix, std::string_view whole_kind,
                              std::string_view chunk_kind)

@@ -13,6 +13,7 @@ class OpenAiReplies : public Replies {
   /// Both lack their index and their reason for finishing.
   virtual Json whole_choice(const Choice& choice) const = 0;
   virtual Json empty_chunk() const = 0;
+  virtual std::string_view calls_key() const { return "tool_calls"; }
   /// `extra` has members of the event itself.
   std::string chunk(const Choice& choice, Json content, bool is_last = false, Json::Members extra = {}) const;
 
@@ -22,6 +23,7 @@ class OpenAiReplies : public Replies {
  private:
   Json whole() const final;
   std::string close() final;
+  Json label(Json content, const Choice& choice, bool is_finished) const;
   Json envelope(std::string_view kind, const Json& choices) const;
   Json usage() const;
 

@@ -1,71 +1,20 @@
 #include "server/chat_fields.h"
 #include "server/reply_fields.h"
 #include "server/reply_json.h"
+#include "server/response_input.h"
 #include "server/routes.h"
 
 namespace puna::server {
 namespace {
 
-/// The reasoning, the text and the calls of one turn are separate items.
-Message& assistant_turn(std::vector<Message>& messages) {
-  if (messages.empty() || messages.back().role != Role::assistant) messages.push_back({.role = Role::assistant});
-  return messages.back();
-}
-
-void read_item(const Field& item, std::vector<Message>& messages) {
-  const Field type = item["type"];
-  switch (type ? type.choice({"message", "reasoning", "function_call", "function_call_output"}) : 0) {
-    case 0: {
-      const auto role = static_cast<Role>(item["role"].choice({"system", "developer", "user", "assistant"}));
-      if (!item["content"]) item["content"].fail_expecting("a string or a list of parts");
-      (role == Role::assistant ? assistant_turn(messages) : messages.emplace_back(Message{.role = role})).content +=
-          read_content(item["content"]);
-      break;
-    }
-    case 1:
-      assistant_turn(messages).reasoning += read_content(item.any_of({"content", "summary"}));
-      break;
-    case 2:
-      assistant_turn(messages).tool_calls.push_back({std::string(item["call_id"].text()),
-                                                     std::string(item["name"].text()),
-                                                     std::string(item["arguments"].text(""))});
-      break;
-    default:
-      messages.push_back({.role = Role::tool,
-                          .content = read_content(item["output"]),
-                          .tool_call_id = std::string(item["call_id"].text())});
-  }
-}
-
-Conversation read_conversation(const Call& call) {
-  for (const auto* key : {"previous_response_id", "conversation", "prompt"}) {
-    if (call.body[key]) call.body[key].refuse("the server stores nothing; send the whole conversation as input");
-  }
-  std::vector<Message> messages;
-  const Field input = call.body["input"];
-  if (input.is(Field::Kind::text)) {
-    messages.push_back({.content = std::string(input.text())});
-  } else {
-    for (const Field& item : input.items()) read_item(item, messages);
-  }
-  if (messages.empty()) input.fail_expecting("a string or at least one message");
-  if (const std::string_view text = call.body["instructions"].text(""); !text.empty()) {
-    messages.insert(messages.begin(), {.role = Role::system, .content = std::string(text)});
-  }
-  Conversation conversation = open_conversation(call, std::move(messages), call.body["reasoning"]["effort"]);
-  // Tools that OpenAI would run itself, such as its web search, are passed over.
-  for (const Field& tool : call.body["tools"].items()) {
-    for (const Field& each : tool["type"].text() == "namespace" ? tool["tools"].items() : std::vector{tool}) {
-      if (each["type"].text() == "function" || each["type"].text() == "custom")
-        add_tool(conversation, each, "parameters");
-    }
-  }
-  return conversation;
-}
-
 class ResponseReplies final : public Replies {
  public:
-  using Replies::Replies;
+  ResponseReplies(const Call& call, Order order, ResponseInput input)
+      : Replies(call, std::move(order)),
+        tools_(std::move(input.tools)),
+        takes_parallel_calls_(input.conversation.takes_parallel_calls),
+        tool_choice_(call.body["tool_choice"] ? Json::verbatim(call.body["tool_choice"].dump()) : "auto"),
+        tool_list_(call.body["tools"] ? Json::verbatim(call.body["tools"].dump()) : Json::array()) {}
 
  private:
   enum class Item : uint8_t { reasoning, message };
@@ -92,6 +41,30 @@ class ResponseReplies final : public Replies {
     return result.add({{"type", "message"}, {"role", "assistant"}, {"status", is_done ? status() : "in_progress"}});
   }
 
+  bool has_message() const { return !reply().text.empty() || reply().calls.empty(); }
+  size_t place_of(const CallPiece& call) const { return place_of(Item::message) + (has_message() ? 1 : 0) + call.index; }
+  bool takes_text(const CallPiece& call) const { return tools_.at(call.name).takes_text; }
+
+  /// A custom tool's input is known only when its call is whole.
+  std::string payload_of(const CallPiece& call) const {
+    if (!takes_text(call)) return call.arguments;
+    if (call.ending != CallPiece::Ending::whole) return "";
+    const JsonDocument arguments(call.arguments, "the call");
+    return arguments.root()["input"].is(Field::Kind::text) ? std::string(arguments.root()["input"].text()) : "";
+  }
+
+  Json describe_call(const CallPiece& call, bool is_done) const {
+    const ResponseTool& tool = tools_.at(call.name);
+    const bool is_whole = call.ending == CallPiece::Ending::whole;
+    Json item = Json::object({{"id", call_id("fc_", reply(), call)},
+                              {"type", tool.takes_text ? "custom_tool_call" : "function_call"},
+                              {"status", !is_done ? "in_progress" : is_whole ? "completed" : "incomplete"},
+                              {"call_id", call_id("call_", reply(), call)},
+                              {"name", tool.name},
+                              {tool.takes_text ? "input" : "arguments", is_done ? payload_of(call) : ""}});
+    return tool.space.empty() ? item : item.add("namespace", tool.space);
+  }
+
   const char* status() const { return reply().is_unfinished() ? "incomplete" : "completed"; }
 
   Json describe_response(const char* state, const Json& output) const {
@@ -101,17 +74,18 @@ class ResponseReplies final : public Replies {
                          {"model", service().name()},
                          {"status", state},
                          {"output", output},
-
-                         {"parallel_tool_calls", false},
-                         {"tool_choice", "none"},
-                         {"tools", Json::array()}});
+                         {"parallel_tool_calls", takes_parallel_calls_},
+                         {"tool_choice", tool_choice_},
+                         {"tools", tool_list_}});
   }
 
   Json whole() const override {
     Json output = Json::array();
     if (!reply().reasoning.empty()) output.push(describe_item(Item::reasoning, true));
+    if (has_message()) output.push(describe_item(Item::message, true));
+    for (const CallPiece& call : reply().calls) output.push(describe_call(call, true));
     const Usage& usage = reply().summary.usage;
-    return describe_response(status(), output.push(describe_item(Item::message, true)))
+    return describe_response(status(), output)
         .add(
             {{"error", nullptr},
              {"completed_at", unix_time()},
@@ -156,6 +130,27 @@ class ResponseReplies final : public Replies {
     return events + emit_about(item, "content_part.added", "part", describe_part(item, ""));
   }
 
+  std::string write_call(const CallPiece& piece) {
+    const CallPiece& call = reply().calls.at(piece.index);
+    const std::string kind = takes_text(call) ? "custom_tool_call_input" : "function_call_arguments";
+    const auto emit_text = [&](const std::string& type, std::string_view key, const std::string& text) {
+      return emit(kind + type, {{"item_id", call_id("fc_", reply(), call)},
+                                {"output_index", place_of(call)},
+                                {"name", tools_.at(call.name).name},
+                                {key, text}});
+    };
+    std::string events = close_item();
+    open_.reset();
+    if (!piece.name.empty())
+      events += emit("output_item.added", {{"output_index", place_of(call)}, {"item", describe_call(call, false)}});
+    const bool is_last = piece.ending != CallPiece::Ending::none;
+    const std::string more = !takes_text(call) ? piece.arguments : is_last ? payload_of(call) : "";
+    if (!more.empty()) events += emit_text(".delta", "delta", more);
+    if (!is_last) return events;
+    events += emit_text(".done", takes_text(call) ? "input" : "arguments", payload_of(call));
+    return events + emit("output_item.done", {{"output_index", place_of(call)}, {"item", describe_call(call, true)}});
+  }
+
   std::string open(const Choice& /*choice*/) override {
     const Json response = describe_response("in_progress", Json::array());
     const std::string created = emit("created", {{"response", response}});
@@ -178,11 +173,12 @@ class ResponseReplies final : public Replies {
       events += emit_about(item, fmt::format("{}.delta", kind_of(item)), "delta", text,
                            describe_scores(tokenizer(), {&piece.token, 1}, scores, false));
     }
+    for (const CallPiece& call : piece.calls) events += write_call(call);
     return events;
   }
 
   std::string finish(const Choice& /*choice*/) override {
-    std::string events = open_item(Item::message);
+    std::string events = reply().calls.empty() ? open_item(Item::message) : "";
     events += close_item();
     return events + emit(status(), {{"response", whole()}});
   }
@@ -193,6 +189,10 @@ class ResponseReplies final : public Replies {
     return emit("failed", {{"response", describe_response("failed", Json::array()).add("error", cause)}});
   }
 
+  std::map<std::string, ResponseTool> tools_;
+  bool takes_parallel_calls_;
+  Json tool_choice_;
+  Json tool_list_;
   std::optional<Item> open_;
   size_t events_ = 0;
 };
@@ -200,15 +200,11 @@ class ResponseReplies final : public Replies {
 }  // namespace
 
 void responses(const Call& call) {
-  const Conversation conversation = read_conversation(call);
-  const Field tool_choice = call.body["tool_choice"];
-  refuse_tool_calls(conversation, call.body["tools"], tool_choice.dump() != R"("none")");
-  if (tool_choice && conversation.tools.empty()) tool_choice.choice({"auto", "none"});
-  require_plain_text(call.body["text"]["format"]);
+  ResponseInput input(call);
   if (call.body["background"].boolean(false))
     call.body["background"].refuse("the server stores nothing; stream the response instead");
   if (call.body["truncation"]) call.body["truncation"].choice({"disabled"});
-  Order order = read_chat_order(call, conversation, call.body["input"]);
+  Order order = read_chat_order(call, input.conversation, call.body["input"]);
   keep_to_one_reply(call, order);
   if (const auto top = call.body["top_logprobs"].count(0, most_top_tokens); top > 0U)
     order.options.top_log_probabilities = top;
@@ -217,11 +213,11 @@ void responses(const Call& call) {
       order.options.top_log_probabilities = 0;
   }
   order.keeps_scores = true;
-  Replies::start(std::make_shared<ResponseReplies>(call, std::move(order)));
+  Replies::start(std::make_shared<ResponseReplies>(call, std::move(order), std::move(input)));
 }
 
 void count_response_tokens(const Call& call) {
-  const Prompt prompt = read_chat_prompt(call, read_conversation(call), call.body["input"]);
+  const Prompt prompt = read_chat_prompt(call, ResponseInput(call).conversation, call.body["input"]);
   call.exchange->send_json(Json::object({{"object", "response.input_tokens"}, {"input_tokens", prompt.tokens.size()}}));
 }
 

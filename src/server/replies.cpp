@@ -114,6 +114,15 @@ void Replies::take(Choice& choice, const ReplyPiece& event) {
   if (failure_) return;
   choice.text += event.text;
   choice.reasoning += event.reasoning;
+  for (const CallPiece& piece : event.calls) {
+    CallPiece& call = piece.name.empty() ? choice.calls.back() : choice.calls.emplace_back(CallPiece{piece.index, piece.name});
+    call.arguments += piece.arguments;
+    call.ending = piece.ending;
+    // A stream has sent the start of the call, and cannot take that back.
+    if (piece.ending != CallPiece::Ending::broken || order_.streams) continue;
+    choice.calls.pop_back();
+    choice.text += piece.text;
+  }
   choice.tokens.push_back(event.token);
   if (!event.reasoning.empty()) choice.reasoning_tokens = choice.tokens.size();
   choice.summary.usage = event.usage;

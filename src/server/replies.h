@@ -32,12 +32,14 @@ struct Choice {
   std::chrono::steady_clock::time_point started;
   std::string text;
   std::string reasoning;
+  std::vector<CallPiece> calls;  // each with all its arguments so far
   std::vector<Token> tokens;
   size_t reasoning_tokens = 0;
   std::vector<LogProbabilities> scores;         // of those tokens, on request
   std::vector<LogProbabilities> prompt_scores;  // of the prompt's, but the first
   ReplySummary summary;                         // until the end, only its usage
 
+  bool waits_for_tools() const { return !calls.empty() && !is_unfinished(); }
   /// Whether it was cut off by a limit.
   bool is_unfinished() const {
     return summary.reason != StopReason::end_token && summary.reason != StopReason::stop_string;
@@ -69,6 +71,9 @@ class Replies : public std::enable_shared_from_this<Replies> {
   const Tokenizer& tokenizer() const { return service_.model().tokenizer(); }
   /// Random, and the same throughout the answer.
   std::string id(std::string_view prefix) const { return std::string(prefix) + id_; }
+  std::string call_id(std::string_view prefix, const Choice& choice, const CallPiece& call) const {
+    return fmt::format("{}_{}_{}", id(prefix), choice.index, call.index);
+  }
   int64_t created() const { return created_; }
   /// Each prompt counts once.
   Usage total_usage() const;

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "options/values.h"
+#include "server/format_fields.h"
 #include "server/prompt_fields.h"
 
 namespace puna::server {
@@ -13,7 +14,6 @@ using Kind = Field::Kind;
 constexpr size_t most_stops = 256;
 constexpr size_t longest_stop = 4096;
 constexpr size_t most_biases = size_t{1} << 18;
-constexpr std::string_view no_constraints = "constrained output is not supported; ask for the format in the prompt";
 
 void add_bias(SamplerSettings& settings, const std::vector<Token>& tokens, const Field& value) {
   const bool is_ban = value.is(Kind::boolean) && !value.boolean();
@@ -96,9 +96,6 @@ std::vector<std::string> read_stops(const Field& field) {
 
 /// The known fields that would change the answer.
 void refuse_unsupported(const Field& body) {
-  if (const Field grammar = body["grammar"]; !grammar.text("").empty()) grammar.refuse(no_constraints);
-  if (const Field schema = body["json_schema"]) schema.refuse(no_constraints);
-  require_plain_text(body["response_format"]);
   for (const Field& adapter : body["lora"].items()) {
     if (adapter["scale"].number(0) != 0) adapter.refuse("no adapter is loaded");
   }
@@ -115,13 +112,10 @@ ReasoningFormat parse_reasoning_format(std::string_view name) {
   return index < 2 ? ReasoningFormat::apart : index == 2 ? ReasoningFormat::in_text : ReasoningFormat::both;
 }
 
-void require_plain_text(const Field& format) {
-  if (format["type"].text("text") != "text") format.refuse(no_constraints);
-}
-
-Order read_order(const Call& call, std::vector<Prompt> prompts, const Field& source) {
+Order read_order(const Call& call, std::vector<Prompt> prompts, const Field& source, const Conversation* conversation) {
   const Field& body = call.body;
   const LoadedModel& model = call.service.model();
+  require_generation(call);
   refuse_unsupported(body);
   ReplyChoices defaults = call.service.options().reply;
   if (const Field keep = body["n_keep"]) defaults.keep = keep.count();
@@ -140,6 +134,9 @@ Order read_order(const Call& call, std::vector<Prompt> prompts, const Field& sou
   if (const double time = body["t_max_predict_ms"].number(0); time > 0) options.most_time = Seconds(time / 1000);
   options.job.reuses_cache = body["cache_prompt"].boolean(options.job.reuses_cache);
   if (const std::optional<size_t> slot = body["id_slot"].count()) options.job.slot = *slot % model.concurrency();
+  if (const Field most = body["speculative.n_max"] ? body["speculative.n_max"] : body["speculative"]["n_max"])
+    options.job.most_drafts = most.count();
+  options.rules = read_rules(call, order.prompts.front(), conversation);
 
   order.choices_each = body.any_of({"n", "n_cmpl"}).count(1, most_choices).value_or(1);
   order.streams = body["stream"].boolean(false);

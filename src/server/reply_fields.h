@@ -13,10 +13,8 @@ inline constexpr size_t most_top_tokens = 1024;
 ReasoningFormat parse_reasoning_format(std::string_view name);
 
 /// The fields that every route which generates takes, over the server's defaults: the samplers, the length, the stop
-/// strings, the cache and streaming. `source` is the field that the prompts came from.
-Order read_order(const Call& call, std::vector<Prompt> prompts, const Field& source);
-
-/// Fails unless the field, a response format, asks for plain text.
-void require_plain_text(const Field& format);
+/// strings, the format, the cache and streaming. `source` is the field that the prompts came from.
+Order read_order(const Call& call, std::vector<Prompt> prompts, const Field& source,
+                 const Conversation* conversation = nullptr);
 
 }  // namespace puna::server

@@ -13,7 +13,7 @@ Json byte_list(std::string_view bytes) {
 
 Json describe_timings(const Usage& usage) {
   const auto milliseconds_each = [](double rate) { return rate > 0 ? 1000 / rate : 0; };
-  return Json::object({{"cache_n", usage.cached_tokens},
+  Json timings = Json::object({{"cache_n", usage.cached_tokens},
                        {"prompt_n", usage.prompt_tokens},
                        {"prompt_ms", usage.prompt_time.count() * 1000},
                        {"prompt_per_token_ms", milliseconds_each(usage.prompt_rate())},
@@ -22,6 +22,8 @@ Json describe_timings(const Usage& usage) {
                        {"predicted_ms", usage.generation_time.count() * 1000},
                        {"predicted_per_token_ms", milliseconds_each(usage.generation_rate())},
                        {"predicted_per_second", usage.generation_rate()}});
+  if (usage.drafted_tokens > 0) timings.add({{"draft_n", usage.drafted_tokens}, {"draft_n_accepted", usage.accepted_tokens}});
+  return timings;
 }
 
 Json describe_settings(const ReplyOptions& options) {

@@ -42,7 +42,7 @@ def test_every_verb_has_help(call):
         ("run model.gguf --top-p 95", "--top-p: expected a number from 0 to 1"),
         ("run model.gguf -c 4k", "-c: expected a whole number"),
         ("run model.gguf --lora a.gguf", "--lora: adapters are not supported; use"),
-        ("run model.gguf --reasoning-budget 50", "use -n"),
+        ("run model.gguf --spec-type fast", "expected none"),
     ],
 )
 def test_wrong_usage_is_status_two(call, arguments, message):

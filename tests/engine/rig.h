@@ -21,11 +21,24 @@ struct Recording final : Listener {
     return tokens.size() < length ? std::optional(tokens.back()) : std::nullopt;
   }
 
+  size_t most_drafts() const { return length - tokens.size() - 1; }
+  size_t count_possible(std::span<const Token> drafts) override { return std::min(drafts.size(), most_drafts()); }
+  std::vector<Token> foresee() override {
+    if (foreseen.empty()) return {};
+    const auto rest = std::span(foreseen).subspan(tokens.size(), most_drafts());
+    return {rest.begin(), rest.end()};
+  }
+  std::optional<Guess> guess(std::span<const Token> drafts, std::span<const float> row) override {
+    if (drafts.size() == most_drafts()) return std::nullopt;
+    return Guess{static_cast<Token>(std::ranges::max_element(row) - row.begin()), 1};
+  }
+
   void end(const JobEnd& how) override { ending = how; }
 
   size_t prompt_size = 0;
   size_t length = 0;
   bool fails = false;
+  std::vector<Token> foreseen;  // for each token of the reply
   std::shared_ptr<JobControl> control = std::make_shared<JobControl>();
   size_t cached = 0;
   std::vector<Token> tokens;
@@ -38,6 +51,7 @@ struct RigOptions {
   size_t pool_tokens = 8192;
   size_t cache_bytes = SIZE_MAX;
   CacheTypes types;
+  DraftOptions drafts;
 };
 
 /// A scheduler over a tiny model.
@@ -53,7 +67,7 @@ class Rig {
                   .sequences = options.concurrency + 8,
                   .pool_tokens = options.pool_tokens}),
         scheduler_(decoder_,
-                   {.concurrency = options.concurrency, .cache_bytes = options.cache_bytes, .snapshot_interval = 100}) {
+                   {.concurrency = options.concurrency, .cache_bytes = options.cache_bytes, .snapshot_interval = 100, .drafts = options.drafts}) {
   }
 
   Scheduler& operator*() { return scheduler_; }

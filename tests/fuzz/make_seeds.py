@@ -1,5 +1,6 @@
 """Writes a first corpus for each fuzzer into the given folder."""
 
+import json
 import sys
 from pathlib import Path
 
@@ -8,6 +9,8 @@ import numpy as np
 import safetensors.numpy
 
 TESTS = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(TESTS / "end_to_end"))
+from random_schemas import PATTERNS, random_schema  # noqa: E402
 
 
 def seed_gguf(folder):
@@ -35,7 +38,21 @@ def seed_jinja(folder):
         (folder / str(number)).write_text(line.removeprefix("!").replace("⏎", "\n"))
 
 
-for name, seed in {"gguf": seed_gguf, "safetensors": seed_safetensors, "jinja": seed_jinja}.items():
+def seed_grammar(folder):
+    sums = 'root ::= term ([-+] term)* # sums\nterm ::= [^a-z]{1,3} | "(" root ")" | "\\x41"? <call> !<[257]> .'
+    for number, source in enumerate([sums, r"^(?:\d{2,}|[^\w-]x)+?\p{Lu}\u{1F600}$|(?<n>a.)*", *PATTERNS]):
+        (folder / str(number)).write_text(source)
+
+
+def seed_schema(folder):
+    rare = {"not": {"required": ["a"]}, "if": {"minItems": 1}, "then": {"$ref": "#b"}, "$defs": {"b": {"$anchor": "b"}}}
+    rare |= {"patternProperties": {"^x": False}, "propertyNames": {"maxLength": 2}, "dependentRequired": {"a": ["b"]}}
+    for number, schema in enumerate([rare, *map(random_schema, range(60))]):
+        (folder / str(number)).write_text(json.dumps(schema))
+
+
+for seed in [seed_gguf, seed_safetensors, seed_jinja, seed_grammar, seed_schema]:
+    name = seed.__name__.removeprefix("seed_")
     corpus = Path(sys.argv[1]) / name
     corpus.mkdir(parents=True, exist_ok=True)
     seed(corpus)

@@ -1,0 +1,74 @@
+#include "engine/rig.h"
+
+namespace puna::testing {
+namespace {
+
+class Drafts : public ::testing::TestWithParam<std::string> {};
+INSTANTIATE_TEST_SUITE_P(Each, Drafts, ::testing::Values("llama", "gemma3", "mamba2"), name_of_model);
+
+/// Drafts that are right for a while and then wrong, in a crowd whose pool is often full.
+TEST_P(Drafts, ChangeNoLogit) {
+  Rig alone(GetParam());
+  for (const size_t most : {1, 4, 16}) {
+    Rig drafting(GetParam(), {.pool_tokens = Rig::context, .drafts = {.most = most, .weighs_cost = false}});
+    std::vector<std::pair<std::shared_ptr<Recording>, std::shared_ptr<Recording>>> runs;
+    for (size_t index = 0; index < 6; ++index) {
+      const std::vector<Token> prompt = random_tokens(10 + 25 * index, index);
+      const size_t length = index == 0 ? Rig::context - prompt.size() : 70;
+      const auto& [plain, drafted] = runs.emplace_back(alone.run(prompt, length), drafting.submit(prompt, length));
+      drafted->foreseen = plain->tokens;
+      for (size_t wrong = index; wrong < length; wrong += 7 + index) drafted->foreseen[wrong] ^= 1;
+    }
+    drafting->run_until_idle();
+    for (const auto& [plain, drafted] : runs) {
+      EXPECT_TRUE(drafted->logits == plain->logits);
+      EXPECT_GT(drafted->ending->accepted_tokens, 0);
+    }
+    EXPECT_GT(runs[0].second->ending->drafted_tokens, runs[0].second->ending->accepted_tokens);
+    while (drafting->prefixes().evict()) {
+    }
+    EXPECT_EQ(drafting->status().pool_bytes, 0);
+  }
+}
+
+TEST_P(Drafts, OfTheSameModelAreAllRightAndSaveSteps) {
+  Rig small(GetParam());
+  Rig drafting(GetParam(), {.drafts = {.most = 4, .looks_up = false, .weighs_cost = false, .model = &small->decoder()}});
+  const std::vector<Token> prompt = random_tokens(100, 1);
+  const auto other = drafting.submit(random_tokens(5, 2), 50);
+  const auto job = drafting.run(prompt, 101);
+  EXPECT_TRUE(job->logits == Rig(GetParam()).logits_alone(prompt, 101));
+  EXPECT_GE(job->ending->accepted_tokens, 75);
+  EXPECT_EQ(job->ending->accepted_tokens, job->ending->drafted_tokens);
+  EXPECT_EQ(other->ending->accepted_tokens, other->ending->drafted_tokens);
+  EXPECT_LT(drafting->status().steps, 32);
+}
+
+TEST(Lookup, ContinuesTheLongestMatchAndLearnsWhatToTrust) {
+  std::vector<Token> tokens = {1, 2, 3, 4, 5, 9, 2, 3, 7, 8, 1, 2, 3};
+  Lookup lookup;
+  lookup.follow(tokens);
+  EXPECT_EQ(lookup.guess(tokens, {}), 4);
+  EXPECT_EQ(lookup.guess(tokens, std::vector{4}), 5);
+
+  // A pair comes again and again, each time before another token.
+  for (Token next = 100; next < 130; ++next) {
+    tokens.insert(tokens.end(), {next, 50, 51});
+    lookup.follow(tokens);
+  }
+  ASSERT_TRUE(lookup.has_guess());
+  EXPECT_LT(lookup.probability(0), 0.01);
+  EXPECT_GT(lookup.probability(30), 0.8);
+}
+
+TEST(StepCost, FindsTheCostOfARow) {
+  for (const double row : {0.0005, 0.004}) {
+    StepCost cost;
+    for (size_t step = 0; step < 300; ++step) cost.add(1 + step % 8, Seconds(0.01 + row * static_cast<double>(1 + step % 8)));
+    EXPECT_NEAR(cost.of_row(), row, row / 10);
+    EXPECT_NEAR(cost.of_step(1), 0.01 + row, 0.001);
+  }
+}
+
+}  // namespace
+}  // namespace puna::testing
