@@ -33,6 +33,7 @@ class ReplyGrammar {
       : automaton_(automaton), rules_(rules), syntax_(*rules.syntax.calls), tokens_(tokens) {}
 
   void add_tool(const ToolDefinition& tool) {
+    require_fair_size(tool.parameters);
     // A generator writes no `properties`, or none in it, for a function without parameters.
     constexpr std::string_view no_parameters = R"({"additionalProperties": false})";
     const JsonValue parameters = parse_json(tool.parameters.empty() ? "{}" : tool.parameters);

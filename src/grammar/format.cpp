@@ -18,6 +18,11 @@ Language compile_schema(Automaton& automaton, const Format& format) {
 
 }  // namespace
 
+void require_fair_size(std::string_view source) {
+  constexpr size_t most_bytes = size_t{4} << 20;
+  if (source.size() > most_bytes) fail("it has {} bytes, and the limit is {}", source.size(), most_bytes);
+}
+
 void report_unenforced(const SchemaReader& reader, bool is_strict, std::string_view owner) {
   for (const auto& [keyword, reason] : reader.unenforced()) {
     if (is_strict) fail("{} cannot be enforced: {}", keyword, reason);
@@ -26,6 +31,7 @@ void report_unenforced(const SchemaReader& reader, bool is_strict, std::string_v
 }
 
 Language compile_format(Automaton& automaton, const Format& format, const TokenIndex& tokens) {
+  require_fair_size(format.source);
   const Language language = format.kind == Format::Kind::gbnf    ? compile_gbnf(automaton, format.source, tokens)
                             : format.kind == Format::Kind::regex ? compile_regex(automaton, format.source)
                                                                  : compile_schema(automaton, format);

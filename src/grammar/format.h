@@ -19,6 +19,8 @@ struct Format {
 /// Ready to be stepped. Fails on a fault in the source, and when no text has the format.
 Language compile_format(Automaton& automaton, const Format& format, const TokenIndex& tokens);
 
+void require_fair_size(std::string_view source);
+
 /// Fails on the first keyword that the reader has passed over, or else logs each, once in the life of the process.
 void report_unenforced(const SchemaReader& reader, bool is_strict, std::string_view owner);
 

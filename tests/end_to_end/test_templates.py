@@ -207,6 +207,17 @@ def as_variables(name, conversation):
     }
 
 
+def is_adapted(name, conversation):
+    """Whether puna adds what the template would leave out or refuse; test_tool_families.py checks that."""
+    calls = max(len(message.get("tool_calls", [])) for message in conversation["messages"])
+    lacks = {
+        "gemma-2 Phi-3.5 SmolLM3 DeepSeek-R1 DeepSeek-V3.1": conversation["tools"],
+        "gemma-2 Phi-3.5 SmolLM3 granite LFM2": calls > 0,
+        "Llama-3.1-8B-Instruct Llama-3.2 gpt-oss": calls > 1,
+    }
+    return any(is_needed and part in name for parts, is_needed in lacks.items() for part in parts.split())
+
+
 def outside_literals(answer):
     text = bytearray(answer["text"].encode())
     for begin, end in answer["literal"]:
@@ -233,8 +244,8 @@ def test_published_templates(render, published):
             answers = render([as_request(source, case) for case in cases])
             expected = [jinja_text(template, as_variables(name, case)) for case in cases]
         for case, answer, text in zip(cases, answers, expected, strict=True):
-            assert answer.get("text") == text, (name, case, answer.get("error"))
-            assert text is None or "injected" not in outside_literals(answer), (name, case)
+            assert "text" in answer if is_adapted(name, case) else answer.get("text") == text, (name, case, answer)
+            assert "text" not in answer or "injected" not in outside_literals(answer), (name, case)
         rendered = sum(text is not None for text in expected)
         print(f"{name}: {rendered} of {len(cases)} rendered, the others refused by both")
         assert rendered >= len(cases) / 2, name
