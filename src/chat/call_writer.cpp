@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "base/strings.h"
 #include "grammar/json_value.h"
 #include "jinja/text.h"
 
@@ -30,18 +29,23 @@ std::string write_python(const JsonValue& value, bool is_call = false) {
 
 }  // namespace
 
-std::string write_calls(const CallSyntax& syntax, std::span<const ToolCall> calls) {
-  std::string text;
+void append(MarkedText& target, const MarkedText& more) { jinja::append(target, more, {0, more.text.size()}); }
+
+MarkedText write_calls(const CallSyntax& syntax, std::span<const ToolCall> calls) {
+  MarkedText text;
   for (size_t index = 0; index < calls.size(); ++index) {
     const std::string id = std::to_string(index);
-    const std::string arguments = trim(calls[index].arguments).empty() ? "{}" : calls[index].arguments;
-    text += index > 0 && syntax.before_next.exists() ? syntax.before_next.write(id)
-                                                     : syntax.opening.write() + syntax.before_first.write(id);
-    text += calls[index].name + syntax.after_name.write(id);
-    text += syntax.style == ArgumentStyle::python ? write_python(grammar::parse_json(arguments), true) : arguments;
-    text += syntax.after_arguments.write(id);
+    const std::string& arguments = calls[index].arguments;
+    text.text += index > 0 && syntax.before_next.exists() ? syntax.before_next.write(id)
+                                                          : syntax.opening.write() + syntax.before_first.write(id);
+    append(text, jinja::all_literal(calls[index].name));
+    text.text += syntax.after_name.write(id);
+    const bool is_python = syntax.style == ArgumentStyle::python;
+    append(text, jinja::all_literal(is_python ? write_python(grammar::parse_json(arguments), true) : arguments));
+    text.text += syntax.after_arguments.write(id);
   }
-  return text + syntax.closing.write();
+  text.text += syntax.closing.write();
+  return text;
 }
 
 MarkedText describe_tools(const CallSyntax& syntax, std::span<const ToolDefinition> tools) {
@@ -50,11 +54,12 @@ MarkedText describe_tools(const CallSyntax& syntax, std::span<const ToolDefiniti
     const MarkedText line = jinja::all_literal(
         fmt::format(R"({{"name": "{}", "description": "{}", "parameters": {}}})", escape_json(tool.name),
                     escape_json(tool.description), tool.parameters.empty() ? "{}" : tool.parameters));
-    jinja::append(text, line, {0, line.text.size()});
+    append(text, line);
     text.text += '\n';
   }
   const ToolCall example{.name = "tool_name", .arguments = R"({"parameter": "value"})"};
-  text.text += "\nTo call one, write this, and wait for its result:\n" + write_calls(syntax, {&example, 1});
+  text.text += "\nTo call one, write this, and wait for its result:\n";
+  append(text, write_calls(syntax, {&example, 1}));
   return text;
 }
 

@@ -28,6 +28,7 @@ class Prober {
     } else if (!shows(talk({Role::system, Role::developer, Role::user, Role::assistant, Role::system, Role::user}))) {
       needs_.system = SystemPlaces::first;
     }
+    enable_if_it_helps(needs_.needs_alternation, talk({Role::user, Role::user}));
     // A history may hold calls though no tools are offered now.
     with_tools_ = true;
     probe_calls(syntax);

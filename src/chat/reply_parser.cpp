@@ -142,7 +142,8 @@ bool ReplyParser::read_calls() {
   calls_->read(text_, is_last_, parts_.calls);
   if (!calls_->is_over()) return false;
   call_count_ = calls_->next_index();
-  parts_.answer += calls_->unused_text();
+  // After a call, that is the start of another which a limit cut short.
+  if (call_count_ == 0) parts_.answer += calls_->unused_text();
   has_answered_ = true;
   place_ = Place::answer;
   return true;

@@ -55,18 +55,22 @@ class ReplyGrammar {
     const bool is_free = !rules_.has_format && conversation.tool_choice != ToolChoice::required;
     const ReasoningSyntax& reasoning = *rules_.syntax.reasoning;
     const Language opening = of(syntax_.opening);
-    const Language further = conversation.takes_parallel_calls
-                                 ? automaton_.repeat(automaton_.sequence(of(syntax_.before_next), calls_))
-                                 : empty;
-    const Language calls = automaton_.sequence({of(syntax_.before_first), calls_, further, of(syntax_.closing)});
     const Language space = some_space(automaton_);
+    const Language further =
+        conversation.takes_parallel_calls ? automaton_.sequence(of(syntax_.before_next), calls_) : nothing;
+    // Space that might lead to another call must not commit the model to one.
+    const Language calls = automaton_.sequence({of(syntax_.before_first), calls_, automaton_.repeat(further),
+                                                of(syntax_.closing), further == nothing ? empty : space});
 
     Language answer = automaton_.sequence({space, opening, calls});
     if (is_free && syntax_.is_whole_answer) {
       const Language call_start = automaton_.sequence({space, opening, names_, of(syntax_.after_name), anything});
       answer = automaton_.either(answer, automaton_.except(anything, call_start));
     } else if (is_free) {
-      answer = automaton_.either(automaton_.sequence(automaton_.through(opening), calls), without(opening));
+      // A model whose reasoning is cut short may try to open it again.
+      const Language text = automaton_.except(anything, automaton_.sequence({space, of(reasoning.opening), anything}));
+      answer = automaton_.either(automaton_.sequence(automaton_.both(automaton_.through(opening), text), calls),
+                                 automaton_.both(without(opening), text));
     } else if (conversation.tool_choice != ToolChoice::required) {
       const Language lead = conversation.continue_final_message ? empty : of(reasoning.before_answer);
       answer = automaton_.either(answer, automaton_.sequence(lead, format));
@@ -91,7 +95,7 @@ class ReplyGrammar {
     SchemaReader reader(automaton_, parameters);
     const Language arguments = write_arguments(reader);
     ToolOutline outline = outline_of(tool.name, reader.schemas(), reader.root());
-    report_unenforced(reader, tool.is_strict, "the tool " + quote(tool.name));
+    report_unenforced(reader.schemas(), tool.is_strict, "the tool " + quote(tool.name));
     automaton_.finish();
     if (!automaton_.is_possible(arguments)) fail("no object satisfies its parameters");
     const Language name = automaton_.literal(tool.name);

@@ -58,12 +58,12 @@ class MessageWriter {
     called_names_[call.id] = call.name;
     const Value arguments =
         needs_.needs_text_arguments
-            ? sandbox_.string(call.arguments)
-            : read_object(sandbox_, call.arguments, false, "the arguments of the call to " + quote(call.name));
+            ? literal(sandbox_, call.arguments)
+            : read_object(sandbox_, call.arguments, true, "the arguments of the call to " + quote(call.name));
     return sandbox_.dict(
-        {{"id", sandbox_.string(call.id)},
+        {{"id", literal(sandbox_, call.id)},
          {"type", sandbox_.string("function")},
-         {"function", sandbox_.dict({{"name", sandbox_.string(call.name)}, {"arguments", arguments}})}});
+         {"function", sandbox_.dict({{"name", literal(sandbox_, call.name)}, {"arguments", arguments}})}});
   }
 
   Sandbox& sandbox_;

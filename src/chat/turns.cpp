@@ -5,15 +5,15 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/strings.h"
 #include "chat/call_writer.h"
+#include "grammar/json_value.h"
 #include "jinja/text.h"
 
 namespace puna {
 namespace {
 
 bool is_instruction(const Turn& turn) { return turn.role == Role::system || turn.role == Role::developer; }
-
-void append(MarkedText& target, const MarkedText& more) { jinja::append(target, more, {0, more.text.size()}); }
 
 void append_paragraph(MarkedText& target, const MarkedText& paragraph) {
   if (!target.text.empty() && !paragraph.text.empty()) target.text += "\n\n";
@@ -89,6 +89,30 @@ std::vector<Turn> with_results_as_text(std::vector<Turn> turns) {
   return result;
 }
 
+/// A user's turn joins the user's turn or the result before it, and an assistant's text the assistant's next turn.
+std::vector<Turn> with_alternation(std::vector<Turn> turns) {
+  std::vector<Turn> result;
+  for (Turn& turn : turns) {
+    const Role last = result.empty() ? Role::system : result.back().role;
+    const bool joins = turn.role == Role::user ? last == Role::user || last == Role::tool
+                                               : turn.role == Role::assistant && last == turn.role && result.back().calls.empty();
+    if (joins) {
+      append_paragraph(result.back().content, turn.content);
+      result.back().calls = std::move(turn.calls);
+    } else {
+      result.push_back(std::move(turn));
+    }
+  }
+  return result;
+}
+
+/// A client sends back what it got of a call that was cut short, and the conversation must go on.
+std::string as_object(const std::string& arguments) {
+  if (trim(arguments).empty()) return "{}";
+  if (trim(arguments).starts_with('{') && grammar::is_json(arguments)) return arguments;
+  return fmt::format(R"({{"arguments": "{}"}})", grammar::escape_json(arguments));
+}
+
 Turn make_turn(const Message& message, const TemplateNeeds& needs) {
   const bool is_literal = message.role == Role::user || message.role == Role::tool;
   Turn turn{.role = message.role == Role::developer && !needs.knows_developer ? Role::system : message.role,
@@ -96,8 +120,11 @@ Turn make_turn(const Message& message, const TemplateNeeds& needs) {
             .reasoning = message.reasoning,
             .calls = message.tool_calls,
             .call_id = message.tool_call_id};
-  if (needs.needs_calls_as_text && !turn.calls.empty())
-    turn.content.text += (turn.content.text.empty() ? "" : "\n") + write_calls(*needs.syntax, std::exchange(turn.calls, {}));
+  for (ToolCall& call : turn.calls) call.arguments = as_object(call.arguments);
+  if (needs.needs_calls_as_text && !turn.calls.empty()) {
+    if (!turn.content.text.empty()) turn.content.text += '\n';
+    append(turn.content, write_calls(*needs.syntax, std::exchange(turn.calls, {})));
+  }
   if (needs.needs_short_ids) {
     shorten(turn.call_id);
     for (ToolCall& call : turn.calls) shorten(call.id);
@@ -118,6 +145,7 @@ std::vector<Turn> arrange(const Conversation& conversation, const TemplateNeeds&
     append_paragraph(turns.front().content, describe_tools(*needs.syntax, conversation.tools));
   }
   move_instructions(turns, needs.system);
+  if (needs.needs_alternation) turns = with_alternation(std::move(turns));
   if (conversation.continue_final_message) {
     if (turns.empty()) fail("there is no message to continue");
     turns.back().content.text += continuation_tag;

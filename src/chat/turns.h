@@ -15,6 +15,7 @@ struct TemplateNeeds {
   SystemPlaces system = SystemPlaces::anywhere;
   bool needs_tool_list = false;       // fails when `tools` is none
   bool needs_text_arguments = false;  // fails when a call's arguments are a dict
+  bool needs_alternation = false;     // of the user and the assistant
   bool needs_short_ids = false;       // of nine letters and digits
   bool needs_single_calls = false;    // each in a turn of its own, before its result
   // What the template leaves out is written into the contents of messages, in this syntax.

@@ -11,6 +11,8 @@ inline constexpr size_t mixed_tokens = 64;
 
 /// In one step, of all its sequences together.
 inline constexpr size_t most_step_drafts = 64;
+/// Sequences of a recurrent model that may draft in one step, since each needs a second state.
+inline constexpr size_t most_draft_forks = 4;
 
 struct DecoderLimits {
   size_t context = 0;             // tokens in a sequence; the program was recorded for as many

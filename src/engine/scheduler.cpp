@@ -130,7 +130,9 @@ void Scheduler::start(Jobs::iterator job) {
 void Scheduler::draft() {
   drafter_.propose(running_, decoder_.limits());
   if (std::ranges::all_of(decoder_.pool().groups(), &StreamGroup::is_paged)) return;
+  size_t forks = 0;
   for (ActiveJob& job : running_) {
+    if (!job.drafts.empty() && ++forks > most_draft_forks) job.drop_drafts();
     if (!job.drafts.empty()) job.before_drafts = job.sequence;
   }
 }

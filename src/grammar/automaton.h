@@ -87,6 +87,7 @@ class Automaton {
   size_t size() const { return nodes_.size(); }
   /// Takes a state over from a copy of this automaton that has grown since.
   Language adopt(const Automaton& grown, Language state);
+  void spend(size_t work);
   /// Starts the count of work again.
   void rest() { work_ = 0; }
 
@@ -133,7 +134,6 @@ class Automaton {
 
   class Descent;
 
-  void spend(size_t work);
   Language make(const Node& node);
   Language append(const Node& node);
   size_t find_slot(const Node& node) const;

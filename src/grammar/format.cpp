@@ -11,7 +11,7 @@ namespace {
 Language compile_schema(Automaton& automaton, const Format& format) {
   SchemaReader reader(automaton, format.source);
   const Language value = SchemaWriter(automaton, reader.schemas(), {}).value(reader.root());
-  report_unenforced(reader, format.is_strict, "the schema");
+  report_unenforced(reader.schemas(), format.is_strict, "the schema");
   automaton.finish();
   return value;
 }
@@ -23,8 +23,8 @@ void require_fair_size(std::string_view source) {
   if (source.size() > most_bytes) fail("it has {} bytes, and the limit is {}", source.size(), most_bytes);
 }
 
-void report_unenforced(const SchemaReader& reader, bool is_strict, std::string_view owner) {
-  for (const auto& [keyword, reason] : reader.unenforced()) {
+void report_unenforced(const Schemas& schemas, bool is_strict, std::string_view owner) {
+  for (const auto& [keyword, reason] : schemas.unenforced()) {
     if (is_strict) fail("{} cannot be enforced: {}", keyword, reason);
     log::warning_once(fmt::format("{} of {} is not enforced: {}", keyword, owner, reason));
   }

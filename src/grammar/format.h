@@ -21,7 +21,7 @@ Language compile_format(Automaton& automaton, const Format& format, const TokenI
 
 void require_fair_size(std::string_view source);
 
-/// Fails on the first keyword that the reader has passed over, or else logs each, once in the life of the process.
-void report_unenforced(const SchemaReader& reader, bool is_strict, std::string_view owner);
+/// Fails on the first keyword that was passed over, or else logs each, once in the life of the process.
+void report_unenforced(const Schemas& schemas, bool is_strict, std::string_view owner);
 
 }  // namespace puna::grammar

@@ -89,11 +89,12 @@ class GbnfParser {
     if (source_.take("(")) return source_.within_parentheses([&] { return read_choice(); });
     if (source_.take("[")) return source_.take_class([&] { return read_character(); }).language(automaton_);
     if (source_.take(".")) return any_character(automaton_);
-    if (source_.is_at_one_of("<")) return automaton_.literal(tokens_.bytes(read_token()));
-    if (source_.take("!")) {
-      if (!tokens_.is_control(read_token())) source_.refuse("only a control token can be ruled out");
-      return any_character(automaton_);
+    if (source_.is_at_one_of("<")) {
+      // A reply may end wherever its grammar does.
+      const Token token = read_token();
+      return std::ranges::binary_search(tokens_.endings(), token) ? empty : automaton_.literal(tokens_.bytes(token));
     }
+    if (source_.take("!")) return read_other_tokens();
     if (source_.is_at_one_of(name_letters)) return read_name().language;
     if (!source_.take("\"")) source_.refuse("expected a string, a class, a name or a parenthesis");
     std::vector<Language> characters;
@@ -104,6 +105,15 @@ class GbnfParser {
     return automaton_.sequence(characters);
   }
 
+  /// A grammar sees bytes, so "any other token" is a character, and a run of them is a text without the token's bytes.
+  Language read_other_tokens() {
+    const Token token = read_token();
+    if (tokens_.is_control(token)) return any_character(automaton_);
+    if (!source_.is_at_one_of("*+")) source_.refuse("after a token of text that is ruled out, expected * or +");
+    const Language text = automaton_.repeat(any_character(automaton_), source_.take_count()->first);
+    return automaton_.except(text, automaton_.sequence({anything, automaton_.literal(tokens_.bytes(token)), anything}));
+  }
+
   /// <[123]>, or a spelling such as <think>.
   Token read_token() {
     const bool is_number = source_.take("<[");
@@ -111,7 +121,7 @@ class GbnfParser {
     Token token = -1;
     if (!is_number) token = tokens_.find(std::string(text) + '>').value_or(-1);
     if (is_number && std::from_chars(text.begin(), text.end(), token).ptr != text.end()) token = -1;
-    if (token < 0 || static_cast<size_t>(token) >= tokens_.size()) source_.refuse("the model has no such token");
+    if (token < 0 || static_cast<size_t>(token) >= tokens_.size() || tokens_.bytes(token).empty()) source_.refuse("the model has no such token");
     return token;
   }
 

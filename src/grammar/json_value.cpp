@@ -66,8 +66,7 @@ JsonValue parse_json(std::string_view text) {
 
 bool is_json(std::string_view text) {
   simdjson::dom::parser parser;
-  const simdjson::error_code error = parser.parse(simdjson::padded_string(text)).error();
-  return error == simdjson::SUCCESS;
+  return parser.parse(simdjson::padded_string(text)).error() == simdjson::SUCCESS;
 }
 
 std::string escape_json(std::string_view text) {

@@ -17,21 +17,50 @@ class RegexParser {
  public:
   RegexParser(Automaton& automaton, std::string_view pattern) : automaton_(automaton), source_(pattern) {}
 
-  Matches read_all() {
-    const Matches matches = read_choice();
+  /// `around` may stand at each end that is not anchored.
+  Language read_all(Language around) {
+    const Language condition = read_look_aheads();
+    const Matches matches = has_start_ ? read_sequence() : read_choice();
+    if (source_.is_at_one_of("|")) source_.refuse("after a look-ahead, alternatives need parentheses");
     if (!source_.is_at_end()) source_.refuse("no parenthesis is open");
-    return matches;
+    return automaton_.both(surround(matches, has_start_ ? empty : around, around), condition);
   }
 
  private:
+  Language surround(const Matches& matches, Language before, Language after) {
+    Language all = nothing;
+    for (size_t ends = 0; ends < matches.size(); ++ends) {
+      all = automaton_.either(all, automaton_.sequence({(ends & at_start) != 0 ? empty : before, matches[ends],
+                                                        (ends & at_end) != 0 ? empty : after}));
+    }
+    return all;
+  }
+
+  /// At the very start, they are conditions on the whole text.
+  Language read_look_aheads() {
+    Language condition = anything;
+    has_start_ = source_.rest().starts_with("^(?=") || source_.rest().starts_with("^(?!");
+    if (has_start_) source_.take("^");
+    for (bool is_wanted = false; has_start_ && ((is_wanted = source_.take("(?=")) || source_.take("(?!"));) {
+      const Language texts = surround(source_.within_parentheses([&] { return read_choice(); }), empty, anything);
+      condition = is_wanted ? automaton_.both(condition, texts) : automaton_.except(condition, texts);
+    }
+    return condition;
+  }
+
+  Matches read_sequence() {
+    std::vector<Matches> parts;
+    while (!source_.is_at_end() && !source_.is_at_one_of("|)")) parts.push_back(read_repeated());
+    Matches rest{empty};
+    for (const Matches& part : std::views::reverse(parts)) rest = join(part, rest);
+    return rest;
+  }
+
   Matches read_choice() {
     Matches all{};
     do {
-      std::vector<Matches> parts;
-      while (!source_.is_at_end() && !source_.is_at_one_of("|)")) parts.push_back(read_repeated());
-      Matches rest{empty};
-      for (const Matches& part : std::views::reverse(parts)) rest = join(part, rest);
-      for (size_t ends = 0; ends < all.size(); ++ends) all[ends] = automaton_.either(all[ends], rest[ends]);
+      const Matches one = read_sequence();
+      for (size_t ends = 0; ends < all.size(); ++ends) all[ends] = automaton_.either(all[ends], one[ends]);
     } while (source_.take("|"));
     return all;
   }
@@ -80,7 +109,7 @@ class RegexParser {
 
   Matches read_group() {
     for (const std::string_view opening : {"?=", "?!", "?<=", "?<!"}) {
-      if (source_.rest().starts_with(opening)) source_.refuse("a look-around is not supported");
+      if (source_.rest().starts_with(opening)) source_.refuse("a look-around is supported only as a look-ahead after the first ^");
     }
     if (source_.take("?<") || source_.take("?P<")) {
       source_.take_until(">");
@@ -109,6 +138,8 @@ class RegexParser {
               {0x2028, 0x2029}, {0x202F, 0x202F}, {0x205F, 0x205F}, {0x3000, 0x3000}, {0xFEFF, 0xFEFF}};
     }
     source_.expect("{");
+    // A category has up to a thousand ranges.
+    automaton_.spend(2048);
     const std::optional<CharacterSet> set = CharacterSet::category(source_.take_until("}"));
     if (!set) source_.refuse("of Unicode's properties, only general categories are supported");
     return *set;
@@ -137,23 +168,14 @@ class RegexParser {
 
   Automaton& automaton_;
   SourceReader source_;
+  bool has_start_ = false;  // which came before look-aheads
 };
-
-Language compile(Automaton& automaton, std::string_view pattern, Language around) {
-  const Matches matches = RegexParser(automaton, pattern).read_all();
-  Language all = nothing;
-  for (size_t ends = 0; ends < matches.size(); ++ends) {
-    all = automaton.either(all, automaton.sequence({(ends & at_start) != 0 ? empty : around, matches[ends],
-                                                    (ends & at_end) != 0 ? empty : around}));
-  }
-  return all;
-}
 
 }  // namespace
 
-Language compile_regex(Automaton& automaton, std::string_view pattern) { return compile(automaton, pattern, empty); }
+Language compile_regex(Automaton& automaton, std::string_view pattern) { return RegexParser(automaton, pattern).read_all(empty); }
 Language compile_search(Automaton& automaton, std::string_view pattern) {
-  return compile(automaton, pattern, anything);
+  return RegexParser(automaton, pattern).read_all(anything);
 }
 
 }  // namespace puna::grammar

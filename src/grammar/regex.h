@@ -4,7 +4,8 @@
 
 #include "grammar/automaton.h"
 
-// Regular expressions in ECMAScript's syntax. Both fail on look-arounds, back references and word boundaries.
+// Regular expressions in ECMAScript's syntax. Both fail on back references, word boundaries, and look-arounds other
+// than look-aheads at the start.
 namespace puna::grammar {
 
 /// The texts that match as a whole.

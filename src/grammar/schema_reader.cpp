@@ -40,11 +40,13 @@ void SchemaReader::attempt(std::string_view keyword, const std::function<void()>
   try {
     work();
   } catch (const Unenforceable& reason) {
-    unenforced_.emplace(keyword, reason.what());
+    schemas_.pass_over(keyword, reason.what());
+    ++failed_attempts_;
   }
 }
 
 Shapes SchemaReader::read(const JsonValue& schema) {
+  const size_t failed_before = failed_attempts_;
   Shapes shapes = read_types(schema);
   for (Shape& shape : shapes.list) {
     if (shape.type == JsonType::number) read_number(schema, shape);
@@ -54,6 +56,7 @@ Shapes SchemaReader::read(const JsonValue& schema) {
   }
   for (size_t index = 0; index < schema.keys.size(); ++index)
     attempt(schema.keys[index], [&] { narrow(schema, schema.keys[index], schema.items[index], shapes); });
+  shapes.is_whole &= failed_attempts_ == failed_before;
   return shapes;
 }
 
@@ -95,7 +98,7 @@ Shapes SchemaReader::read_constants(std::span<const JsonValue> values) {
     return schemas_.define([this, &value] { return read_constants({&value, 1}); });
   };
   Shapes shapes;
-  Shape strings{.type = JsonType::string, .text = nothing};
+  Shape strings{.type = JsonType::string, .text = nothing, .is_utf8 = true};
   Shape numbers{.type = JsonType::number, .text = nothing, .spelling = nothing};
   for (const JsonValue& value : values) {
     if (value.is(JsonType::string)) {

@@ -19,8 +19,6 @@ class SchemaReader {
 
   Schema root() { return schema_of(document_); }
   Schemas& schemas() { return schemas_; }
-  /// The keywords that were passed over so far, each with the reason.
-  const std::map<std::string, std::string>& unenforced() const { return unenforced_; }
 
  private:
   Schema schema_of(const JsonValue& value);
@@ -46,7 +44,7 @@ class SchemaReader {
   SchemaReferences references_;
   Schemas schemas_;
   std::map<const JsonValue*, Schema> known_;
-  std::map<std::string, std::string> unenforced_;
+  size_t failed_attempts_ = 0;
 };
 
 }  // namespace puna::grammar

@@ -91,15 +91,19 @@ Language SchemaReader::read_pattern(std::string_view pattern) {
 }
 
 void SchemaReader::read_string(const JsonValue& schema, Shape& shape) {
-  if (const JsonValue* format = find_typed(schema, "format", JsonType::string, "a string")) {
-    if (const auto pattern = format_pattern(format->text)) shape.text = compile_regex(automaton_, *pattern);
-  }
   if (const JsonValue* pattern = find_typed(schema, "pattern", JsonType::string, "a string"))
     attempt("pattern", [&] { shape.text = automaton_.both(shape.text, read_pattern(pattern->text)); });
   const uint32_t least = read_count(schema, "minLength", 0);
   const uint32_t most = read_count(schema, "maxLength", unbounded);
-  if (least > 0 || most < unbounded)
-    shape.text = automaton_.both(shape.text, automaton_.repeat(any_character(automaton_), least, most));
+  shape.is_utf8 = least > 0 || most < unbounded;
+  if (shape.is_utf8) shape.text = automaton_.both(shape.text, automaton_.repeat(any_character(automaton_), least, most));
+  const JsonValue* format = find_typed(schema, "format", JsonType::string, "a string");
+  const std::optional<std::string> formatted = format == nullptr ? std::nullopt : format_pattern(format->text);
+  // By the standard a format only annotates, so it gives way to a pattern that means something else by its name.
+  const Language text = formatted ? automaton_.both(compile_regex(automaton_, *formatted), shape.text) : nothing;
+  if (text == nothing) return;
+  shape.text = text;
+  shape.is_utf8 = true;
 }
 
 void SchemaReader::read_array(const JsonValue& schema, Shape& shape) {

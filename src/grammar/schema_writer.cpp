@@ -44,10 +44,11 @@ Language SchemaWriter::join(Language strings, Language others) {
 Language SchemaWriter::strings_of(Schema schema) {
   Language all = nothing;
   for (const Shape& shape : schemas_.shapes(schema).list) {
-    if (shape.type == JsonType::string) all = automaton_.either(all, shape.text);
+    if (shape.type != JsonType::string) continue;
+    if (shape.text == anything) return text_;
+    all = automaton_.either(all, shape.is_utf8 ? shape.text : automaton_.both(shape.text, text_));
   }
-  // Most conditions allow only UTF-8 anyway, and an intersection would slow each of their steps.
-  return all == anything || automaton_.except(all, text_) != nothing ? automaton_.both(all, text_) : all;
+  return all;
 }
 
 /// The queue takes the place of a recursion as deep as the schema.
@@ -131,9 +132,8 @@ MemberForm SchemaWriter::member_form() {
   return {write_member, comma_, has_bare_keys};
 }
 
-/// As in llama.cpp, an object that lists its keys has no others unless the schema speaks of them.
 Language SchemaWriter::write_other_members(const Shape& shape, const MemberForm& form) {
-  if (shape.lists_keys && !shape.invites_other_keys) return nothing;
+  if (shape.is_closed()) return nothing;
   Language all = nothing;
   for (const auto& [keys, schema] : shape.other_keys) {
     if (schema == no_value) continue;

@@ -40,8 +40,11 @@ Schemas::Schemas(Automaton& automaton) : automaton_(automaton), numbers_(automat
 
 void Schemas::spend(const Shape& shape) {
   work_ += 1 + shape.properties.size() + shape.first_items.size() + shape.other_keys.size();
+  for (const Shape::Property& each : shape.properties) work_ += each.name.size() / 16;
   if (work_ > most_work) fail("the schema is too large, or has too many combinations");
 }
+
+void Schemas::pass_over(std::string_view keyword, std::string_view reason) { unenforced_.emplace(keyword, reason); }
 
 Schema Schemas::define(std::function<Shapes()> work_out) {
   const auto schema = static_cast<Schema>(entries_.size());
@@ -71,7 +74,7 @@ Schema Schemas::both(Schema first, Schema second) {
 
 Schema Schemas::negation(Schema schema) {
   if (const std::optional<Schema> known = entries_[schema].negation) return *known;
-  const Schema opposite = define([this, schema] { return subtract(Shapes::everything(), shapes(schema)); });
+  const Schema opposite = define([this, schema] { return negate(schema); });
   entries_[opposite].is_negative = true;
   entries_[opposite].negation = schema;
   entries_[schema].negation = opposite;
@@ -96,13 +99,30 @@ const Shapes& Schemas::shapes(Schema schema) {
 /// The negative parts come last, since taking from a narrow shape leaves out less than taking from everything.
 Shapes Schemas::intersect_parts(const std::vector<Schema>& parts) {
   Shapes result = Shapes::everything();
-  for (const Schema part : parts) {
-    if (!entries_[part].is_negative) result = intersect(result, shapes(part));
-  }
-  for (const Schema part : parts) {
-    if (entries_[part].is_negative) result = subtract(std::move(result), shapes(negation(part)));
+  for (const bool is_negative : {false, true}) {
+    for (const Schema part : parts) {
+      if (entries_[part].is_negative != is_negative) continue;
+      try {
+        result = is_negative ? subtract(result, shapes(negation(part))) : intersect(result, shapes(part));
+      } catch (const Unenforceable& reason) {
+        if (is_negative) result = intersect(result, shapes(part));
+        if (!is_negative) pass_over("allOf", reason.what());
+        result.is_whole = false;
+      }
+    }
   }
   return result;
+}
+
+Shapes Schemas::negate(Schema schema) {
+  try {
+    return subtract(Shapes::everything(), shapes(schema));
+  } catch (const Unenforceable&) {
+    // No value is the safe answer. Once a keyword is passed over nothing is safe, and too many is better than none.
+    Shapes rough = unenforced_.empty() ? Shapes() : Shapes::everything();
+    rough.is_whole = false;
+    return rough;
+  }
 }
 
 Schema Schemas::value_of(const Shape& object, std::string_view key) {
@@ -115,6 +135,7 @@ Schema Schemas::value_of(const Shape& object, std::string_view key) {
 
 Shape::Property& Schemas::property_of(Shape& object, const std::string& name) {
   work_ += object.properties.size() / 16;
+  spend({});
   const auto named = std::ranges::find(object.properties, name, &Shape::Property::name);
   if (named != object.properties.end()) return *named;
   return object.properties.emplace_back(Shape::Property{name, value_of(object, name)});
@@ -122,7 +143,9 @@ Shape::Property& Schemas::property_of(Shape& object, const std::string& name) {
 
 Shape Schemas::intersect(Shape first, const Shape& second) {
   spend(first);
+  spend(second);
   first.text = automaton_.both(first.text, second.text);
+  first.is_utf8 |= second.is_utf8;
   first.is_integer |= second.is_integer;
   first.spelling = automaton_.both(first.spelling, second.spelling);
 
@@ -133,10 +156,8 @@ Shape Schemas::intersect(Shape first, const Shape& second) {
   first.least_items = std::max(first.least_items, second.least_items);
   first.most_items = std::min(first.most_items, second.most_items);
 
-  for (const Shape::Property& property : second.properties) {
+  for (const Shape::Property& property : second.properties)
     property_of(first, property.name).is_required |= property.is_required;
-    spend({});
-  }
   for (Shape::Property& property : first.properties)
     property.value = both(property.value, value_of(second, property.name));
   for (const Shape::OtherKeys& own : std::exchange(first.other_keys, {})) {
@@ -154,6 +175,8 @@ Shape Schemas::intersect(Shape first, const Shape& second) {
 Shapes Schemas::intersect(const Shapes& first, const Shapes& second) {
   Shapes result{.is_whole = first.is_whole && second.is_whole};
   for (const Shape& one : first.list) {
+    work_ += second.list.size() / 8;
+    spend({});
     for (const Shape& other : second.list) {
       if (one.type != other.type) continue;
       // Looking into values pays only where alternatives multiply.
@@ -180,6 +203,7 @@ bool Schemas::is_void(Schema schema, size_t depth) {
 
 bool Schemas::is_void(const Shape& shape, size_t depth) {
   spend(shape);
+  if (shape.is_utf8) return shape.text == nothing;
   if (shape.text != anything) {
     const Language texts = shape.type == JsonType::string ? any_text(automaton_) : numbers_.decimals();
     const Language whole = shape.is_integer ? numbers_.multiples(1) : anything;
@@ -216,7 +240,12 @@ void Schemas::subtract_object(const Shape& first, const Shape& second, Shapes& r
   };
   for (const auto& [name, value, is_required] : second.properties) {
     if (is_required) add(name, no_value, false);
-    add(name, negation(value), true);
+    // A key that the model would not write anyway need not be made to fail.
+    if (first.is_closed() && std::ranges::find(first.properties, name, &Shape::Property::name) == first.properties.end()) {
+      rest.is_whole &= value == any_value;
+    } else {
+      add(name, negation(value), true);
+    }
   }
   for (const Shape::Property& own : first.properties) {
     if (std::ranges::find(second.properties, own.name, &Shape::Property::name) == second.properties.end())
@@ -229,6 +258,7 @@ void Schemas::subtract_object(const Shape& first, const Shape& second, Shapes& r
 }
 
 void Schemas::subtract(const Shape& first, const Shape& second, Shapes& rest) {
+  spend(first);
   if (first.type != second.type || is_void(intersect(first, second))) return rest.list.push_back(first);
   Shapes pieces;
   if (first.type == JsonType::array) subtract_array(first, second, pieces);
@@ -242,7 +272,8 @@ void Schemas::subtract(const Shape& first, const Shape& second, Shapes& rest) {
 }
 
 Shapes Schemas::subtract(Shapes first, const Shapes& second) {
-  if (!second.is_whole) throw Unenforceable("it negates another negation");
+  if (!second.is_whole) throw Unenforceable("it negates a schema that is known only in part");
+  spend({});
   const size_t most = first.list.size() + most_pieces;
   for (const Shape& taken : second.list) {
     for (const Shape& shape : std::exchange(first.list, {})) subtract(shape, taken, first);

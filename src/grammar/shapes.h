@@ -30,6 +30,7 @@ struct Shape {
 
   JsonType type = JsonType::null;
   Language text = anything;  // a string's characters, or a number's decimals
+  bool is_utf8 = false;      // `text` is known to have no other bytes
   bool is_integer = false;
   Language spelling = anything;  // of a number, where the schema shows one
 
@@ -43,13 +44,15 @@ struct Shape {
   bool lists_keys = false;
   bool invites_other_keys = false;
 
+  /// As in llama.cpp, an object that lists its keys is written with no others, unless the schema speaks of them.
+  bool is_closed() const { return lists_keys && !invites_other_keys; }
   Schema item(size_t index) const { return index < first_items.size() ? first_items[index] : later_items; }
 };
 
 /// The values that have any of the shapes.
 struct Shapes {
   std::vector<Shape> list;
-  bool is_whole = true;  // otherwise some values were left out, which is safe unless the set is negated
+  bool is_whole = true;  // otherwise values were left out or a keyword was, so the set cannot be negated
 
   static Shapes everything();
   void add(Shapes other);
@@ -75,6 +78,10 @@ class Schemas {
   Shapes subtract(Shapes first, const Shapes& second);
   Schema value_of(const Shape& object, std::string_view key);
 
+  void pass_over(std::string_view keyword, std::string_view reason);
+  /// The keywords that were passed over so far, each with the reason.
+  const std::map<std::string, std::string>& unenforced() const { return unenforced_; }
+
  private:
   struct Entry {
     std::function<Shapes()> work_out;
@@ -86,6 +93,7 @@ class Schemas {
   };
 
   Shapes intersect_parts(const std::vector<Schema>& parts);
+  Shapes negate(Schema schema);
   Shape intersect(Shape first, const Shape& second);
   void subtract(const Shape& first, const Shape& second, Shapes& rest);
   void subtract_array(const Shape& first, const Shape& second, Shapes& rest);
@@ -100,6 +108,7 @@ class Schemas {
   Numbers numbers_;
   std::deque<Entry> entries_;
   std::map<std::vector<Schema>, Schema> intersections_;
+  std::map<std::string, std::string> unenforced_;
   size_t depth_ = 0;
   size_t work_ = 0;
 };

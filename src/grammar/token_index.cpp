@@ -86,7 +86,7 @@ TokenIndex::TokenIndex(std::vector<Spelling> tokens)
   for (Token token = 0; static_cast<size_t>(token) < tokens.size(); ++token) {
     auto& [spelling, is_control, is_ending] = tokens[token];
     if (is_ending) endings_.push_back(token);
-    if (is_control && !is_ending && !spelling.empty()) controls_.emplace_back(spelling, token);
+    if (is_control && !spelling.empty()) controls_.emplace_back(spelling, token);
     // A token of no bytes would make no progress, and one with the mark could pass for a control token.
     const bool is_text = spelling.size() <= UINT16_MAX && spelling.find(static_cast<char>(control_mark)) == spelling.npos;
     const std::string& bytes = bytes_[token] = is_control ? control_bytes(token) : is_text ? std::move(spelling) : "";

@@ -94,7 +94,7 @@ class TokenIndex {
   std::string_view bytes(Token token) const { return bytes_[token]; }
   bool is_control(Token token) const { return bytes(token).starts_with(static_cast<char>(control_mark)); }
   std::optional<Token> find(std::string_view spelling) const;
-  /// The control tokens that do not end a reply, with their spellings.
+  /// The control tokens, with their spellings.
   std::span<const std::pair<std::string, Token>> controls() const { return controls_; }
   std::span<const Token> endings() const { return endings_; }
   /// Longest tokens first, as far as any matches. A model mostly writes the same.

@@ -98,6 +98,8 @@ LoadedModel::LoadedModel(Checkpoint checkpoint, const LoadOptions& options)
   limits.batch_tokens = step_tokens(program, limits.context, options);
 
   limits.sequences = options.concurrency + (forgets_earlier_states(program.groups) ? options.snapshots : 0);
+  if (options.drafts.most > 0 && !std::ranges::all_of(program.groups, &StreamGroup::is_paged))
+    limits.sequences += std::min(options.concurrency, most_draft_forks);
   limits.sure_sequences = sure_sequences;
   if (program.outputs.contains("logits")) {
     limits.output_rows = options.concurrency + mixed_tokens + (options.drafts.most > 0 ? most_step_drafts : 0);

@@ -70,7 +70,9 @@ void Reply::keep_budget() {
   const std::optional<size_t> budget = options_.reasoning_budget;
   if (!budget || !parser_.is_reasoning() || reasoning_length_ < *budget || steering_.forced() || text_.is_holding())
     return;
-  const std::string ending = options_.budget_message + '\n' + rules_->syntax.reasoning->closing.write();
+  const ReasoningSyntax& syntax = *rules_->syntax.reasoning;
+  const std::string ending =
+      options_.budget_message + '\n' + syntax.closing.write() + (rules_->tools.empty() ? syntax.before_answer.write() : "");
   steering_.force(tokenizer_->encode(ending, {.parse_special = true}));
 }
 

@@ -65,8 +65,8 @@ ResponseInput::ResponseInput(const Call& call) {
     if (call.body[key]) call.body[key].refuse("the server stores nothing; send the whole conversation as input");
   }
   Conversation offered;
+  for (const Field& tool : call.body["tools"].items()) read_tool(tool, "", offered, tools);
   for (const Field& tool : call.body["tools"].items()) {
-    read_tool(tool, "", offered, tools);
     if (tool["type"].text() != "namespace") continue;
     for (const Field& each : tool["tools"].items()) read_tool(each, tool["name"].text(), offered, tools);
   }

@@ -135,7 +135,7 @@ TOOLS = [
 WEATHER = {
     "id": "call00001",
     "name": "weather",
-    "arguments": {"city": "Zürich", "days": [1, 2], "area": {"radius": 1.0}},
+    "arguments": {"city": f"Zürich {MARKER}", "days": [1, 2], "area": {"radius": 1.0}},
 }
 CLOCK = {"id": "call00002", "name": "clock", "arguments": {}}
 QUESTION = {"role": "user", "content": f"  Is it warm in 東京? {MARKER}\n"}

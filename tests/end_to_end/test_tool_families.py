@@ -133,11 +133,12 @@ def test_a_random_model_makes_valid_calls_and_answers(template, serve):
     for seed in range(2):
         jsonschema.validate(json.loads(ask(HELLO, seed, json_schema=PARAMETERS)["message"]["content"]), PARAMETERS)
 
-    # Any history reaches the model: several calls in a turn, long ids, and a text beside the reasoning.
+    # Any history reaches the model: two calls, one cut short, long ids, and users who speak out of turn.
     turn = as_turn([("edit", {"text": f"Argument{index}"}) for index in range(2)], json.dumps)
     results = [{"role": "tool", "tool_call_id": f"call_{index:020}", "content": f"Result{index}"} for index in range(2)]
     for call, result in zip(turn["tool_calls"], results, strict=True):
         call["id"] = result["tool_call_id"]
-    messages = [*HELLO, turn | {"content": "Wait.", "reasoning_content": "Hm."}, *results]
+    turn["tool_calls"][1]["function"]["arguments"] = '{"text": "Argument1'
+    messages = [*HELLO, *HELLO, turn | {"content": "Wait.", "reasoning_content": "Hm."}, *results, *HELLO]
     prompt = server.post("/apply-template", messages=messages, tools=OFFERED)["prompt"]
     assert all(text in prompt for text in ["Edits all.", "Argument0", "Argument1", "Result0", "Result1"]), prompt

@@ -19,8 +19,6 @@ inline void walk_format(const grammar::Format& format) {
     for (size_t length = 0; length < 24; ++length) {
       std::vector<Token> allowed;
       matcher.allowed().for_each([&](Token token) { allowed.push_back(token); });
-      // Only a grammar can name the token that ends a reply.
-      if (allowed.empty() && format.kind == grammar::Format::Kind::gbnf && format.source.find('<') != std::string::npos) return;
       if (allowed.empty()) std::abort();
       const Token token = allowed[random() % allowed.size()];
       if (token == end_token) return;

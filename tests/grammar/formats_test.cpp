@@ -30,6 +30,7 @@ TEST(Gbnf, TakesTheSyntaxOfLlamaCppHoweverTheFileWasSaved) {
   expect_language(Kind::gbnf, sums, {"1+(20-(3))", "999", "éA", "+"}, {"1000", "(1", "0", "é"});
   expect_language(Kind::gbnf, R"(root ::= [^\]a-cあ] . "\"")", {"dあ\"", "\n\n\""}, {"あa\"", "]a\"", "d\xff\""});
   expect_language(Kind::gbnf, "root ::= <think> !<call>* <[257]>", {"<think>x" + control_bytes(call_token)}, {"<think><call>"});
+  expect_language(Kind::gbnf, "root ::= !<think>* <think> <end>", {"a<thi<think>"}, {"<think><think>"});
   expect_language(Kind::gbnf, R"(root ::= "a" root "a" | "b" root "b" | "")", {"abba", "aaaaaa"}, {"ab", "aaa"});
 }
 
@@ -49,6 +50,7 @@ TEST(Regex, MatchesAsAWholeOrAnywhere) {
   const Language search = compile_search(automaton, "(^|,)b+$|^a|cc");
   for (const char* text : {"bb", "x,b", "ax", "xccx"}) EXPECT_TRUE(automaton.matches(search, text)) << text;
   for (const char* text : {"xb", "bx", "xa", "cxc", ""}) EXPECT_FALSE(automaton.matches(search, text)) << text;
+  expect_language(Kind::regex, R"(^(?!\.)(?!.*\.\.)(?=.*b)[ab.]+$)", {"a.b"}, {".b", "b..a", "a.a"});
   EXPECT_TRUE(is_refused(Kind::regex, "(?!a)b", "look-around"));
   EXPECT_TRUE(is_refused(Kind::regex, R"((a)\1)", "not supported"));
   EXPECT_TRUE(is_refused(Kind::regex, "a)", "no parenthesis"));
@@ -92,6 +94,22 @@ TEST(Schema, KeepsKeysInOrderAndSpaceBounded) {
                   {R"({"b":1,"a":1})", R"({"a":1})", R"({"b":1,"c":1})", R"({"b":1,"d":1})", R"({"b":1} )", R"({  "b":1})"});
   expect_language(Kind::schema, R"({"properties": {"a": {"const": 1}}, "additionalProperties": {"type": "null"}})",
                   {R"({"a":1,"ab":null,"":null})"}, {R"({"a":null})", R"({"\u0061":null})"});
+}
+
+TEST(Schema, TellsApartAlternativesWhoseTagsAreOptional) {
+  std::vector<std::string> variants(12);
+  for (size_t index = 0; index < variants.size(); ++index) {
+    variants[index] = fmt::format(
+        R"({{"type": "object", "properties": {{"kind": {{"const": {0}}}, "a{0}": {{"type": "null"}}, "b{0}": {{"type": "null"}}}}}})", index);
+  }
+  expect_language(Kind::schema, fmt::format(R"({{"oneOf": [{}]}})", fmt::join(variants, ",")), {R"({"kind":3,"b3":null})"},
+                  {"{}", R"({"b3":null})", R"({"kind":3,"b4":1})"});
+}
+
+TEST(Schema, StopsWorkThatGrowsFasterThanItsSize) {
+  const auto many = [](std::string_view item, size_t count) { return fmt::format("[{}]", fmt::join(std::vector(count, item), ",")); };
+  EXPECT_TRUE(is_refused(Kind::schema, R"({"not": {"prefixItems": )" + many("{}", 20000) + "}}", "too large"));
+  EXPECT_TRUE(is_refused(Kind::schema, R"({"oneOf": )" + many("false", 20000) + "}", "too large"));
 }
 
 TEST(Schema, RefusesByNameWhatItCannotEnforce) {
