@@ -30,7 +30,9 @@ def main() -> None:
     for task, prompt in TASKS.items():
         sampling = ["--temp", "0"] if task == "copy" else ["--seed", "1"]
         command = [options.puna, "run", options.model, "-no-cnv", "-p", prompt, "-n", "100", "--ignore-eos", "--perf"]
-        runs = [(reply(command, *sampling, "--spec-type", "none"), reply(command, *sampling)) for _ in range(options.rounds)]
+        runs = [
+            (reply(command, *sampling, "--spec-type", "none"), reply(command, *sampling)) for _ in range(options.rounds)
+        ]
         ratios = [drafted[1] / plain[1] for plain, drafted in runs]
         print(
             f"{task}: {statistics.median(plain[1] for plain, _ in runs):.1f} tokens/s without;",

@@ -27,7 +27,9 @@ def main() -> None:
     options = parser.parse_args()
     cases = [json.loads(path.read_bytes()) for path in sorted(options.folder.glob("*.json"))]
     requests = "\n".join(map(as_request, cases))
-    lines = subprocess.check_output([options.driver, options.model], input=requests, encoding="utf-8").rstrip().split("\n")
+    lines = (
+        subprocess.check_output([options.driver, options.model], input=requests, encoding="utf-8").rstrip().split("\n")
+    )
     answers = [json.loads(line) for line in lines]
 
     compiled = [answer["compile"] * 1e3 for answer in answers if "compile" in answer]

@@ -118,7 +118,8 @@ bool CallReader::read_object() {
   object_->read(rest, json);
   take(text_.size() - rest.size());
   emit(json);
-  return object_->is_done() && end_call(arguments_.starts_with('{') && grammar::is_json(arguments_), Place::after_arguments);
+  return object_->is_done() &&
+         end_call(arguments_.starts_with('{') && grammar::is_json(arguments_), Place::after_arguments);
 }
 
 bool CallReader::start_argument() {
@@ -144,7 +145,8 @@ bool CallReader::read_key() {
   types_ = known == tool_->types.end() ? tool_->other_types : known->second;
   if (syntax_->before_json.exists()) types_ = is_json ? ~strings : strings;
   place_ = types_ == strings ? Place::text : Place::value;
-  emit(fmt::format(R"({}"{}":{})", arguments_.empty() ? '{' : ',', escape_json(key), place_ == Place::text ? "\"" : ""));
+  emit(
+      fmt::format(R"({}"{}":{})", arguments_.empty() ? '{' : ',', escape_json(key), place_ == Place::text ? "\"" : ""));
   take((is_json ? json : text).end);
   return true;
 }

@@ -15,7 +15,8 @@ using grammar::JsonValue;
 std::string write_python(const JsonValue& value, bool is_call = false) {
   constexpr std::array words = {"None", "False", "True"};
   if (value.type < JsonType::number) return words.at(static_cast<size_t>(value.type));
-  if (value.type < JsonType::array) return value.is(JsonType::number) ? value.text : '"' + escape_json(value.text) + '"';
+  if (value.type < JsonType::array)
+    return value.is(JsonType::number) ? value.text : '"' + escape_json(value.text) + '"';
   std::vector<std::string> parts;
   for (size_t index = 0; index < value.items.size(); ++index) {
     const std::string label = value.keys.empty() ? ""
@@ -51,9 +52,9 @@ MarkedText write_calls(const CallSyntax& syntax, std::span<const ToolCall> calls
 MarkedText describe_tools(const CallSyntax& syntax, std::span<const ToolDefinition> tools) {
   MarkedText text{"You can call these tools:\n"};
   for (const ToolDefinition& tool : tools) {
-    const MarkedText line = jinja::all_literal(
-        fmt::format(R"({{"name": "{}", "description": "{}", "parameters": {}}})", escape_json(tool.name),
-                    escape_json(tool.description), tool.parameters.empty() ? "{}" : tool.parameters));
+    const MarkedText line = jinja::all_literal(fmt::format(R"({{"name": "{}", "description": "{}", "parameters": {}}})",
+                                                           escape_json(tool.name), escape_json(tool.description),
+                                                           tool.parameters.empty() ? "{}" : tool.parameters));
     append(text, line);
     text.text += '\n';
   }

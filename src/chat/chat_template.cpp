@@ -70,7 +70,8 @@ class Prober {
     for (size_t index = 0; index < calls; ++index) {
       const std::string id = fmt::format("{}{:05}", id_prefix, index);
       conversation.messages[1].tool_calls.push_back({id, "probe", fmt::format(R"({{"key": "argument{}"}})", index)});
-      conversation.messages.push_back({.role = Role::tool, .content = fmt::format("Result{}", index), .tool_call_id = id});
+      conversation.messages.push_back(
+          {.role = Role::tool, .content = fmt::format("Result{}", index), .tool_call_id = id});
     }
     return conversation;
   }

@@ -39,7 +39,7 @@ struct Conversation {
   std::vector<ToolDefinition> tools;
   std::string template_arguments;       // more variables for the template: a JSON object as text, or empty
   std::optional<bool> enable_thinking;  // when unset, `template_arguments` or the template decides
-  std::string reasoning_effort;  // unless `template_arguments` has one
+  std::string reasoning_effort;         // unless `template_arguments` has one
   bool add_generation_prompt = true;    // end with the opening of an assistant's turn
   bool continue_final_message = false;  // end inside the last message instead, after its content
 

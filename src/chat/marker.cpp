@@ -68,7 +68,8 @@ grammar::Language Marker::language(grammar::Automaton& automaton, const grammar:
   for (std::string_view rest : spellings_) {
     std::vector<grammar::Language> parts;
     while (!rest.empty()) {
-      const auto control = std::ranges::find_if(controls, [&](const auto& each) { return rest.starts_with(each.first); });
+      const auto control =
+          std::ranges::find_if(controls, [&](const auto& each) { return rest.starts_with(each.first); });
       const std::string_view piece = rest.substr(0, control == controls.end() ? 1 : control->first.size());
       parts.push_back(control != controls.end()
                           ? automaton.either(automaton.literal(piece), automaton.literal(tokens.bytes(control->second)))

@@ -38,14 +38,18 @@ class ReplyGrammar {
     constexpr std::string_view no_parameters = R"({"additionalProperties": false})";
     const JsonValue parameters = parse_json(tool.parameters.empty() ? "{}" : tool.parameters);
     const JsonValue* listed = parameters.find("properties");
-    const bool takes_none = std::ranges::all_of(parameters.keys, [&](const std::string& key) {
-      return key == "type" || key == "title" || key == "description" || (key == "properties" && listed->keys.empty());
-    }) && (listed != nullptr || parameters.keys.empty());
+    const bool takes_none = std::ranges::all_of(parameters.keys,
+                                                [&](const std::string& key) {
+                                                  return key == "type" || key == "title" || key == "description" ||
+                                                         (key == "properties" && listed->keys.empty());
+                                                }) &&
+                            (listed != nullptr || parameters.keys.empty());
     try {
       add_call(tool, takes_none ? no_parameters : tool.parameters);
     } catch (const Error& error) {
       if (tool.is_strict) throw;
-      log::warning_once(fmt::format("the parameters of the tool {} are not enforced: {}", quote(tool.name), error.what()));
+      log::warning_once(
+          fmt::format("the parameters of the tool {} are not enforced: {}", quote(tool.name), error.what()));
       automaton_.rest();
       add_call(tool, "{}");
     }
@@ -82,7 +86,8 @@ class ReplyGrammar {
     if (rules_.reasoning == ReasoningStart::open) return thought;
     const bool may_reason = is_free || (rules_.reasoning == ReasoningStart::possible &&
                                         rules_.syntax.is_known_to_reason && conversation.enable_thinking != false);
-    return automaton_.either(answer, may_reason ? automaton_.sequence({space, of(reasoning.opening), thought}) : nothing);
+    return automaton_.either(answer,
+                             may_reason ? automaton_.sequence({space, of(reasoning.opening), thought}) : nothing);
   }
 
  private:

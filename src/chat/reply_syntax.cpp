@@ -181,17 +181,19 @@ const std::vector<ReasoningSyntax>& reasoning_syntaxes() {
 
 ReplySyntax::ReplySyntax(std::string_view template_source) {
   const auto has = [&](std::string_view sign) { return template_source.find(sign) != std::string_view::npos; };
-  calls = &*std::ranges::find_if(call_syntaxes(), [&](const auto& each) { return std::ranges::all_of(each.signs, has); });
+  calls =
+      &*std::ranges::find_if(call_syntaxes(), [&](const auto& each) { return std::ranges::all_of(each.signs, has); });
   const std::vector<ReasoningSyntax>& kinds = reasoning_syntaxes();
   reasoning = &*std::ranges::find_if(kinds.begin(), kinds.end() - 1, has, &ReasoningSyntax::sign);
   is_known_to_reason = has(reasoning->sign);
 }
 
 bool ReplySyntax::mentions(std::string_view spelling) const {
-  const std::array markers = {&reasoning->opening, &reasoning->closing,  &reasoning->ignored,     &calls->opening,
+  const std::array markers = {&reasoning->opening,  &reasoning->closing, &reasoning->ignored,     &calls->opening,
                               &calls->before_first, &calls->after_name,  &calls->after_arguments, &calls->closing,
                               &calls->fence,        &calls->before_key,  &calls->before_value,    &calls->after_value};
-  return !spelling.empty() && std::ranges::any_of(markers, [&](const Marker* each) { return each->mentions(spelling); });
+  return !spelling.empty() &&
+         std::ranges::any_of(markers, [&](const Marker* each) { return each->mentions(spelling); });
 }
 
 }  // namespace puna

@@ -34,7 +34,7 @@ class MessageWriter {
   MessageWriter(Sandbox& sandbox, const TemplateNeeds& needs) : sandbox_(sandbox), needs_(needs) {}
 
   Value write(Turn turn) {
-        Value result = sandbox_.dict({{"role", sandbox_.string(role_names.at(static_cast<size_t>(turn.role)))},
+    Value result = sandbox_.dict({{"role", sandbox_.string(role_names.at(static_cast<size_t>(turn.role)))},
                                   {"content", sandbox_.string(std::move(turn.content))}});
     if (!turn.reasoning.empty()) {
       const Value reasoning = sandbox_.string(turn.reasoning);

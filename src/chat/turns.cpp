@@ -94,8 +94,9 @@ std::vector<Turn> with_alternation(std::vector<Turn> turns) {
   std::vector<Turn> result;
   for (Turn& turn : turns) {
     const Role last = result.empty() ? Role::system : result.back().role;
-    const bool joins = turn.role == Role::user ? last == Role::user || last == Role::tool
-                                               : turn.role == Role::assistant && last == turn.role && result.back().calls.empty();
+    const bool joins = turn.role == Role::user
+                           ? last == Role::user || last == Role::tool
+                           : turn.role == Role::assistant && last == turn.role && result.back().calls.empty();
     if (joins) {
       append_paragraph(result.back().content, turn.content);
       result.back().calls = std::move(turn.calls);

@@ -9,7 +9,9 @@ using grammar::escape_json;
 
 void ValueReader::read(std::string_view& text, std::string& json) {
   for (size_t taken = 1; taken > 0 && !text.empty() && !is_done_; text.remove_prefix(taken))
-    taken = quote_ == 0 ? read_outside(text, json) : quote_ == fenced ? read_fenced(text, json) : read_quoted(text, json);
+    taken = quote_ == 0        ? read_outside(text, json)
+            : quote_ == fenced ? read_fenced(text, json)
+                               : read_quoted(text, json);
 }
 
 size_t ValueReader::read_outside(std::string_view text, std::string& json) {

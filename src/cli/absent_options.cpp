@@ -46,8 +46,7 @@ void refuse_options(OptionTable& options) {
   options.refuse("this way to stretch positions is not supported; use --rope-scaling yarn or linear",
                  {"--yarn-ext-factor N $LLAMA_ARG_YARN_EXT_FACTOR =-1", "-gan --grp-attn-n N $LLAMA_ARG_GRP_ATTN_N =1",
                   "-gaw --grp-attn-w N $LLAMA_ARG_GRP_ATTN_W =512"});
-  options.refuse("give it to the template with --chat-template-kwargs",
-{"--reasoning-preserve"});
+  options.refuse("give it to the template with --chat-template-kwargs", {"--reasoning-preserve"});
   options.refuse("name the model with -m or -hf",
                  {"-dr --docker-repo NAME $LLAMA_ARG_DOCKER_REPO", "--gpt-oss-20b-default", "--gpt-oss-120b-default",
                   "--vision-gemma-4b-default", "--vision-gemma-12b-default"});

@@ -19,7 +19,8 @@ void Dialogue::clear() {
   last_text_.reset();
 }
 
-Message Dialogue::generate(const Prompt& prompt, std::shared_ptr<const ReplyRules> rules, const std::string& text, const std::atomic<bool>& interrupted) {
+Message Dialogue::generate(const Prompt& prompt, std::shared_ptr<const ReplyRules> rules, const std::string& text,
+                           const std::atomic<bool>& interrupted) {
   ReplyOptions reply = options_.reply.for_model(*model_, prompt.tokens.size());
   reply.rules = std::move(rules);
   if (model_->chat_template()) reply.reasoning = ReasoningFormat::both;

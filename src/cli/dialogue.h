@@ -30,7 +30,8 @@ class Dialogue {
   void clear();
 
  private:
-  Message generate(const Prompt& prompt, std::shared_ptr<const ReplyRules> rules, const std::string& text, const std::atomic<bool>& interrupted);
+  Message generate(const Prompt& prompt, std::shared_ptr<const ReplyRules> rules, const std::string& text,
+                   const std::atomic<bool>& interrupted);
 
   LoadedModel* model_;
   DialogueOptions options_;

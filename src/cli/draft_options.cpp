@@ -28,15 +28,15 @@ void set_kinds(LoadOptions& load, std::string_view list) {
 }
 
 void accept_unused_options(OptionTable& options) {
-  options.accept("the draft model shares the other's threads and devices",
-                 {"-devd --device-draft --spec-draft-device LIST", "-td --threads-draft --spec-draft-threads N",
-                  "-tbd --threads-batch-draft --spec-draft-threads-batch N",
-                  "-Cd --cpu-mask-draft --spec-draft-cpu-mask MASK",
-                  "-Cbd --cpu-mask-batch-draft --spec-draft-cpu-mask-batch MASK",
-                  "-Crd --cpu-range-draft --spec-draft-cpu-range RANGE",
-                  "--cpu-strict-draft --spec-draft-cpu-strict --cpu-strict-batch-draft --spec-draft-cpu-strict-batch N",
-                  "--prio-draft --spec-draft-prio --prio-batch-draft --spec-draft-prio-batch N",
-                  "--poll-draft --spec-draft-poll --poll-batch-draft --spec-draft-poll-batch N"});
+  options.accept(
+      "the draft model shares the other's threads and devices",
+      {"-devd --device-draft --spec-draft-device LIST", "-td --threads-draft --spec-draft-threads N",
+       "-tbd --threads-batch-draft --spec-draft-threads-batch N", "-Cd --cpu-mask-draft --spec-draft-cpu-mask MASK",
+       "-Cbd --cpu-mask-batch-draft --spec-draft-cpu-mask-batch MASK",
+       "-Crd --cpu-range-draft --spec-draft-cpu-range RANGE",
+       "--cpu-strict-draft --spec-draft-cpu-strict --cpu-strict-batch-draft --spec-draft-cpu-strict-batch N",
+       "--prio-draft --spec-draft-prio --prio-batch-draft --spec-draft-prio-batch N",
+       "--poll-draft --spec-draft-poll --poll-batch-draft --spec-draft-poll-batch N"});
   options.accept("drafts tune themselves",
                  {"--spec-default", "--spec-draft-p-split --draft-p-split P $LLAMA_ARG_SPEC_DRAFT_P_SPLIT",
                   "--spec-ngram-size-n --spec-ngram-size-m --spec-ngram-min-hits N",
@@ -72,7 +72,8 @@ void add_draft_options(OptionTable& options, LoadOptions& load, ModelReference& 
     return [&target](std::string_view text) { target = std::min(parse_value<size_t>(text), most_step_drafts); };
   };
   options.section("Drafts (guessed tokens, which the model checks several at a time)");
-  options.add("--spec-type LIST $LLAMA_ARG_SPEC_TYPE", "ngram-simple to look them up, draft-simple for -md, or none (both)",
+  options.add("--spec-type LIST $LLAMA_ARG_SPEC_TYPE",
+              "ngram-simple to look them up, draft-simple for -md, or none (both)",
               [&load](std::string_view list) { set_kinds(load, list); });
   options.add("--spec-draft-n-max N $LLAMA_ARG_SPEC_DRAFT_N_MAX", "the most in a step (16)", store_count(drafts.most));
   options.add("--draft --draft-n --draft-max N $LLAMA_ARG_DRAFT_MAX", "the same", store_count(drafts.most));

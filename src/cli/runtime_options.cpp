@@ -170,8 +170,8 @@ void add_template_options(OptionTable& options, LoadOptions& load, Conversation&
               store(defaults.template_arguments));
   options.add("-rea --reasoning [on|off|auto] $LLAMA_ARG_REASONING", "sets the template's enable_thinking (auto)",
               [&defaults](std::string_view text) { defaults.enable_thinking = parse_boolean_or_auto(text); });
-  options.add("--reasoning-effort LEVEL $LLAMA_ARG_REASONING_EFFORT", "such as low or high, for a template that takes it",
-              [&defaults](std::string_view level) {
+  options.add("--reasoning-effort LEVEL $LLAMA_ARG_REASONING_EFFORT",
+              "such as low or high, for a template that takes it", [&defaults](std::string_view level) {
                 defaults.reasoning_effort = level == "none" ? "" : level;
                 if (level == "none") defaults.enable_thinking = false;
               });

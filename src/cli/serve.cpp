@@ -195,9 +195,9 @@ void serve(OptionTable& options) {
   service.version = "puna-" PUNA_VERSION;
   serve.load.saves_state = !service.save_folder.empty();
   if (serve.load.saves_state) make_folder(service.save_folder);
-  server::serve(serve.server,
-                [&] {
-    auto model = std::make_unique<LoadedModel>(open_checkpoint(serve.model.resolve()), with_draft_model(serve.load, draft_model, serve.model));
+  server::serve(serve.server, [&] {
+    auto model = std::make_unique<LoadedModel>(open_checkpoint(serve.model.resolve()),
+                                               with_draft_model(serve.load, draft_model, serve.model));
     check_format(*model, service.reply);
     return model;
   });

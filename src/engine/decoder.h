@@ -25,7 +25,7 @@ struct Chunk {
   std::span<const Token> tokens;
   Wanted wanted = Wanted::last;
   std::span<const int32_t> segments;  // for each token, which text of a pair it is in; empty for the first
-  size_t drafts = 0;  // last tokens that the step writes but does not count; see Sequence::keep
+  size_t drafts = 0;                  // last tokens that the step writes but does not count; see Sequence::keep
 };
 
 /// Runs a language model's program over ragged batches of sequences. It outlives its sequences.

@@ -19,7 +19,8 @@ bool DraftModel::add_chunk(Sequence& sequence, std::span<const Token> tokens, Wa
   }
   sequence.reserve(tokens.size());
   // The larger model may have a few more tokens.
-  for (const Token token : tokens) inputs_.push_back(static_cast<size_t>(token) < decoder_.vocabulary_size() ? token : 0);
+  for (const Token token : tokens)
+    inputs_.push_back(static_cast<size_t>(token) < decoder_.vocabulary_size() ? token : 0);
   chunks_.push_back({&sequence, std::span(inputs_).last(tokens.size()), wanted});
   return true;
 }

@@ -12,7 +12,8 @@ Drafter::Drafter(const DraftOptions& options) : options_(options) {
 }
 
 size_t Drafter::room_for(const ActiveJob& job) const {
-  const size_t most = std::min({options_.most, job.options.most_drafts.value_or(SIZE_MAX), context_ - job.tokens.size()});
+  const size_t most =
+      std::min({options_.most, job.options.most_drafts.value_or(SIZE_MAX), context_ - job.tokens.size()});
   return std::min(most - job.drafts.size(), room_);
 }
 
@@ -55,7 +56,8 @@ void Drafter::ask_model(std::vector<ActiveJob*> jobs) {
   const double own_seconds = model_->seconds() / static_cast<double>(jobs.size());
   const auto wants_more = [&](const ActiveJob& job) {
     const double probability = std::pow(job.drafting.model_record.rate(), job.drafts.size() + 1);
-    return room_for(job) > 0 && (pays(probability, own_seconds) || (!job.drafts.empty() && job.drafts.size() < options_.least));
+    return room_for(job) > 0 &&
+           (pays(probability, own_seconds) || (!job.drafts.empty() && job.drafts.size() < options_.least));
   };
   std::erase_if(jobs, [&](ActiveJob* job) {
     if (!wants_more(*job)) job->drafting.model_record.forget();

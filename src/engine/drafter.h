@@ -8,8 +8,8 @@
 namespace puna {
 
 struct DraftOptions {
-  size_t most = 0;  // for one job in a step
-  size_t least = 0;  // fewer from the model are dropped
+  size_t most = 0;                  // for one job in a step
+  size_t least = 0;                 // fewer from the model are dropped
   double least_probability = 0.75;  // that the model must give its draft
   bool looks_up = true;
   bool weighs_cost = true;  // otherwise drafts are made whether or not they save time

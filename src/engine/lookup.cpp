@@ -27,7 +27,8 @@ uint32_t Lookup::add_pair(std::span<const Token> tokens) {
 void Lookup::search(std::span<const Token> tokens, uint32_t candidate) {
   for (size_t tried = 0; candidate != 0 && tried < most_candidates && match_size_ < sure_size; ++tried) {
     size_t size = 0;
-    while (size < std::min<size_t>(candidate, sure_size) && tokens[candidate - 1 - size] == tokens[tokens.size() - 1 - size])
+    while (size < std::min<size_t>(candidate, sure_size) &&
+           tokens[candidate - 1 - size] == tokens[tokens.size() - 1 - size])
       ++size;
     if (size > match_size_) std::tie(match_end_, match_size_) = std::pair(candidate, size);
     candidate = earlier_ends_[candidate];

@@ -21,7 +21,8 @@ Language encode_range(Automaton& automaton, char32_t first, char32_t last) {
     return automaton.either(encode_range(automaton, first, cut), encode_range(automaton, cut + 1, last));
   }
   Language rest = empty;
-  for (size_t index = size; index-- > 0;) rest = automaton.sequence(automaton.byte_range(low[index], high[index]), rest);
+  for (size_t index = size; index-- > 0;)
+    rest = automaton.sequence(automaton.byte_range(low[index], high[index]), rest);
   return rest;
 }
 

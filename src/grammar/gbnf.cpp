@@ -121,7 +121,8 @@ class GbnfParser {
     Token token = -1;
     if (!is_number) token = tokens_.find(std::string(text) + '>').value_or(-1);
     if (is_number && std::from_chars(text.begin(), text.end(), token).ptr != text.end()) token = -1;
-    if (token < 0 || static_cast<size_t>(token) >= tokens_.size() || tokens_.bytes(token).empty()) source_.refuse("the model has no such token");
+    if (token < 0 || static_cast<size_t>(token) >= tokens_.size() || tokens_.bytes(token).empty())
+      source_.refuse("the model has no such token");
     return token;
   }
 

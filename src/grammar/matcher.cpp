@@ -85,7 +85,9 @@ const TokenMask& Matcher::allowed(std::span<const Token> ahead) {
 size_t Matcher::count_allowed(std::span<const Token> tokens) {
   Language state = state_;
   size_t count = 0;
-  for (; count < tokens.size() && static_cast<size_t>(tokens[count]) < tokens_->size() && tokens_->all().has(tokens[count]); ++count) {
+  for (; count < tokens.size() && static_cast<size_t>(tokens[count]) < tokens_->size() &&
+         tokens_->all().has(tokens[count]);
+       ++count) {
     state = automaton_.step(state, tokens_->bytes(tokens[count]));
     if (state == nothing) break;
   }

@@ -22,7 +22,8 @@ Language Numbers::digit_range(int first, int last) {
 Language Numbers::whole(uint32_t least_digits, uint32_t most_digits) {
   if (most_digits < least_digits) return nothing;
   const Language rest = digits(least_digits - 1, most_digits == unbounded ? unbounded : most_digits - 1);
-  return automaton_.either(automaton_.sequence(digit_range(1, 9), rest), least_digits == 1 ? digit_range(0, 0) : nothing);
+  return automaton_.either(automaton_.sequence(digit_range(1, 9), rest),
+                           least_digits == 1 ? digit_range(0, 0) : nothing);
 }
 
 Language Numbers::with_sign(Language magnitudes) {
@@ -45,8 +46,8 @@ Language Numbers::magnitudes_beyond(std::string_view bound, bool is_above) {
   const auto differing = [&](char digit, int lowest) {
     return is_above ? digit_range(digit - '0' + 1, 9) : digit_range(lowest, digit - '0' - 1);
   };
-  Language later = is_above ? automaton_.sequence({automaton_.repeat(digit_range(0, 0)), digit_range(1, 9), digits(0)})
-                            : nothing;
+  Language later =
+      is_above ? automaton_.sequence({automaton_.repeat(digit_range(0, 0)), digit_range(1, 9), digits(0)}) : nothing;
   for (size_t index = bound.size(); index-- > size + 1;) {
     later = automaton_.either(automaton_.sequence(automaton_.literal(bound.substr(index, 1)), later),
                               automaton_.sequence(differing(bound[index], 0), digits(0)));
@@ -68,8 +69,8 @@ Language Numbers::beyond(std::string_view bound, bool is_above, bool or_equal) {
   const Language minus = automaton_.literal("-");
   const bool is_negative = bound.starts_with('-');
   const bool is_outward = is_above != is_negative;
-  const Language own_side =
-      automaton_.sequence(is_negative ? minus : empty, magnitudes_beyond(bound.substr(is_negative ? 1 : 0), is_outward));
+  const Language own_side = automaton_.sequence(is_negative ? minus : empty,
+                                                magnitudes_beyond(bound.substr(is_negative ? 1 : 0), is_outward));
   const Language other_side = is_outward ? nothing : automaton_.sequence(is_negative ? digit_ : minus, anything);
   return automaton_.either(automaton_.either(own_side, other_side), or_equal ? equal(bound) : nothing);
 }

@@ -101,7 +101,7 @@ class RegexParser {
     if (source_.take("(")) return read_group();
     if (source_.is_at_one_of("*+?")) source_.refuse("there is nothing to repeat");
     if (source_.rest().starts_with("\\b")) source_.refuse("a word boundary is not supported");
-    const CharacterSet set = source_.take(".")   ? CharacterSet{{'\n', '\n'}, {'\r', '\r'}, {0x2028, 0x2029}}.complement()
+    const CharacterSet set = source_.take(".") ? CharacterSet{{'\n', '\n'}, {'\r', '\r'}, {0x2028, 0x2029}}.complement()
                              : source_.take("[") ? source_.take_class([&] { return read_member(); })
                                                  : read_member();
     return {set.language(automaton_)};
@@ -109,7 +109,8 @@ class RegexParser {
 
   Matches read_group() {
     for (const std::string_view opening : {"?=", "?!", "?<=", "?<!"}) {
-      if (source_.rest().starts_with(opening)) source_.refuse("a look-around is supported only as a look-ahead after the first ^");
+      if (source_.rest().starts_with(opening))
+        source_.refuse("a look-around is supported only as a look-ahead after the first ^");
     }
     if (source_.take("?<") || source_.take("?P<")) {
       source_.take_until(">");
@@ -173,7 +174,9 @@ class RegexParser {
 
 }  // namespace
 
-Language compile_regex(Automaton& automaton, std::string_view pattern) { return RegexParser(automaton, pattern).read_all(empty); }
+Language compile_regex(Automaton& automaton, std::string_view pattern) {
+  return RegexParser(automaton, pattern).read_all(empty);
+}
 Language compile_search(Automaton& automaton, std::string_view pattern) {
   return RegexParser(automaton, pattern).read_all(anything);
 }

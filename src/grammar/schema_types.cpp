@@ -40,7 +40,8 @@ bool is_set(const JsonValue& schema, std::string_view keyword) {
 }  // namespace
 
 Shapes SchemaReader::read_types(const JsonValue& schema) {
-  constexpr std::array<std::string_view, 7> names = {"null", "boolean", "boolean", "number", "string", "array", "object"};
+  constexpr std::array<std::string_view, 7> names = {"null",   "boolean", "boolean", "number",
+                                                     "string", "array",   "object"};
   Shapes shapes = Shapes::everything();
   const JsonValue* type = schema.find("type");
   if (type == nullptr) return shapes;
@@ -53,7 +54,8 @@ Shapes SchemaReader::read_types(const JsonValue& schema) {
   if (is_set(schema, "nullable")) wanted.insert("null");
   if (wanted.contains("integer") && wanted.insert("number").second)
     shapes.list[static_cast<size_t>(JsonType::number)].is_integer = true;
-  std::erase_if(shapes.list, [&](const Shape& shape) { return !wanted.contains(names[static_cast<size_t>(shape.type)]); });
+  std::erase_if(shapes.list,
+                [&](const Shape& shape) { return !wanted.contains(names[static_cast<size_t>(shape.type)]); });
   return shapes;
 }
 
@@ -96,7 +98,8 @@ void SchemaReader::read_string(const JsonValue& schema, Shape& shape) {
   const uint32_t least = read_count(schema, "minLength", 0);
   const uint32_t most = read_count(schema, "maxLength", unbounded);
   shape.is_utf8 = least > 0 || most < unbounded;
-  if (shape.is_utf8) shape.text = automaton_.both(shape.text, automaton_.repeat(any_character(automaton_), least, most));
+  if (shape.is_utf8)
+    shape.text = automaton_.both(shape.text, automaton_.repeat(any_character(automaton_), least, most));
   const JsonValue* format = find_typed(schema, "format", JsonType::string, "a string");
   const std::optional<std::string> formatted = format == nullptr ? std::nullopt : format_pattern(format->text);
   // By the standard a format only annotates, so it gives way to a pattern that means something else by its name.
@@ -168,12 +171,14 @@ void SchemaReader::read_object(const JsonValue& schema, Shape& shape) {
   if (const JsonValue* names = schema.find("propertyNames")) {
     Language keys = nothing;
     const Shapes& allowed = schemas_.shapes(schema_of(*names));
-    for (const Shape& each : allowed.list) keys = automaton_.either(keys, each.type == JsonType::string ? each.text : nothing);
+    for (const Shape& each : allowed.list)
+      keys = automaton_.either(keys, each.type == JsonType::string ? each.text : nothing);
     const std::vector<Shape::OtherKeys> parts = {{keys}, {automaton_.except(anything, keys), no_value}};
     listed = schemas_.intersect(listed, {{{.type = JsonType::object, .other_keys = parts}}});
   }
   listed = schemas_.intersect(listed, {{needed}});
-  shape = listed.list.empty() ? Shape{.type = JsonType::object, .properties = {{"", no_value, true}}} : listed.list.front();
+  shape =
+      listed.list.empty() ? Shape{.type = JsonType::object, .properties = {{"", no_value, true}}} : listed.list.front();
 }
 
 }  // namespace puna::grammar

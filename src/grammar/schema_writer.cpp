@@ -71,7 +71,8 @@ Language SchemaWriter::others_of(Schema schema) {
 
 Language SchemaWriter::write(const Shape& shape) {
   const auto word = [&](std::string_view json, std::string_view python) {
-    return automaton_.either(automaton_.literal(json), notation_.has_python_words ? automaton_.literal(python) : nothing);
+    return automaton_.either(automaton_.literal(json),
+                             notation_.has_python_words ? automaton_.literal(python) : nothing);
   };
   switch (shape.type) {
     case JsonType::null:
@@ -126,8 +127,8 @@ MemberForm SchemaWriter::member_form() {
   const auto write_member = [this, has_bare_keys](Language key, Language strings, Language others) {
     // A fenced string that follows a space would be a text that the model has never seen.
     const Language gap = has_bare_keys ? empty : automaton_.optional(automaton_.literal(" "));
-    return automaton_.sequence(
-        {has_bare_keys ? key : join(key, nothing), automaton_.literal(":"), gap, automaton_.group(join(strings, others))});
+    return automaton_.sequence({has_bare_keys ? key : join(key, nothing), automaton_.literal(":"), gap,
+                                automaton_.group(join(strings, others))});
   };
   return {write_member, comma_, has_bare_keys};
 }
@@ -138,7 +139,8 @@ Language SchemaWriter::write_other_members(const Shape& shape, const MemberForm&
   for (const auto& [keys, schema] : shape.other_keys) {
     if (schema == no_value) continue;
     Language listed = nothing;
-    for (const Shape::Property& each : shape.properties) listed = automaton_.either(listed, automaton_.literal(each.name));
+    for (const Shape::Property& each : shape.properties)
+      listed = automaton_.either(listed, automaton_.literal(each.name));
     const Language spellings = form.has_bare_keys ? compile_regex(automaton_, R"([\w.-]+)") : text_;
     const Language unlisted = automaton_.except(automaton_.both(spellings, keys), listed);
     all = automaton_.either(all, form.write(unlisted, strings_of(schema), others_of(schema)));
@@ -154,7 +156,8 @@ Language SchemaWriter::write_members(const Shape& shape, const MemberForm& form)
   if (notation_.takes_any_order && shape.properties.size() <= most_unordered_keys) {
     std::vector<Language> required;
     std::vector<Language> optional;
-    for (const Shape::Property& each : shape.properties) (each.is_required ? required : optional).push_back(member(each));
+    for (const Shape::Property& each : shape.properties)
+      (each.is_required ? required : optional).push_back(member(each));
     return automaton_.either(automaton_.any_order(required, optional, extra, form.separator),
                              required.empty() ? empty : nothing);
   }

@@ -9,7 +9,7 @@ namespace puna::grammar {
 
 /// How values are written. The default is JSON, with keys in the order of the schema.
 struct Notation {
-  Language fence = nothing;  // if set, strings stand unescaped between two of these, and keys are bare
+  Language fence = nothing;       // if set, strings stand unescaped between two of these, and keys are bare
   bool has_python_words = false;  // True, False and None will do too
   bool takes_any_order = false;
 };

@@ -213,8 +213,8 @@ bool Schemas::is_void(const Shape& shape, size_t depth) {
   for (size_t index = 0; index < shape.least_items && index <= shape.first_items.size(); ++index) {
     if (is_void(shape.item(index), depth)) return true;
   }
-  return std::ranges::any_of(shape.properties,
-                             [&](const Shape::Property& each) { return each.is_required && is_void(each.value, depth); });
+  return std::ranges::any_of(
+      shape.properties, [&](const Shape::Property& each) { return each.is_required && is_void(each.value, depth); });
 }
 
 /// No shape says "some item fails", so that is asked of each of the first items, and of the one after them.
@@ -241,7 +241,8 @@ void Schemas::subtract_object(const Shape& first, const Shape& second, Shapes& r
   for (const auto& [name, value, is_required] : second.properties) {
     if (is_required) add(name, no_value, false);
     // A key that the model would not write anyway need not be made to fail.
-    if (first.is_closed() && std::ranges::find(first.properties, name, &Shape::Property::name) == first.properties.end()) {
+    if (first.is_closed() &&
+        std::ranges::find(first.properties, name, &Shape::Property::name) == first.properties.end()) {
       rest.is_whole &= value == any_value;
     } else {
       add(name, negation(value), true);

@@ -85,7 +85,8 @@ uint32_t Automaton::partition_of(Language language) {
     spend(64);
     Partition& fresh = partitions_.emplace_back(Partition{starts});
     for (size_t byte = 1; byte < 256; ++byte) fresh.part[byte] = fresh.part[byte - 1] + (starts[byte] ? 1 : 0);
-    for (size_t byte = 256; byte-- > 0;) fresh.last[byte] = byte == 255 || starts[byte + 1] ? byte : fresh.last[byte + 1];
+    for (size_t byte = 256; byte-- > 0;)
+      fresh.last[byte] = byte == 255 || starts[byte + 1] ? byte : fresh.last[byte + 1];
   }
   const size_t parts = partitions_[known->second].part.back() + size_t{1};
   spend(parts / 4);
@@ -129,8 +130,8 @@ Language Automaton::derive(const Node& node, uint8_t byte) {
       return derive_any_order(node, byte);
     case Kind::multiples:
       if (byte < '0' || byte > '9') break;
-      return make(
-          {Kind::multiples, 0, 0, static_cast<uint32_t>((uint64_t{node.low} * 10 + byte - '0') % node.high), node.high});
+      return make({Kind::multiples, 0, 0, static_cast<uint32_t>((uint64_t{node.low} * 10 + byte - '0') % node.high),
+                   node.high});
     case Kind::rule:
       return step(node.left, byte);
     case Kind::both:

@@ -9,7 +9,8 @@ std::vector<TokenIndex::Spelling> spell_all(const Tokenizer& tokenizer, size_t s
   std::vector<TokenIndex::Spelling> tokens;
   tokens.reserve(size);
   for (Token token = 0; static_cast<size_t>(token) < size; ++token)
-    tokens.push_back({std::string(tokenizer.bytes(token)), tokenizer.is_control(token), tokenizer.ends_generation(token)});
+    tokens.push_back(
+        {std::string(tokenizer.bytes(token)), tokenizer.is_control(token), tokenizer.ends_generation(token)});
   return tokens;
 }
 
@@ -88,7 +89,8 @@ TokenIndex::TokenIndex(std::vector<Spelling> tokens)
     if (is_ending) endings_.push_back(token);
     if (is_control && !spelling.empty()) controls_.emplace_back(spelling, token);
     // A token of no bytes would make no progress, and one with the mark could pass for a control token.
-    const bool is_text = spelling.size() <= UINT16_MAX && spelling.find(static_cast<char>(control_mark)) == spelling.npos;
+    const bool is_text =
+        spelling.size() <= UINT16_MAX && spelling.find(static_cast<char>(control_mark)) == spelling.npos;
     const std::string& bytes = bytes_[token] = is_control ? control_bytes(token) : is_text ? std::move(spelling) : "";
     if (is_ending || !bytes.empty()) all_.set(token);
     if (is_ending || bytes.empty()) continue;

@@ -19,8 +19,8 @@ void require_same_tokens(const Tokenizer& own, const Tokenizer& draft) {
   size_t differences = 0;
   for (Token token = 0; static_cast<size_t>(token) < shared; ++token) {
     if (own.bytes(token) != draft.bytes(token) && ++differences > std::min(most_differences, shared / 8)) {
-      fail("the draft model has other tokens: its number {} is {}, not {}; use a smaller model of the same family", token,
-           quote(draft.bytes(token)), quote(own.bytes(token)));
+      fail("the draft model has other tokens: its number {} is {}, not {}; use a smaller model of the same family",
+           token, quote(draft.bytes(token)), quote(own.bytes(token)));
     }
   }
 }
@@ -31,8 +31,8 @@ std::unique_ptr<Decoder> load_draft_model(const DraftModelOptions& options, cons
                                           Hardware& hardware, const DecoderLimits& served) {
   const Checkpoint checkpoint = open_checkpoint(options.path);
   require_same_tokens(tokenizer, Tokenizer(checkpoint.metadata));
-  const size_t context =
-      std::min(served.context, options.context > 0 ? options.context : std::min(usual_context, trained_context(checkpoint)));
+  const size_t context = std::min(
+      served.context, options.context > 0 ? options.context : std::min(usual_context, trained_context(checkpoint)));
   Program program = record_model(checkpoint, context, options.cache_types);
   if (!program.outputs.contains("logits")) fail("the draft model only embeds or ranks text, and cannot generate");
   // Each sequence has a fork for its drafts, which copies a page. More than a few never gain from drafts.

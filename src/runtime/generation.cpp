@@ -19,10 +19,11 @@ double Usage::generation_rate() const {
 std::string count_tokens(size_t count) { return fmt::format("{} token{}", count, count == 1 ? "" : "s"); }
 
 std::string describe_speed(const Usage& usage) {
-  const std::string drafts =
-      usage.drafted_tokens == 0 ? "" : fmt::format("; {} of {} drafts were right", usage.accepted_tokens, usage.drafted_tokens);
-  return fmt::format("[prompt: {} ({} cached){}; reply: {}{}{}]", count_tokens(usage.prompt_tokens), usage.cached_tokens,
-                     describe_rate(usage.prompt_rate()), count_tokens(usage.generated_tokens),
+  const std::string drafts = usage.drafted_tokens == 0 ? ""
+                                                       : fmt::format("; {} of {} drafts were right",
+                                                                     usage.accepted_tokens, usage.drafted_tokens);
+  return fmt::format("[prompt: {} ({} cached){}; reply: {}{}{}]", count_tokens(usage.prompt_tokens),
+                     usage.cached_tokens, describe_rate(usage.prompt_rate()), count_tokens(usage.generated_tokens),
                      describe_rate(usage.generation_rate()), drafts);
 }
 

@@ -38,8 +38,8 @@ struct ReplyOptions {
   bool are_after_sampling = false;              // those figures are among the tokens that the sampler's stages leave
   bool scores_prompt = false;                   // the prompt's tokens get them too
   ReasoningFormat reasoning = ReasoningFormat::unparsed;
-  std::optional<size_t> reasoning_budget;  // in tokens
-  std::string budget_message;              // ends reasoning that is cut short
+  std::optional<size_t> reasoning_budget;   // in tokens
+  std::string budget_message;               // ends reasoning that is cut short
   std::shared_ptr<const ReplyRules> rules;  // from `chat_rules` or `text_rules`; by default, none but think tags
   // For completing code: end at a line that is indented less, and at the first line's end after this time.
   size_t least_indentation = 0;
@@ -72,7 +72,7 @@ std::string describe_speed(const Usage& usage);
 /// Sent for each token, the one that ends the reply included.
 struct ReplyPiece {
   Token token = 0;
-  std::string text;  // valid UTF-8; it lags while a character, a tag or a stop string may be incomplete
+  std::string text;          // valid UTF-8; it lags while a character, a tag or a stop string may be incomplete
   size_t preamble_size = 0;  // how much of that is reasoning and its markers
   std::string reasoning;
   std::vector<CallPiece> calls;

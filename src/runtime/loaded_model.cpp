@@ -133,7 +133,8 @@ LoadedModel::LoadedModel(Checkpoint checkpoint, const LoadOptions& options)
   scheduler_ = std::make_unique<Scheduler>(
       *decoder_, SchedulerOptions{.concurrency = std::min(options.concurrency, limits.sequences),
                                   .cache_bytes = cache_bytes,
-                                  .snapshot_interval = options.snapshot_interval, .drafts = drafts});
+                                  .snapshot_interval = options.snapshot_interval,
+                                  .drafts = drafts});
   if (limits.context > trained && !options.architecture_overrides.contains("rope.scaling.factor")) {
     log::warning("the model was trained for {} tokens, and may write nonsense past them", trained);
   }

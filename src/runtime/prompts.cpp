@@ -32,7 +32,8 @@ std::vector<Token> encode(const LoadedModel& model, const Conversation& conversa
 }
 
 /// Only the template's own ending, or the message that is being continued, can open or close the reasoning.
-ReasoningStart find_reasoning(const ReasoningSyntax& syntax, const MarkedText& prompt, const Conversation& conversation) {
+ReasoningStart find_reasoning(const ReasoningSyntax& syntax, const MarkedText& prompt,
+                              const Conversation& conversation) {
   std::string_view text = std::string_view(prompt.text).substr(prompt.literal.empty() ? 0 : prompt.literal.back().end);
   const std::string opening = syntax.opening.write();
   const std::string closing = syntax.closing.write();

@@ -15,7 +15,8 @@ Reply::Reply(const LoadedModel& model, const Prompt& prompt, const ReplyOptions&
       sampler_(options.sampling, model.sampler_vocabulary(), prompt.tokens, options.choice),
       steering_(model, rules_->grammar),
       // A format counts a leading space as any other byte.
-      text_(model.tokenizer(), {.show_special = options.show_special, .continuation = prompt.is_continued || rules_->has_format}),
+      text_(model.tokenizer(),
+            {.show_special = options.show_special, .continuation = prompt.is_continued || rules_->has_format}),
       stops_(options.stops),
       parser_(*rules_),
       indentation_(options.least_indentation),
@@ -71,15 +72,13 @@ void Reply::keep_budget() {
   if (!budget || !parser_.is_reasoning() || reasoning_length_ < *budget || steering_.forced() || text_.is_holding())
     return;
   const ReasoningSyntax& syntax = *rules_->syntax.reasoning;
-  const std::string ending =
-      options_.budget_message + '\n' + syntax.closing.write() + (rules_->tools.empty() ? syntax.before_answer.write() : "");
+  const std::string ending = options_.budget_message + '\n' + syntax.closing.write() +
+                             (rules_->tools.empty() ? syntax.before_answer.write() : "");
   steering_.force(tokenizer_->encode(ending, {.parse_special = true}));
 }
 
 size_t Reply::largest_needed() {
-  return options_.top_log_probabilities || is_padded_ || !steering_.allows_all()
-             ? SIZE_MAX
-             : sampler_.largest_needed();
+  return options_.top_log_probabilities || is_padded_ || !steering_.allows_all() ? SIZE_MAX : sampler_.largest_needed();
 }
 
 size_t Reply::most_drafts() const {

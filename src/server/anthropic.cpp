@@ -82,8 +82,10 @@ class MessageReplies final : public Replies {
   }
 
   Json describe_call(const CallPiece& call, const std::string& input) const {
-    return Json::object(
-        {{"type", "tool_use"}, {"id", call_id("toolu_", reply(), call)}, {"name", call.name}, {"input", Json::verbatim(input)}});
+    return Json::object({{"type", "tool_use"},
+                         {"id", call_id("toolu_", reply(), call)},
+                         {"name", call.name},
+                         {"input", Json::verbatim(input)}});
   }
 
   Json usage() const {
@@ -98,7 +100,9 @@ class MessageReplies final : public Replies {
     const ReplySummary& summary = reply().summary;
     const bool is_over = summary.reason != StopReason::cancelled;
     return target.add(
-        {{"stop_reason", reply().waits_for_tools() ? "tool_use" : is_over ? Json(reasons.at(static_cast<size_t>(summary.reason))) : Json()},
+        {{"stop_reason", reply().waits_for_tools() ? "tool_use"
+                         : is_over                 ? Json(reasons.at(static_cast<size_t>(summary.reason)))
+                                                   : Json()},
          {"stop_sequence", summary.reason == StopReason::stop_string ? Json(summary.stop_string) : Json()}});
   }
 

@@ -35,7 +35,8 @@ void add_tool(Conversation& conversation, const Field& definition, std::string_v
   const Field schema = definition[schema_key];
   if (name.text().empty() || name.text().size() > longest_tool_name)
     name.fail_expecting(fmt::format("a name of 1 to {} bytes", longest_tool_name));
-  if (conversation.tools.size() == most_tools) definition.refuse(fmt::format("a request may have {} tools", most_tools));
+  if (conversation.tools.size() == most_tools)
+    definition.refuse(fmt::format("a request may have {} tools", most_tools));
   if (schema && !schema.is(Field::Kind::object)) schema.fail_expecting("a JSON Schema");
   conversation.tools.push_back({std::string(name.text()), std::string(definition["description"].text("")),
                                 schema ? schema.dump() : "", definition["strict"].boolean(false)});
@@ -59,7 +60,8 @@ void read_tool_choice(Conversation& conversation, const Field& body) {
     conversation.tool_choice = ToolChoice::required;
     conversation.takes_parallel_calls = false;
   } else if (const Field mode = !details ? choice : list["tools"] ? list["mode"] : details["type"]) {
-    conversation.tool_choice = static_cast<ToolChoice>(std::min<size_t>(mode.choice({"auto", "none", "required", "any"}), 2));
+    conversation.tool_choice =
+        static_cast<ToolChoice>(std::min<size_t>(mode.choice({"auto", "none", "required", "any"}), 2));
     if (conversation.tool_choice == ToolChoice::required && conversation.tools.empty())
       choice.refuse("it asks for a call, but there are no tools");
   }

@@ -24,10 +24,12 @@ std::optional<Format> read_response_format(const Field& field) {
 std::optional<std::pair<Format, Field>> read_format(const Field& body) {
   std::optional<std::pair<Format, Field>> found;
   const auto add = [&](const std::optional<Format>& format, const Field& field) {
-    if (format && found) field.refuse(fmt::format("a reply has one format, and {} gives another", found->second.name()));
+    if (format && found)
+      field.refuse(fmt::format("a reply has one format, and {} gives another", found->second.name()));
     if (format) found.emplace(*format, field);
   };
-  for (const auto& [kind, field] : {std::pair(Format::Kind::gbnf, body["grammar"]), {Format::Kind::regex, body["regex"]}}) {
+  for (const auto& [kind, field] :
+       {std::pair(Format::Kind::gbnf, body["grammar"]), {Format::Kind::regex, body["regex"]}}) {
     if (!field.text("").empty()) add(Format{kind, std::string(field.text())}, field);
   }
   if (const Field schema = body["json_schema"]) add(Format{.source = read_schema(schema)}, schema);

@@ -18,8 +18,9 @@ Message read_message(const Field& field) {
   message.tool_call_id = field["tool_call_id"].text("");
   const auto add_call = [&](std::string_view id, const Field& function) {
     const Field arguments = function["arguments"];
-    message.tool_calls.push_back({std::string(id), std::string(function["name"].text()),
-                                  arguments.is(Field::Kind::object) ? arguments.dump() : std::string(arguments.text(""))});
+    message.tool_calls.push_back(
+        {std::string(id), std::string(function["name"].text()),
+         arguments.is(Field::Kind::object) ? arguments.dump() : std::string(arguments.text(""))});
   };
   for (const Field& call : field["tool_calls"].items()) add_call(call["id"].text(""), call["function"]);
   if (const Field old_form = field["function_call"]) add_call("", old_form);
@@ -41,7 +42,7 @@ class ChatReplies final : public OpenAiReplies {
  public:
   ChatReplies(const Call& call, Order order)
       : OpenAiReplies(call, std::move(order), "chatcmpl-", "chat.completion", "chat.completion.chunk"),
- is_old_form_(call.body["functions"] && !call.body["tools"]) {}
+        is_old_form_(call.body["functions"] && !call.body["tools"]) {}
 
  private:
   Json scores(std::span<const Token> tokens, std::span<const LogProbabilities> figures) const {

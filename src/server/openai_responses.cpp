@@ -42,7 +42,9 @@ class ResponseReplies final : public Replies {
   }
 
   bool has_message() const { return !reply().text.empty() || reply().calls.empty(); }
-  size_t place_of(const CallPiece& call) const { return place_of(Item::message) + (has_message() ? 1 : 0) + call.index; }
+  size_t place_of(const CallPiece& call) const {
+    return place_of(Item::message) + (has_message() ? 1 : 0) + call.index;
+  }
   bool takes_text(const CallPiece& call) const { return tools_.at(call.name).takes_text; }
 
   /// A custom tool's input is known only when its call is whole.
@@ -58,7 +60,9 @@ class ResponseReplies final : public Replies {
     const bool is_whole = call.ending == CallPiece::Ending::whole;
     Json item = Json::object({{"id", call_id("fc_", reply(), call)},
                               {"type", tool.takes_text ? "custom_tool_call" : "function_call"},
-                              {"status", !is_done ? "in_progress" : is_whole ? "completed" : "incomplete"},
+                              {"status", !is_done   ? "in_progress"
+                                         : is_whole ? "completed"
+                                                    : "incomplete"},
                               {"call_id", call_id("call_", reply(), call)},
                               {"name", tool.name},
                               {tool.takes_text ? "input" : "arguments", is_done ? payload_of(call) : ""}});

@@ -115,7 +115,8 @@ void Replies::take(Choice& choice, const ReplyPiece& event) {
   choice.text += event.text;
   choice.reasoning += event.reasoning;
   for (const CallPiece& piece : event.calls) {
-    CallPiece& call = piece.name.empty() ? choice.calls.back() : choice.calls.emplace_back(CallPiece{piece.index, piece.name});
+    CallPiece& call =
+        piece.name.empty() ? choice.calls.back() : choice.calls.emplace_back(CallPiece{piece.index, piece.name});
     call.arguments += piece.arguments;
     call.ending = piece.ending;
     // A stream has sent the start of the call, and cannot take that back.

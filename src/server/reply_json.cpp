@@ -14,15 +14,16 @@ Json byte_list(std::string_view bytes) {
 Json describe_timings(const Usage& usage) {
   const auto milliseconds_each = [](double rate) { return rate > 0 ? 1000 / rate : 0; };
   Json timings = Json::object({{"cache_n", usage.cached_tokens},
-                       {"prompt_n", usage.prompt_tokens},
-                       {"prompt_ms", usage.prompt_time.count() * 1000},
-                       {"prompt_per_token_ms", milliseconds_each(usage.prompt_rate())},
-                       {"prompt_per_second", usage.prompt_rate()},
-                       {"predicted_n", usage.generated_tokens},
-                       {"predicted_ms", usage.generation_time.count() * 1000},
-                       {"predicted_per_token_ms", milliseconds_each(usage.generation_rate())},
-                       {"predicted_per_second", usage.generation_rate()}});
-  if (usage.drafted_tokens > 0) timings.add({{"draft_n", usage.drafted_tokens}, {"draft_n_accepted", usage.accepted_tokens}});
+                               {"prompt_n", usage.prompt_tokens},
+                               {"prompt_ms", usage.prompt_time.count() * 1000},
+                               {"prompt_per_token_ms", milliseconds_each(usage.prompt_rate())},
+                               {"prompt_per_second", usage.prompt_rate()},
+                               {"predicted_n", usage.generated_tokens},
+                               {"predicted_ms", usage.generation_time.count() * 1000},
+                               {"predicted_per_token_ms", milliseconds_each(usage.generation_rate())},
+                               {"predicted_per_second", usage.generation_rate()}});
+  if (usage.drafted_tokens > 0)
+    timings.add({{"draft_n", usage.drafted_tokens}, {"draft_n_accepted", usage.accepted_tokens}});
   return timings;
 }
 

@@ -34,8 +34,9 @@ Message& assistant_turn(std::vector<Message>& messages) {
 ToolCall read_call(const Field& item, const Tools& tools) {
   const std::string name(item["name"].text());
   const std::string full_name = fmt::format("{}__{}", item["namespace"].text(""), name);
-  return {std::string(item["call_id"].text()), tools.contains(full_name) ? full_name : name,
-          item["input"] ? Json::object({{"input", item["input"].text()}}).text() : std::string(item["arguments"].text(""))};
+  return {
+      std::string(item["call_id"].text()), tools.contains(full_name) ? full_name : name,
+      item["input"] ? Json::object({{"input", item["input"].text()}}).text() : std::string(item["arguments"].text(""))};
 }
 
 void read_item(const Field& item, const Tools& tools, std::vector<Message>& messages) {
@@ -53,8 +54,9 @@ void read_item(const Field& item, const Tools& tools, std::vector<Message>& mess
   } else if (kind < 4) {
     assistant_turn(messages).tool_calls.push_back(read_call(item, tools));
   } else {
-    messages.push_back(
-        {.role = Role::tool, .content = read_content(item["output"]), .tool_call_id = std::string(item["call_id"].text())});
+    messages.push_back({.role = Role::tool,
+                        .content = read_content(item["output"]),
+                        .tool_call_id = std::string(item["call_id"].text())});
   }
 }
 

@@ -9,7 +9,7 @@ namespace puna::server {
 /// How the client knows a tool.
 struct ResponseTool {
   std::string name;
-  std::string space;       // its namespace, if it has one
+  std::string space;        // its namespace, if it has one
   bool takes_text = false;  // a custom tool, which the model sees as a function of one string, `input`
 };
 

@@ -51,13 +51,15 @@ TEST(ReplyParser, PartsReasoningHoweverTheTextIsCut) {
 
 TEST(ReplyParser, TakesProseBeforeCallsAndGivesBackWhatIsNoCall) {
   const ReplyRules rules = with_tools(hermes);
-  const std::string call = "<tool_call>\n{\"name\": \"get\", \"arguments\": {\"text\": \"}</tool_call>\"}}\n</tool_call>";
+  const std::string call =
+      "<tool_call>\n{\"name\": \"get\", \"arguments\": {\"text\": \"}</tool_call>\"}}\n</tool_call>";
   const std::string parsed = R"(get{"text": "}</tool_call>"})";
   expect_parts(rules, "Let me <look>.\n\n" + call + "\n" + call + "\n", "|Let me <look>.|" + parsed + parsed);
   expect_parts(rules, call + "</tool_call>", "|</tool_call>|" + parsed);
   expect_parts(rules, R"(A <tool_call>{"name": "other"} )", R"(|A <tool_call>{"name": "other"} |)");
   expect_parts(rules, "A <tool_call> tag", "|A <tool_call> tag|");
-  expect_parts(rules, R"(<tool_call>{"name":"get","arguments":{"te)", R"(||get{"te!<tool_call>{"name":"get","arguments":{"te)");
+  expect_parts(rules, R"(<tool_call>{"name":"get","arguments":{"te)",
+               R"(||get{"te!<tool_call>{"name":"get","arguments":{"te)");
   expect_parts(rules, R"(<tool_call>{"name":"get_all","arguments":{}}</too)", "||get_all{}");
 }
 
@@ -71,7 +73,8 @@ TEST(ReplyParser, TakesACallInReasoningOnlyIfTheTurnEndsWithIt) {
 
 TEST(ReplyParser, TypesBareArgumentsByTheirSchema) {
   const auto call = [](std::string_view key, std::string_view value) {
-    return fmt::format("<tool_call>\n<function=get>\n<parameter={}>\n{}\n</parameter>\n</function>\n</tool_call>", key, value);
+    return fmt::format("<tool_call>\n<function=get>\n<parameter={}>\n{}\n</parameter>\n</function>\n</tool_call>", key,
+                       value);
   };
   const ReplyRules rules = with_tools(coder);
   expect_parts(rules, call("text", "  indented\n"), R"(||get{"text":"  indented\n"})");
@@ -79,7 +82,8 @@ TEST(ReplyParser, TypesBareArgumentsByTheirSchema) {
   expect_parts(rules, call("count", "12"), R"(||get{"count":12})");
   expect_parts(rules, call("either", "12") + call("either", "007") + call("either", "1.5"),
                R"(||get{"either":12}get{"either":"007"}get{"either":"1.5"})");
-  expect_parts(rules, call("list", R"(['it\'s "', True, "</parameter>"])"), R"(||get{"list":["it's \"", true, "</parameter>"]})");
+  expect_parts(rules, call("list", R"(['it\'s "', True, "</parameter>"])"),
+               R"(||get{"list":["it's \"", true, "</parameter>"]})");
 }
 
 TEST(ReplyParser, FollowsTheChannelsOfGptOss) {

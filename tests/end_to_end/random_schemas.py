@@ -34,7 +34,9 @@ def random_object(choose: random.Random, depth: int) -> dict:
     keys = choose.sample(KEYS, choose.randint(0, 3))
     schema = {"type": "object", "properties": {key: random_part(choose, depth - 1) for key in keys}}
     schema["required"] = [key for key in keys if choose.random() < 0.7]
-    return schema | choose.choice([{}, {"additionalProperties": False}, {"additionalProperties": random_number(choose)}])
+    return schema | choose.choice(
+        [{}, {"additionalProperties": False}, {"additionalProperties": random_number(choose)}]
+    )
 
 
 def random_part(choose: random.Random, depth: int) -> dict:
@@ -59,12 +61,23 @@ def random_part(choose: random.Random, depth: int) -> dict:
         lambda: {"type": "array", "prefixItems": parts(2), "items": False, "minItems": 1},
         lambda: {"anyOf": parts(2)},
         lambda: {"oneOf": [random_number(choose), random_number(choose), random_string(choose)]},
-        lambda: {"oneOf": [record("kind", {"const": 1}), record("kind", random_number(choose)), record("x", parts(1)[0])]},
-        lambda: {"allOf": [record("a", {"type": "integer", "minimum": 3}), record("a", {"maximum": 9}), record("b", parts(1)[0])]},
+        lambda: {
+            "oneOf": [record("kind", {"const": 1}), record("kind", random_number(choose)), record("x", parts(1)[0])]
+        },
+        lambda: {
+            "allOf": [
+                record("a", {"type": "integer", "minimum": 3}),
+                record("a", {"maximum": 9}),
+                record("b", parts(1)[0]),
+            ]
+        },
     ]
     return choose.choice(branches if depth > 0 else leaves)()
 
 
 def random_schema(seed: int) -> dict:
-    tree = {"type": "object", "properties": {"next": {"type": "array", "items": {"$ref": "#/$defs/tree"}, "maxItems": 2}}}
+    tree = {
+        "type": "object",
+        "properties": {"next": {"type": "array", "items": {"$ref": "#/$defs/tree"}, "maxItems": 2}},
+    }
     return random_part(random.Random(seed), seed % 3) | {"$defs": {"tree": tree}}

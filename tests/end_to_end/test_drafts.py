@@ -7,7 +7,11 @@ import pytest
 from model_runs import FIXTURES, REAL_MODELS, convert, download
 
 ALWAYS = ("--no-spec-adapt", "--draft-p-min", "0")
-SCHEMA = {"type": "object", "properties": {"a_rather_long_key": {"enum": ["one value", 2]}}, "required": ["a_rather_long_key"]}
+SCHEMA = {
+    "type": "object",
+    "properties": {"a_rather_long_key": {"enum": ["one value", 2]}},
+    "required": ["a_rather_long_key"],
+}
 REQUESTS = [
     {"temperature": 0},
     {"seed": 1, "repeat_penalty": 1.1, "n_probs": 2},
@@ -24,7 +28,9 @@ def replies(server, requests=REQUESTS, prompt="one two one two one"):
     with ThreadPoolExecutor(len(requests)) as pool:
         answers = list(pool.map(complete, requests))
     counts = [sum(answer["timings"].get(key, 0) for answer in answers) for key in ("draft_n", "draft_n_accepted")]
-    return [(answer["tokens"], answer["content"], answer.get("completion_probabilities")) for answer in answers], *counts
+    return [
+        (answer["tokens"], answer["content"], answer.get("completion_probabilities")) for answer in answers
+    ], *counts
 
 
 @pytest.mark.parametrize(("name", "other"), [("llama", "mamba2"), ("gemma3", "gemma3"), ("mamba2", "mamba2")])
@@ -55,5 +61,7 @@ def test_a_quantized_model_copies_with_lookup_and_refuses_a_draft_with_other_tok
     limits = [{"temperature": 0, "speculative.n_max": most} for most in (0, 1, 2, 3, 4, 16)]
     runs = [replies(server, [fields], line * 2) for fields in limits]
     assert all(run[0] == runs[0][0] for run in runs) and runs[-1][2] > 40
-    done = subprocess.run([puna, "run", model, "-md", FIXTURES / "llama", "-p", "a"], capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        [puna, "run", model, "-md", FIXTURES / "llama", "-p", "a"], capture_output=True, text=True, check=False
+    )
     assert done.returncode == 1 and "the draft model has other tokens" in done.stderr

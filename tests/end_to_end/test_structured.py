@@ -39,7 +39,10 @@ def test_the_json_schema_test_suite(build_folder, outside_data):
     groups = [(path.stem, group) for path in files for group in json.loads(path.read_bytes())]
     cases = [(name, group, test) for name, group in groups for test in group["tests"]]
     requests = [
-        {"schema": json.dumps(group["schema"]), "texts": [json.dumps(v, ensure_ascii=False) for v in orders(test["data"])]}
+        {
+            "schema": json.dumps(group["schema"]),
+            "texts": [json.dumps(v, ensure_ascii=False) for v in orders(test["data"])],
+        }
         for _, group, test in cases
     ]
     answers = json.loads(run(build_folder / "match_schemas", input=json.dumps(requests)))
@@ -48,7 +51,10 @@ def test_the_json_schema_test_suite(build_folder, outside_data):
         error = answer.get("error", "")
         if "cannot be enforced" in error:
             # A listed keyword fails only for a document elsewhere, or as a multiple that is not a small whole number.
-            assert error.split()[0].lstrip("$") not in LISTED or re.search("fetched|whole number", error), (group, error)
+            assert error.split()[0].lstrip("$") not in LISTED or re.search("fetched|whole number", error), (
+                group,
+                error,
+            )
             continue
         assert not error or "no text" in error, (name, group["description"], error)
         is_taken = any(answer.get("matches", []))
@@ -86,17 +92,27 @@ def test_every_dialect_takes_a_schema(tiny):
         tiny.post("/v1/completions", prompt="a", max_tokens=200, json_schema=SMALL)["choices"][0]["text"],
         tiny.post("/v1/responses", input="a", text={"format": wanted})["output"][0]["content"][0]["text"],
         tiny.post("/v1/messages", messages=HELLO, output_config={"format": wanted})["content"][0]["text"],
-        '{"n":' + tiny.post("/v1/messages", messages=[*HELLO, {"role": "assistant", "content": '{"n":'}], output_format=wanted)["content"][0]["text"],
+        '{"n":'
+        + tiny.post("/v1/messages", messages=[*HELLO, {"role": "assistant", "content": '{"n":'}], output_format=wanted)[
+            "content"
+        ][0]["text"],
     ]
-    assert all(json.loads(text) in ({"n": 1}, {"n": 2}) for text in texts) and chat["choices"][0]["finish_reason"] == "stop"
+    assert (
+        all(json.loads(text) in ({"n": 1}, {"n": 2}) for text in texts)
+        and chat["choices"][0]["finish_reason"] == "stop"
+    )
     anything = tiny.post(CHAT, messages=HELLO, response_format={"type": "json_object"}, logit_bias=[["}", 30]])
     assert json.loads(anything["choices"][0]["message"]["content"]) == {}
 
 
 def test_a_reply_ends_with_its_grammar_and_is_utf8(tiny):
-    reply = tiny.post("/completion", prompt="a", grammar='root ::= " " [^a]{20}', ignore_eos=True, seed=1, temperature=5)
+    reply = tiny.post(
+        "/completion", prompt="a", grammar='root ::= " " [^a]{20}', ignore_eos=True, seed=1, temperature=5
+    )
     assert len(reply["content"]) == 21 and "\ufffd" not in reply["content"] and reply["stop_type"] == "eos"
-    assert re.fullmatch(r"\d{3}-[あ-ん]", tiny.post(CHAT, messages=HELLO, regex=r"\d{3}-[あ-ん]")["choices"][0]["message"]["content"])
+    assert re.fullmatch(
+        r"\d{3}-[あ-ん]", tiny.post(CHAT, messages=HELLO, regex=r"\d{3}-[あ-ん]")["choices"][0]["message"]["content"]
+    )
 
 
 def test_what_cannot_be_enforced_is_refused_or_logged_once(tiny):
@@ -124,5 +140,7 @@ def test_run_takes_each_kind_of_format(puna, tmp_path):
     assert answer("--grammar-file", tmp_path / "My.GBNF") in ("yes", "no")
     assert re.fullmatch(r"\d{5}", answer("--regex", r"\d{5}"))
     for flags, message in [(("-j", "{"), "-j: expected JSON"), (("--grammar", "root ::= x"), '"x" is not defined')]:
-        done = subprocess.run([puna, "serve", FIXTURES / "llama", "--port", "0", *flags], capture_output=True, text=True, check=False)
+        done = subprocess.run(
+            [puna, "serve", FIXTURES / "llama", "--port", "0", *flags], capture_output=True, text=True, check=False
+        )
         assert done.returncode == 2 and message in done.stderr, done.stderr

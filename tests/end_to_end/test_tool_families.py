@@ -55,7 +55,10 @@ PARAMETERS = {
             "count": {"type": "integer", "minimum": -5, "maximum": 50},
             "deep": {"type": "boolean"},
             "list": {"type": "array", "items": {"type": "number", "enum": [1, 2.5]}, "maxItems": 2},
-            "place": {"type": "object", "properties": described({"y": {"type": "string", "enum": ["a b"]}, "x": {"type": "integer"}})},
+            "place": {
+                "type": "object",
+                "properties": described({"y": {"type": "string", "enum": ["a b"]}, "x": {"type": "integer"}}),
+            },
         }
     ),
     "required": ["text", "count"],
@@ -65,7 +68,14 @@ TOOLS = [
     {"name": "edit_all", "description": "Edits all.", "parameters": {"type": "object", "properties": {}}},
 ]
 OFFERED = [{"type": "function", "function": tool} for tool in TOOLS]
-ARGUMENTS = {"count": -3, "text": '  if a < "é":\n\t\\}\n', "code": "007", "deep": True, "list": [1, 2.5], "place": {"y": "a b", "x": 1}}
+ARGUMENTS = {
+    "count": -3,
+    "text": '  if a < "é":\n\t\\}\n',
+    "code": "007",
+    "deep": True,
+    "list": [1, 2.5],
+    "place": {"y": "a b", "x": 1},
+}
 CALLS = [("edit", ARGUMENTS), ("edit_all", {})]
 
 
@@ -76,7 +86,11 @@ def template(request, outside_data):
 
 def as_turn(calls, write_arguments):
     listed = [
-        {"id": f"call0000{index}", "type": "function", "function": {"name": name, "arguments": write_arguments(arguments)}}
+        {
+            "id": f"call0000{index}",
+            "type": "function",
+            "function": {"name": name, "arguments": write_arguments(arguments)},
+        }
         for index, (name, arguments) in enumerate(calls)
     ]
     return {"role": "assistant", "content": "", "tool_calls": listed}
@@ -87,7 +101,9 @@ def reply_in(whole, start):
     shared = os.path.commonprefix([whole, start])
     opened = shared.rfind("<")
     text = whole[opened if opened > shared.rfind(">") else len(shared) :]
-    return text[: min(text.find(end) if end in text else len(text) for end in ENDS)], shared.rstrip().endswith("<think>")
+    return text[: min(text.find(end) if end in text else len(text) for end in ENDS)], shared.rstrip().endswith(
+        "<think>"
+    )
 
 
 def test_calls_that_a_template_writes_parse_back(template, build_folder, serve):
@@ -119,7 +135,13 @@ def test_a_random_model_makes_valid_calls_and_answers(template, serve):
 
     def ask(messages, seed, **fields):
         thinks = {"enable_thinking": seed % 2 == 0}
-        request = {"messages": messages, "seed": seed, "temperature": 2, "chat_template_kwargs": thinks, "max_tokens": 2000}
+        request = {
+            "messages": messages,
+            "seed": seed,
+            "temperature": 2,
+            "chat_template_kwargs": thinks,
+            "max_tokens": 2000,
+        }
         return server.post("/v1/chat/completions", **request, **fields)["choices"][0]
 
     named = {"type": "function", "function": {"name": "edit"}}

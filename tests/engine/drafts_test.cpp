@@ -33,7 +33,8 @@ TEST_P(Drafts, ChangeNoLogit) {
 
 TEST_P(Drafts, OfTheSameModelAreAllRightAndSaveSteps) {
   Rig small(GetParam());
-  Rig drafting(GetParam(), {.drafts = {.most = 4, .looks_up = false, .weighs_cost = false, .model = &small->decoder()}});
+  Rig drafting(GetParam(),
+               {.drafts = {.most = 4, .looks_up = false, .weighs_cost = false, .model = &small->decoder()}});
   const std::vector<Token> prompt = random_tokens(100, 1);
   const auto other = drafting.submit(random_tokens(5, 2), 50);
   const auto job = drafting.run(prompt, 101);
@@ -64,7 +65,8 @@ TEST(Lookup, ContinuesTheLongestMatchAndLearnsWhatToTrust) {
 TEST(StepCost, FindsTheCostOfARow) {
   for (const double row : {0.0005, 0.004}) {
     StepCost cost;
-    for (size_t step = 0; step < 300; ++step) cost.add(1 + step % 8, Seconds(0.01 + row * static_cast<double>(1 + step % 8)));
+    for (size_t step = 0; step < 300; ++step)
+      cost.add(1 + step % 8, Seconds(0.01 + row * static_cast<double>(1 + step % 8)));
     EXPECT_NEAR(cost.of_row(), row, row / 10);
     EXPECT_NEAR(cost.of_step(1), 0.01 + row, 0.001);
   }

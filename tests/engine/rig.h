@@ -66,9 +66,10 @@ class Rig {
                   .batch_tokens = 48,
                   .sequences = options.concurrency + 8,
                   .pool_tokens = options.pool_tokens}),
-        scheduler_(decoder_,
-                   {.concurrency = options.concurrency, .cache_bytes = options.cache_bytes, .snapshot_interval = 100, .drafts = options.drafts}) {
-  }
+        scheduler_(decoder_, {.concurrency = options.concurrency,
+                              .cache_bytes = options.cache_bytes,
+                              .snapshot_interval = 100,
+                              .drafts = options.drafts}) {}
 
   Scheduler& operator*() { return scheduler_; }
   Scheduler* operator->() { return &scheduler_; }
