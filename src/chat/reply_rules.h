@@ -29,7 +29,7 @@ struct ToolOutline {
 
 /// What a reply may be, and how it is read. Any number of replies may share one.
 struct ReplyRules {
-  ReplySyntax syntax;
+  ReplySyntax syntax = ReplySyntax();
   ReasoningStart reasoning = ReasoningStart::possible;
   std::vector<ToolOutline> tools;  // that may be called
   bool has_format = false;

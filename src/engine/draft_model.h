@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "base/units.h"
 #include "engine/active_job.h"
 #include "engine/prefix_tree.h"
 
