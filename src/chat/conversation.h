@@ -22,6 +22,9 @@ struct Message {
   std::string reasoning;             // of an assistant
   std::vector<ToolCall> tool_calls;  // of an assistant
   std::string tool_call_id;          // of a tool: the call that this message answers
+
+  /// Whether its content stays text, even where it spells a control token.
+  bool is_literal() const { return role == Role::user || role == Role::tool; }
 };
 
 struct ToolDefinition {

@@ -115,9 +115,8 @@ std::string as_object(const std::string& arguments) {
 }
 
 Turn make_turn(const Message& message, const TemplateNeeds& needs) {
-  const bool is_literal = message.role == Role::user || message.role == Role::tool;
   Turn turn{.role = message.role == Role::developer && !needs.knows_developer ? Role::system : message.role,
-            .content = is_literal ? jinja::all_literal(message.content) : MarkedText{.text = message.content},
+            .content = message.is_literal() ? jinja::all_literal(message.content) : MarkedText{.text = message.content},
             .reasoning = message.reasoning,
             .calls = message.tool_calls,
             .call_id = message.tool_call_id};

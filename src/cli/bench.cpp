@@ -112,7 +112,7 @@ void add_sweep_options(OptionTable& options, Sweep& sweep) {
 void add_bench_gpu_options(OptionTable& options, Sweep& sweep, BenchSetup& setup) {
   HardwareOptions& hardware = setup.hardware;
   const auto store_alternatives = [&](std::string_view flag, SetupSetter set) {
-    return for_gpu(hardware, flag, [&sweep, flag, set](std::string_view list) {
+    return for_gpu(options, hardware, flag, [&sweep, flag, set](std::string_view list) {
       Alternatives& alternatives = sweep.others[flag.substr(1)];
       alternatives.set = set;
       for (const std::string_view value : split(list, ',')) {
@@ -124,11 +124,12 @@ void add_bench_gpu_options(OptionTable& options, Sweep& sweep, BenchSetup& setup
   };
   options.section("GPU (-ngl, -ncmoe, -ot, -nkvo and -nopo take lists)");
   options.add("-ngl --n-gpu-layers N", "layers to put on it (-1: what fits)",
-              for_gpu(hardware, "-ngl", store_list(sweep.gpu_layers, -1)));
+              for_gpu(options, hardware, "-ngl", store_list(sweep.gpu_layers, -1)));
   options.add("-ncmoe --n-cpu-moe N", "first layers whose experts stay on the CPU (0)",
-              for_gpu(hardware, "-ncmoe", store_list(sweep.host_expert_layers, 0)));
-  options.add("-dev --device NAME", "such as CUDA0, or none for the CPU alone (auto)",
-              for_gpu(hardware, "-dev", [&hardware](std::string_view list) { set_devices(hardware, list, '/'); }));
+              for_gpu(options, hardware, "-ncmoe", store_list(sweep.host_expert_layers, 0)));
+  options.add(
+      "-dev --device NAME", "such as CUDA0, or none for the CPU alone (auto)",
+      for_gpu(options, hardware, "-dev", [&hardware](std::string_view list) { set_devices(hardware, list, '/'); }));
   options.add("-ot --override-tensor PATTERN=PLACE", "put matching tensors on CPU or CUDA0, with semicolons between",
               store_alternatives("-ot", [](BenchSetup& each, std::string_view list) {
                 add_tensor_overrides(each.hardware.offload, each.overrides = list, ';');

@@ -19,9 +19,10 @@ std::optional<size_t> parse_layers(std::string_view text) {
   return layers == -1 ? std::nullopt : std::optional(layers < 0 ? SIZE_MAX : static_cast<size_t>(layers));
 }
 
-Setter for_gpu(HardwareOptions& hardware, std::string_view flag, Setter set) {
-  return [&flags = hardware.gpu_flags, flag, set = std::move(set)](std::string_view text) {
-    if (std::ranges::find(flags, flag) == flags.end()) flags.emplace_back(flag);
+Setter for_gpu(const OptionTable& options, HardwareOptions& hardware, std::string_view flag, Setter set) {
+  return [&options, &names = hardware.gpu_flags, flag, set = std::move(set)](std::string_view text) {
+    const std::string_view name = options.given_as(flag);
+    if (std::ranges::find(names, name) == names.end()) names.emplace_back(name);
     set(text);
   };
 }
@@ -53,15 +54,15 @@ void set_devices(HardwareOptions& hardware, std::string_view list, char separato
 void add_card_options(OptionTable& options, HardwareOptions& hardware, bool with_variables) {
   const auto signature = [&](std::string_view text) { return with_variables ? text : text.substr(0, text.find(" $")); };
   options.add(signature("-mg --main-gpu N $LLAMA_ARG_MAIN_GPU"), "which of several to use (0)",
-              for_gpu(hardware, "-mg", store(hardware.main_gpu, 0, 1024)));
+              for_gpu(options, hardware, "-mg", store(hardware.main_gpu, 0, 1024)));
   options.add(signature("-fitt --fit-target MiB $LLAMA_ARG_FIT_TARGET"),
               "its memory to leave free (1024, or 256 with -ngl)",
-              for_gpu(hardware, "-fitt", [&hardware](std::string_view list) {
+              for_gpu(options, hardware, "-fitt", [&hardware](std::string_view list) {
                 // llama.cpp takes one for each GPU.
                 hardware.gpu_margin = parse_mebibytes(list.substr(0, list.find_first_of(",/")));
               }));
   options.add("--device-ram MiB", "the most of its memory to take, as if it were a smaller card",
-              for_gpu(hardware, "--device-ram",
+              for_gpu(options, hardware, "--device-ram",
                       [&hardware](std::string_view text) { hardware.most_gpu_bytes = parse_mebibytes(text); }));
 }
 
@@ -69,28 +70,29 @@ void add_gpu_options(OptionTable& options, HardwareOptions& hardware, bool& list
   OffloadOptions& offload = hardware.offload;
   options.section("GPU");
   options.add("--list-devices", "print what a model can run on", store(lists_devices));
-  options.add("-dev --device LIST $LLAMA_ARG_DEVICE", "such as CUDA0, or none for the CPU alone (the first GPU)",
-              for_gpu(hardware, "-dev", [&hardware](std::string_view list) { set_devices(hardware, list, ','); }));
-  options.add("-ngl --gpu-layers --n-gpu-layers N $LLAMA_ARG_N_GPU_LAYERS",
-              "layers to put on it, or all (auto: what fits)",
-              for_gpu(hardware, "-ngl", [&offload](std::string_view text) { offload.layers = parse_layers(text); }));
+  options.add(
+      "-dev --device LIST $LLAMA_ARG_DEVICE", "such as CUDA0, or none for the CPU alone (the first GPU)",
+      for_gpu(options, hardware, "-dev", [&hardware](std::string_view list) { set_devices(hardware, list, ','); }));
+  options.add(
+      "-ngl --gpu-layers --n-gpu-layers N $LLAMA_ARG_N_GPU_LAYERS", "layers to put on it, or all (auto: what fits)",
+      for_gpu(options, hardware, "-ngl", [&offload](std::string_view text) { offload.layers = parse_layers(text); }));
   options.add("-cmoe --cpu-moe $LLAMA_ARG_CPU_MOE", "keep all experts on the CPU",
-              for_gpu(hardware, "-cmoe", [&offload](std::string_view on) {
+              for_gpu(options, hardware, "-cmoe", [&offload](std::string_view on) {
                 if (parse_boolean(on)) offload.host_expert_layers = SIZE_MAX;
               }));
   options.add("-ncmoe --n-cpu-moe N $LLAMA_ARG_N_CPU_MOE", "the same for those of the first N layers",
-              for_gpu(hardware, "-ncmoe", [&offload](std::string_view text) {
+              for_gpu(options, hardware, "-ncmoe", [&offload](std::string_view text) {
                 offload.host_expert_layers = std::max(offload.host_expert_layers, parse_value<size_t>(text));
               }));
-  options.add(
-      "-ot --override-tensor PATTERN=PLACE $LLAMA_ARG_OVERRIDE_TENSOR",
-      "put matching tensors on CPU or CUDA0; takes a comma list and may repeat",
-      for_gpu(hardware, "-ot", [&offload](std::string_view list) { add_tensor_overrides(offload, list, ','); }));
+  options.add("-ot --override-tensor PATTERN=PLACE $LLAMA_ARG_OVERRIDE_TENSOR",
+              "put matching tensors on CPU or CUDA0; takes a comma list and may repeat",
+              for_gpu(options, hardware, "-ot",
+                      [&offload](std::string_view list) { add_tensor_overrides(offload, list, ','); }));
   options.add("-kvo --kv-offload !-nkvo !--no-kv-offload $LLAMA_ARG_KV_OFFLOAD",
               "keep the cache of its layers on it (on)",
-              for_gpu(hardware, "--kv-offload", store(offload.offloads_state)));
+              for_gpu(options, hardware, "--kv-offload", store(offload.offloads_state)));
   options.add("--op-offload !--no-op-offload", "bring the CPU's weights to it for long prompts (on)",
-              for_gpu(hardware, "--op-offload", store(offload.streams)));
+              for_gpu(options, hardware, "--op-offload", store(offload.streams)));
   add_card_options(options, hardware, true);
 }
 

@@ -42,7 +42,9 @@ class OptionTable {
   [[nodiscard]] bool parse();
 
   /// Whether the command line or the environment gave this option.
-  bool given(std::string_view flag) const { return !options_[index_of(flag)].given_as.empty(); }
+  bool given(std::string_view flag) const { return !given_as(flag).empty(); }
+  /// The spelling or the variable that gave it last.
+  std::string_view given_as(std::string_view flag) const { return options_[index_of(flag)].given_as; }
   std::string help(bool with_unused = false) const;
 
  private:

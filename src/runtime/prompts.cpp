@@ -45,6 +45,9 @@ ReasoningStart find_reasoning(const ReasoningSyntax& syntax, const MarkedText& p
     if (!content.empty()) return trim(text).ends_with(opening) ? ReasoningStart::open : ReasoningStart::past;
   } else if (!conversation.add_generation_prompt) {
     return ReasoningStart::possible;
+  } else if (!conversation.messages.empty() && !conversation.messages.back().is_literal()) {
+    const std::string_view content = trim(conversation.messages.back().content);
+    if (const size_t place = text.find(content); place != text.npos) text.remove_prefix(place + content.size());
   }
   if (trim(text).ends_with(opening)) return ReasoningStart::open;
   // For gpt-oss, the closing is also how the last message ends and the reply starts.

@@ -30,8 +30,9 @@ Conversation calling(std::string arguments) {
                        {.role = Role::tool, .content = "r", .tool_call_id = "id1"}}};
 }
 
+/// The comment makes it a template of a known family.
 std::string with_calls(const std::string& body) {
-  return "{% for m in messages %}{{ m.name }}{{ m.content }}{% for c in m.tool_calls %}" + body +
+  return "{# <tool_call> #}{% for m in messages %}{{ m.name }}{{ m.content }}{% for c in m.tool_calls %}" + body +
          "{% endfor %}{% endfor %}";
 }
 
@@ -52,8 +53,8 @@ TEST(ChatTemplate, GivesArgumentsInTheFormThatTheTemplateTakes) {
   EXPECT_EQ(shown(iterating, calling(R"({"b": 1, "a": "x"})")), "«q»[b=1][a=x]«fr»");
   EXPECT_EQ(shown(iterating, calling("")), "«qfr»");
   EXPECT_EQ(shown(with_calls("{{ '=' + c.function.arguments }}"), calling(R"({"b":1})")), R"(«q»={"b":1}«fr»)");
-  EXPECT_TRUE(fails_with([&] { shown(iterating, calling("{")); }, R"(arguments of the call to "f": expected JSON)"));
-  EXPECT_TRUE(fails_with([&] { shown(iterating, calling("[]")); }, "expected a JSON object, found a list"));
+  EXPECT_EQ(shown(iterating, calling("{")), "«q»[arguments={]«fr»");
+  EXPECT_EQ(shown(iterating, calling("[]")), "«q»[arguments=[]]«fr»");
 }
 
 TEST(ChatTemplate, MarksToolsAndGivesNoneOrAnEmptyListWithout) {

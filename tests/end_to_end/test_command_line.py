@@ -51,10 +51,10 @@ def test_wrong_usage_is_status_two(call, arguments, message):
 
 
 def test_a_llama_cli_command_line_gives_the_same_answer_with_notices(call):
-    flags = "-ngl 99 -fa on --jinja --no-mmap --mlock -b 2048 -ctk q5_1 -ctv f16 -np 1 --color -t -1 -st -md d.gguf"
+    flags = "-ngl 99 -fa on --jinja --no-mmap --mlock -b 2048 -ctk q5_1 -ctv f16 -np 1 --color -t -1 -st"
     done = call(*TINY_RUN, "-n", "20", *flags.split(), "--no-display-prompt", "--adaptive-target", "-1.00")
     assert (done.returncode, done.stdout) == (0, call(*TINY_RUN, "-n", "20").stdout)
-    for notice in ["ignoring -ngl: ", "-fa: ", "--jinja: ", "--no-mmap, --mlock: ", "-md: ", "more precise than q5_1"]:
+    for notice in ["ignoring -ngl: ", "-fa: ", "--jinja: ", "--no-mmap, --mlock: ", "more precise than q5_1"]:
         assert done.stderr.count(notice) == 1
 
 

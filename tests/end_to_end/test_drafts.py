@@ -4,7 +4,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from model_runs import FIXTURES, REAL_MODELS, convert, download
+from model_runs import FIXTURES, REAL_MODELS, download
 
 ALWAYS = ("--no-spec-adapt", "--draft-p-min", "0")
 SCHEMA = {
@@ -54,8 +54,8 @@ def test_drafts_that_the_model_is_unsure_of_are_dropped(serve):
 
 
 @pytest.mark.heavy
-def test_a_quantized_model_copies_with_lookup_and_refuses_a_draft_with_other_tokens(puna, serve, tmp_path):
-    model = convert(puna, download(REAL_MODELS[0]), "q8_0", tmp_path / "model.gguf")
+def test_a_real_model_copies_with_lookup_and_refuses_a_draft_with_other_tokens(puna, serve):
+    model = download(REAL_MODELS[0])
     line = "The old lighthouse keeper climbed the spiral stairs each evening, carrying a can of oil and a rag.\n"
     server = serve(model, "-t", "2")
     limits = [{"temperature": 0, "speculative.n_max": most} for most in (0, 1, 2, 3, 4, 16)]

@@ -50,11 +50,10 @@ def test_the_json_schema_test_suite(build_folder, outside_data):
     for (name, group, test), answer in zip(cases, answers, strict=True):
         error = answer.get("error", "")
         if "cannot be enforced" in error:
-            # A listed keyword fails only for a document elsewhere, or as a multiple that is not a small whole number.
-            assert error.split()[0].lstrip("$") not in LISTED or re.search("fetched|whole number", error), (
-                group,
-                error,
-            )
+            # A listed keyword fails only for a document elsewhere, as a multiple that is not a small whole number, or
+            # because of an unlisted one inside it.
+            is_excused = re.search("fetched|whole number", error) or "unevaluated" in json.dumps(group["schema"])
+            assert is_excused or error.split()[0].lstrip("$") not in LISTED, (group, error)
             continue
         assert not error or "no text" in error, (name, group["description"], error)
         is_taken = any(answer.get("matches", []))

@@ -2,6 +2,7 @@
 
 import json
 import os
+from functools import partial
 
 import jinja2.sandbox
 import jsonschema
@@ -15,7 +16,7 @@ FAMILIES = {
     "CohereForAI-c4ai-command-r7b-12-2024-tool_use": "Command R7B",
     "GLM-4.6": "GLM",
     "GLM-4.7-Flash": "GLM",
-    "HuggingFaceTB-SmolLM3-3B": "Hermes",
+    "HuggingFaceTB-SmolLM3-3B": "generic",
     "Kimi-K2-Thinking": "Kimi K2",
     "LFM2.5-Instruct": "LFM2",
     "NVIDIA-Nemotron-3-Nano-30B-A3B-BF16": "Qwen3-Coder",
@@ -101,9 +102,8 @@ def reply_in(whole, start):
     shared = os.path.commonprefix([whole, start])
     opened = shared.rfind("<")
     text = whole[opened if opened > shared.rfind(">") else len(shared) :]
-    return text[: min(text.find(end) if end in text else len(text) for end in ENDS)], shared.rstrip().endswith(
-        "<think>"
-    )
+    is_open = shared.rstrip().endswith("<think>") or text.startswith("</think>")
+    return text[: min(text.find(end) if end in text else len(text) for end in ENDS)], is_open
 
 
 def test_calls_that_a_template_writes_parse_back(template, build_folder, serve):
@@ -117,7 +117,9 @@ def test_calls_that_a_template_writes_parse_back(template, build_folder, serve):
     else:
         # These leave calls to the caller, so puna writes them.
         server = serve(FIXTURES / "llama", "--chat-template-file", template)
-        whole = server.post("/apply-template", messages=[*HELLO, as_turn(calls, json.dumps)], tools=OFFERED)["prompt"]
+        whole = server.post(
+            "/apply-template", messages=[*HELLO, as_turn(calls, partial(json.dumps, ensure_ascii=False))], tools=OFFERED
+        )["prompt"]
         start = server.post("/apply-template", messages=HELLO, tools=OFFERED)["prompt"]
     text, is_open = reply_in(whole, start)
     request = {"template": source, "tools": TOOLS, "text": text, "is_open": is_open}

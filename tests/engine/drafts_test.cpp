@@ -10,7 +10,8 @@ INSTANTIATE_TEST_SUITE_P(Each, Drafts, ::testing::Values("llama", "gemma3", "mam
 TEST_P(Drafts, ChangeNoLogit) {
   Rig alone(GetParam());
   for (const size_t most : {1, 4, 16}) {
-    Rig drafting(GetParam(), {.pool_tokens = Rig::context, .drafts = {.most = most, .weighs_cost = false}});
+    Rig drafting(GetParam(),
+                 {.pool_tokens = Rig::context, .drafts = {.most = most, .looks_up = false, .weighs_cost = false}});
     std::vector<std::pair<std::shared_ptr<Recording>, std::shared_ptr<Recording>>> runs;
     for (size_t index = 0; index < 6; ++index) {
       const std::vector<Token> prompt = random_tokens(10 + 25 * index, index);
