@@ -13,6 +13,8 @@ Language compile_schema(Automaton& automaton, const Format& format) {
   const Language value = SchemaWriter(automaton, reader.schemas(), {}).value(reader.root());
   report_unenforced(reader.schemas(), format.is_strict, "the schema");
   automaton.finish();
+  if (!automaton.is_possible(value) && !reader.schemas().shapes(reader.root()).is_whole)
+    fail("a negation cannot be enforced: only a key or an item that the schema does not list could satisfy it");
   return value;
 }
 

@@ -50,11 +50,11 @@ TEST(ChatTemplate, PutsInstructionsWhereTheTemplateShowsThem) {
 TEST(ChatTemplate, GivesArgumentsInTheFormThatTheTemplateTakes) {
   const std::string iterating =
       with_calls("{% for k, v in c.function.arguments.items() %}[{{ k }}={{ v }}]{% endfor %}");
-  EXPECT_EQ(shown(iterating, calling(R"({"b": 1, "a": "x"})")), "«q»[b=1][a=x]«fr»");
+  EXPECT_EQ(shown(iterating, calling(R"({"b": 1, "a": "x"})")), "«q»[«b»=1][«a»=«x»]«fr»");
   EXPECT_EQ(shown(iterating, calling("")), "«qfr»");
-  EXPECT_EQ(shown(with_calls("{{ '=' + c.function.arguments }}"), calling(R"({"b":1})")), R"(«q»={"b":1}«fr»)");
-  EXPECT_EQ(shown(iterating, calling("{")), "«q»[arguments={]«fr»");
-  EXPECT_EQ(shown(iterating, calling("[]")), "«q»[arguments=[]]«fr»");
+  EXPECT_EQ(shown(with_calls("{{ '=' + c.function.arguments }}"), calling(R"({"b":1})")), R"(«q»=«{"b":1}fr»)");
+  EXPECT_EQ(shown(iterating, calling("{")), "«q»[«arguments»=«{»]«fr»");
+  EXPECT_EQ(shown(iterating, calling("[]")), "«q»[«arguments»=«[]»]«fr»");
 }
 
 TEST(ChatTemplate, MarksToolsAndGivesNoneOrAnEmptyListWithout) {
