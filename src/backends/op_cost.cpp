@@ -34,6 +34,7 @@ OpCost op_cost(const Op& op, const Device& device, const RowCounts& rows,
                const std::function<const std::byte*(const Value&)>& read) {
   if (const auto* linear = std::get_if<Linear>(&op)) return product_cost(op, rows[linear->input.rows]);
   if (const auto* gated = std::get_if<GatedLinear>(&op)) return product_cost(op, rows[gated->input.rows]);
+  if (const auto* heads = std::get_if<HeadLinear>(&op)) return product_cost(op, rows[heads->input.rows]);
   if (const auto* attention = std::get_if<Attention>(&op))
     return attention_cost(*attention, device, reinterpret_cast<const Place*>(read(attention->stream.places)),
                           rows.tokens);
@@ -42,7 +43,7 @@ OpCost op_cost(const Op& op, const Device& device, const RowCounts& rows,
   const size_t count = rows[experts->input.rows];
   const auto* choices = reinterpret_cast<const int32_t*>(read(experts->choices));
   const std::set<int32_t> chosen(choices, choices + count * experts->choices.width);
-  const auto all = static_cast<double>(experts->gate->shape[0]);
+  const auto all = static_cast<double>(experts->up->shape[0]);
   return product_cost(op, count, static_cast<double>(chosen.size()) / all,
                       static_cast<double>(experts->choices.width) / all);
 }

@@ -25,7 +25,9 @@ class Pieces final : public TensorData {
     size_t offset;
   };
 
-  Pieces(std::vector<Tensor> sources, std::vector<Piece> pieces, size_t piece_bytes)
+  using Finder = std::function<Piece(size_t index)>;
+
+  Pieces(std::vector<Tensor> sources, Finder pieces, size_t piece_bytes)
       : sources_(std::move(sources)), pieces_(std::move(pieces)), piece_bytes_(piece_bytes) {}
 
   std::span<const std::byte> read(size_t offset, size_t size, std::vector<std::byte>& scratch) const override {
@@ -68,7 +70,7 @@ class Pieces final : public TensorData {
 
   /// Where the bytes at `offset` come from, up to the end of their piece.
   Range locate(size_t offset, size_t size) const {
-    const Piece& piece = pieces_[offset / piece_bytes_];
+    const Piece piece = pieces_(offset / piece_bytes_);
     const size_t into_piece = offset % piece_bytes_;
     return {&sources_[piece.source], piece.offset + into_piece, std::min(size, piece_bytes_ - into_piece)};
   }
@@ -79,7 +81,7 @@ class Pieces final : public TensorData {
   }
 
   std::vector<Tensor> sources_;
-  std::vector<Piece> pieces_;
+  Finder pieces_;
   size_t piece_bytes_;
 };
 
@@ -165,11 +167,15 @@ std::string describe(const Tensor& tensor) {
   return fmt::format("tensor {} ({} {})", quote(tensor.name), tensor.type->name, format_shape(tensor.shape));
 }
 
-Tensor join(std::vector<Tensor> sources, std::vector<Pieces::Piece> pieces, Shape shape) {
+Tensor join(std::vector<Tensor> sources, size_t count, Pieces::Finder pieces, Shape shape) {
   Tensor result{sources[0].name, sources[0].type, std::move(shape)};
-  const size_t piece_bytes = result.bytes() / pieces.size();
+  const size_t piece_bytes = result.bytes() / count;
   result.data = std::make_shared<Pieces>(std::move(sources), std::move(pieces), piece_bytes);
   return result;
+}
+
+Tensor view(const Tensor& source, size_t offset, Shape shape) {
+  return join({source}, 1, [offset](size_t /*index*/) { return Pieces::Piece{0, offset}; }, std::move(shape));
 }
 
 /// The size of one entry of the outermost dimension.
@@ -194,7 +200,7 @@ Tensor reshape(const Tensor& source, Shape shape) {
   if (left != 1 || (shape.empty() ? 1 : shape.back()) % source.type->block_size != 0) {
     fail("{} cannot take the shape {}", describe(source), format_shape(shape));
   }
-  return join({source}, {{0, 0}}, std::move(shape));
+  return view(source, 0, std::move(shape));
 }
 
 Tensor slice_rows(const Tensor& source, size_t first, size_t count) {
@@ -204,21 +210,20 @@ Tensor slice_rows(const Tensor& source, size_t first, size_t count) {
   }
   Shape shape = source.shape;
   shape[0] = count;
-  return join({source}, {{0, offset}}, std::move(shape));
+  return view(source, offset, std::move(shape));
 }
 
 Tensor stack(std::vector<Tensor> parts) {
   if (parts.empty()) fail("there are no tensors to stack");
-  std::vector<Pieces::Piece> pieces;
   for (const Tensor& part : parts) {
     if (part.type != parts[0].type || part.shape != parts[0].shape) {
       fail("{} should have the type and shape of {}", describe(part), describe(parts[0]));
     }
-    pieces.push_back({pieces.size(), 0});
   }
   Shape shape = parts[0].shape;
   shape.insert(shape.begin(), parts.size());
-  return join(std::move(parts), std::move(pieces), std::move(shape));
+  const size_t count = parts.size();
+  return join(std::move(parts), count, [](size_t index) { return Pieces::Piece{index, 0}; }, std::move(shape));
 }
 
 Tensor transpose(const Tensor& source) {
@@ -228,22 +233,41 @@ Tensor transpose(const Tensor& source) {
   return {source.name, source.type, {source.shape[1], source.shape[0]}, std::make_shared<Transposed>(source)};
 }
 
-Tensor permute_rows(const Tensor& source, const std::function<size_t(size_t)>& source_row) {
+Tensor select_rows(const Tensor& source, size_t count, std::function<size_t(size_t)> source_row) {
   const size_t bytes = entry_bytes(source);
-  std::vector<Pieces::Piece> pieces(source.shape[0]);
-  for (size_t row = 0; row < pieces.size(); ++row) {
-    const size_t from = source_row(row);
-    if (from >= pieces.size()) fail("{} has no row {}", describe(source), from);
-    pieces[row] = {0, from * bytes};
+  for (size_t row = 0; row < count; ++row) {
+    if (source_row(row) >= source.shape[0]) fail("{} has no row {}", describe(source), source_row(row));
   }
-  return join({source}, std::move(pieces), source.shape);
+  Shape shape = source.shape;
+  shape[0] = count;
+  const auto find = [bytes, from = std::move(source_row)](size_t row) { return Pieces::Piece{0, from(row) * bytes}; };
+  return join({source}, count, find, std::move(shape));
 }
 
-Tensor permute_rows(const Tensor& source, const std::vector<size_t>& order) {
-  if (source.shape.empty() || order.size() != source.shape[0]) {
-    fail("{} should have {} rows", describe(source), order.size());
-  }
-  return permute_rows(source, [&](size_t row) { return order[row]; });
+Tensor slice_groups(const Tensor& source, size_t groups, size_t first, size_t count) {
+  if (groups == 1) return slice_rows(source, first, count);
+  const size_t size = source.shape.empty() ? 0 : source.shape[0] / groups;
+  if (count == 0 || first + count > size || source.shape[0] % groups != 0)
+    fail("{} does not have {} groups with {} rows from row {}", describe(source), groups, count, first);
+  const size_t bytes = entry_bytes(source);
+  Shape shape = source.shape;
+  shape[0] = groups * count;
+  const auto find = [=](size_t group) { return Pieces::Piece{0, (group * size + first) * bytes}; };
+  return join({source}, groups, find, std::move(shape));
+}
+
+Tensor slice_each(const Tensor& stacked, size_t first, size_t count) {
+  if (stacked.shape.size() != 3) fail("{} should be a stack of matrices", describe(stacked));
+  const Tensor flat = reshape(stacked, {stacked.rows(), stacked.columns()});
+  return reshape(slice_groups(flat, stacked.shape[0], first, count), {stacked.shape[0], count, stacked.columns()});
+}
+
+Tensor transpose_each(const Tensor& stacked) {
+  if (stacked.shape.size() != 3) fail("{} should be a stack of matrices", describe(stacked));
+  std::vector<Tensor> parts(stacked.shape[0]);
+  for (size_t index = 0; index < parts.size(); ++index)
+    parts[index] = transpose(reshape(slice_rows(stacked, index, 1), {stacked.shape[1], stacked.shape[2]}));
+  return stack(std::move(parts));
 }
 
 Tensor map_values(const Tensor& source, std::function<float(float)> function) {

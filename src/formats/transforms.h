@@ -24,10 +24,16 @@ Tensor stack(std::vector<Tensor> parts);
 /// Every read visits the whole source, so transpose a stored tensor first and convert its values afterwards.
 Tensor transpose(const Tensor& source);
 
-/// Entry i of the outermost dimension is the source's entry `order[i]`, so a matrix has its rows reordered and
-/// a vector its elements. Any type.
-Tensor permute_rows(const Tensor& source, const std::vector<size_t>& order);
-Tensor permute_rows(const Tensor& source, const std::function<size_t(size_t)>& source_row);
+/// Entry i of the outermost dimension is the source's entry `source_row(i)`, so a matrix has its rows reordered and a
+/// vector its elements. Any type. The function is kept.
+Tensor select_rows(const Tensor& source, size_t count, std::function<size_t(size_t)> source_row);
+
+/// As `slice_rows`, from each of the equal groups of rows.
+Tensor slice_groups(const Tensor& source, size_t groups, size_t first, size_t count);
+
+/// `slice_rows` and `transpose`, of each matrix of a stack.
+Tensor slice_each(const Tensor& stacked, size_t first, size_t count);
+Tensor transpose_each(const Tensor& stacked);
 
 /// F32 values, each the function of the source's. Several threads may call the function at once.
 Tensor map_values(const Tensor& source, std::function<float(float)> function);

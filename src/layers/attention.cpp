@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "layers/arithmetic.h"
 #include "layers/heads.h"
 #include "layers/linear.h"
 #include "layers/norm.h"
@@ -11,13 +12,57 @@
 namespace puna {
 namespace {
 
-/// Those of the queries, the keys and the values.
-std::vector<Projection> load_projections(const Scope& block, const Heads& heads, size_t width) {
+struct Projected {
+  Value queries;
+  Value keys;
+  Value values;
+  Value gates;
+};
+
+Projected project(const Scope& block, Value input, const Heads& heads, const AttentionOptions& options, bool has_keys) {
   const std::array widths = {heads.count * heads.key_size, heads.key_count * heads.key_size,
                              heads.key_count * heads.value_size};
-  if (block.has("attn_qkv.weight")) return load_fused_projections(block, "attn_qkv", width, widths);
-  return {load_projection(block, "attn_q", width, widths[0]), load_projection(block, "attn_k", width, widths[1]),
-          load_projection(block, "attn_v", width, widths[2])};
+  std::vector<Projection> parts;
+  if (options.is_gated) {
+    parts = load_fused_projections(block, "attn_q", input.width, std::array{heads.key_size, heads.value_size}, heads.count);
+    parts[1].activation = Activation::sigmoid;
+    std::swap(parts[0], parts[1]);
+  } else if (has_keys && block.has("attn_qkv.weight")) {
+    const std::vector<Value> all = block.recorder().add(Linear{input, load_fused_projections(block, "attn_qkv", input.width, widths)});
+    return {all[0], all[1], all[2]};
+  } else {
+    parts = {load_projection(block, "attn_q", input.width, widths[0])};
+  }
+  const size_t queries = parts.size() - 1;
+  if (has_keys) parts.push_back(load_projection(block, "attn_k", input.width, widths[1]));
+  if (has_keys && (!options.normalizes_values || block.has("attn_v.weight")))
+    parts.push_back(load_projection(block, "attn_v", input.width, widths[2]));
+  const std::vector<Value> all = block.recorder().add(Linear{input, parts});
+  return {all[queries], has_keys ? all[queries + 1] : Value(), has_keys ? all.back() : Value(),
+          options.is_gated ? all[0] : Value()};
+}
+
+StoreKeys with_norms(const Scope& block, const Projected& projected, const Heads& heads, const AttentionOptions& options) {
+  StoreKeys store{.queries = projected.queries, .keys = projected.keys, .values = projected.values};
+  if (options.head_norms == HeadNorms::together) {
+    store.queries = rms_norm(block, "attn_q_norm", store.queries);
+    store.keys = rms_norm(block, "attn_k_norm", store.keys);
+  } else if (options.head_norms == HeadNorms::each) {
+    store.query_norm = block.weight("attn_q_norm.weight", {heads.key_size});
+    if (store.keys) store.key_norm = block.weight("attn_k_norm.weight", {heads.key_size});
+    store.epsilon = rms_epsilon(block);
+  }
+  if (options.normalizes_values && store.values) store.values = head_norm(block, "", store.values, heads.key_count);
+  return store;
+}
+
+Stream declare_stream(const Scope& block, const Heads& heads, size_t window) {
+  // A window that no sequence outgrows is no window, and without one a sequence can be cut back to any length.
+  return block.recorder().stream({.key_heads = heads.key_count,
+                                  .key_size = heads.key_size,
+                                  .value_size = heads.value_size,
+                                  .window = window < block.context() ? window : 0,
+                                  .types = block.cache_types()});
 }
 
 bool slides(const Scope& block, size_t period) {
@@ -35,32 +80,31 @@ bool slides(const Scope& block, size_t period) {
 
 Value attention(const Scope& block, Value input, const AttentionOptions& options) {
   Recorder& recorder = block.recorder();
-  const Heads heads = read_heads(block.settings());
-  const std::vector<Value> projected =
-      recorder.add(Linear{.input = input, .projections = load_projections(block, heads, input.width)});
-  // A window that no sequence outgrows is no window, and without one a sequence can be cut back to any length.
-  const Stream stream = recorder.stream({.key_heads = heads.key_count,
-                                         .key_size = heads.key_size,
-                                         .value_size = heads.value_size,
-                                         .window = options.window < block.context() ? options.window : 0,
-                                         .types = block.cache_types()});
-  StoreKeys store{.queries = projected[0],
-                  .keys = projected[1],
-                  .values = projected[2],
-                  .angles = options.rope.angles,
-                  .pairs = options.rope.pairs,
-                  .stream = stream};
-  if (options.head_norms) {
-    store.query_norm = block.weight("attn_q_norm.weight", {heads.key_size});
-    store.key_norm = block.weight("attn_k_norm.weight", {heads.key_size});
-    store.epsilon = rms_epsilon(block);
+  const Heads heads = read_heads(block, options.window > 0);
+  const bool has_keys = options.shared == nullptr || !options.shared->has_value();
+  // Published files keep the weights that the layer had before it came to share.
+  for (const char* unused : {"attn_k.", "attn_k_norm.", "attn_v."}) {
+    if (!has_keys) block.pass_over(unused);
   }
+  const Projected projected = project(block, input, heads, options, has_keys);
+  StoreKeys store = with_norms(block, projected, heads, options);
+  store.angles = options.rope.angles;
+  store.pairs = options.rope.pairs;
+  store.stream = has_keys ? declare_stream(block, heads, options.window) : **options.shared;
+  if (options.shared != nullptr) *options.shared = store.stream;
+
   const float scale = block.settings()
                           .find_positive("attention.scale")
                           .value_or(options.scale.value_or(1 / std::sqrt(static_cast<float>(heads.key_size))));
-  const Value queries = recorder.add(std::move(store));
-  const Value attended =
-      block.wanted_rows(recorder.add(Attention{.queries = queries, .scale = scale, .stream = stream}));
+  Value queries = recorder.add(store);
+  if (options.rope.query_scales) queries = multiply(block, queries, options.rope.query_scales);
+  Value attended = block.wanted_rows(
+      recorder.add(Attention{.queries = queries,
+                             .scale = scale,
+                             .cap = options.cap,
+                             .sinks = options.has_sinks ? block.weight("attn_sinks.weight", {heads.count}) : nullptr,
+                             .stream = store.stream}));
+  if (projected.gates) attended = multiply(block, attended, block.wanted_rows(projected.gates));
   return project_back(block, "attn_output", attended, block.wanted_rows(options.residual));
 }
 

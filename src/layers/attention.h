@@ -7,15 +7,24 @@
 
 namespace puna {
 
+/// Of queries and keys, before they are rotated.
+enum class HeadNorms : uint8_t { none, each, together };
+
 struct AttentionOptions {
   Rope rope;
-  bool head_norms = false;     // of each query and key, before they are rotated
+  HeadNorms head_norms = HeadNorms::none;
   size_t window = 0;           // 0 for none
   std::optional<float> scale;  // where no setting gives one; by default 1 / sqrt(key size)
+  float cap = 0;               // on the scores
+  bool has_sinks = false;
+  bool is_gated = false;          // each query is followed by a gate for its head's output
+  bool normalizes_values = false;  // and takes them from the keys' projection if they have none
+  /// If it is set and has a stream, the block attends to that and has no keys of its own. If empty, it gets the block's.
+  std::optional<Stream>* shared = nullptr;
   Value residual;
 };
 
-/// Self-attention with grouped heads and a stream of its own. Returns the block's wanted rows.
+/// Self-attention with grouped heads. Returns the block's wanted rows.
 Value attention(const Scope& block, Value input, const AttentionOptions& options);
 
 /// The block's sliding window, or 0. The settings either list the blocks that have it, or give a period at which a

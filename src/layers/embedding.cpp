@@ -1,6 +1,7 @@
 #include "layers/embedding.h"
 
 #include "base/error.h"
+#include "layers/arithmetic.h"
 #include "layers/linear.h"
 #include "layers/pooling.h"
 
@@ -32,8 +33,7 @@ Value add_position_embeddings(const Scope& model, Value hidden) {
     fail("the model has positions for {} tokens, so the context cannot be {}", positions, model.context());
   }
   Recorder& recorder = model.recorder();
-  const Value embedded = recorder.add(Embed{.ids = recorder.positions(), .table = table});
-  return recorder.add(Combine{.left = hidden, .right = embedded});
+  return add(model, hidden, recorder.add(Embed{.ids = recorder.positions(), .table = table}));
 }
 
 Value add_segment_embeddings(const Scope& model, Value hidden) {
@@ -41,8 +41,7 @@ Value add_segment_embeddings(const Scope& model, Value hidden) {
   if (!model.has(name)) return hidden;
   Recorder& recorder = model.recorder();
   const Weight table = model.weight(name, {model.peek(name).rows(), hidden.width});
-  return recorder.add(
-      Combine{.left = hidden, .right = recorder.add(Embed{.ids = recorder.segments(), .table = table})});
+  return add(model, hidden, recorder.add(Embed{.ids = recorder.segments(), .table = table}));
 }
 
 void output_embeddings(const Scope& model, Value hidden) {
@@ -58,14 +57,14 @@ void output_embeddings(const Scope& model, Value hidden) {
   recorder.output("scores", recorder.project(hidden, load_projection(model, "cls.output", hidden.width, labels)));
 }
 
-void output_logits(const Scope& model, Value hidden) {
+void output_logits(const Scope& model, Value hidden, float scale) {
   const Weight table = token_table(model);
   const Weight head = model.optional_weight("output.weight", table->shape);
   output_embeddings(model, hidden);
   if (read_pooling(model.settings()) != Pooling::none) return;
   Recorder& recorder = model.recorder();
   Value logits = recorder.project(
-      hidden, {.weight = head ? head : table, .bias = model.optional_weight("output.bias", {table->rows()})});
+      multiply(model, hidden, scale), {.weight = head ? head : table, .bias = model.optional_weight("output.bias", {table->rows()})});
   if (const auto cap = model.settings().find_positive("final_logit_softcapping")) {
     logits = recorder.add(SoftCap{.input = logits, .cap = *cap});
   }

@@ -18,6 +18,6 @@ void output_embeddings(const Scope& model, Value hidden);
 
 /// The same, and the output "logits", through the token embeddings where the model has no head of its own. A model
 /// that was trained to pool has no logits.
-void output_logits(const Scope& model, Value hidden);
+void output_logits(const Scope& model, Value hidden, float scale = 1);
 
 }  // namespace puna

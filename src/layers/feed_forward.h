@@ -4,18 +4,21 @@
 
 namespace puna {
 
+enum class Gate : uint8_t {
+  none,   // down(activation(up(input)))
+  apart,  // down(activation(gate(input)) * up(input))
+  fused   // the same, with the gate as the first half of `up`
+};
+
 struct FeedForwardOptions {
   Activation activation = Activation::silu;
+  Gate gate = Gate::apart;
   Value residual;
 };
 
-/// down(activation(up(input)))
 Value feed_forward(const Scope& block, Value input, const FeedForwardOptions& options);
 
-/// down(activation(gate(input)) * up(input))
-Value gated_feed_forward(const Scope& block, Value input, const FeedForwardOptions& options);
-
-/// A sum of the gated feed-forward networks that a softmax router chooses for each row.
-Value mixture_of_experts(const Scope& block, Value input, const FeedForwardOptions& options);
+/// What `down` gets, from the tensors whose names end in `ending`, such as "_shexp".
+Value widen(const Scope& block, Value input, size_t width, const FeedForwardOptions& options, const std::string& ending);
 
 }  // namespace puna

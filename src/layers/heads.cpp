@@ -3,19 +3,33 @@
 #include "base/error.h"
 
 namespace puna {
+namespace {
 
-Heads read_heads(const Settings& settings) {
-  const size_t count = settings.count("attention.head_count");
-  const size_t key_count = settings.count("attention.head_count_kv", {.fallback = count});
+size_t read_size(const Settings& settings, const std::string& key, bool has_window) {
+  const std::string own = has_window && settings.find(key + "_swa") != nullptr ? key + "_swa" : key;
+  if (settings.find(own) != nullptr) return settings.count(own, {.most = most_head_columns});
+  const size_t usual = settings.count("embedding_length") / settings.count_of_block("attention.head_count", 0);
+  return settings.count(own, {.fallback = usual, .most = most_head_columns});
+}
+
+}  // namespace
+
+size_t read_key_size(const Settings& settings, bool has_window) {
+  return read_size(settings, "attention.key_length", has_window);
+}
+
+Heads read_heads(const Scope& block, bool has_window) {
+  const Settings& settings = block.settings();
+  const size_t count = block.count("attention.head_count");
+  const size_t key_count = block.count("attention.head_count_kv", {.fallback = count});
   if (count % key_count != 0) {
     fail("the setting {} should divide the {} heads, but is {}", settings.name("attention.head_count_kv"), count,
          key_count);
   }
-  const CountRule size{.fallback = settings.count("embedding_length") / count, .most = most_head_columns};
   return {.count = count,
           .key_count = key_count,
-          .key_size = settings.count("attention.key_length", size),
-          .value_size = settings.count("attention.value_length", size)};
+          .key_size = read_key_size(settings, has_window),
+          .value_size = read_size(settings, "attention.value_length", has_window)};
 }
 
 }  // namespace puna

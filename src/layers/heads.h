@@ -1,6 +1,6 @@
 #pragma once
 
-#include "layers/settings.h"
+#include "layers/network.h"
 
 namespace puna {
 
@@ -11,6 +11,9 @@ struct Heads {
   size_t value_size = 0;
 };
 
-Heads read_heads(const Settings& settings);
+/// Blocks with a window may have heads of another size.
+Heads read_heads(const Scope& block, bool has_window = false);
+
+size_t read_key_size(const Settings& settings, bool has_window = false);
 
 }  // namespace puna

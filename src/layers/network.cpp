@@ -53,7 +53,9 @@ Program Network::finish() && {
 }
 
 std::vector<Scope> Scope::blocks() const {
-  std::vector<Scope> blocks(settings().count("block_count", {.most = most_blocks}), *this);
+  const size_t all = settings().count("block_count", {.most = most_blocks});
+  std::vector<Scope> blocks(all - settings().count("nextn_predict_layers", {.fallback = 0, .least = 0, .most = all - 1}), *this);
+  for (size_t index = blocks.size(); index < all; ++index) pass_over(fmt::format("blk.{}.", index));
   for (size_t index = 0; index < blocks.size(); ++index) {
     blocks[index].prefix_ = fmt::format("{}blk.{}.", prefix_, index);
     blocks[index].index_ = index;
@@ -85,6 +87,7 @@ Weight Scope::weight(std::string_view name, const Shape& shape) const {
 }
 
 std::vector<float> Scope::multipliers(const std::string& name, size_t matrices) const {
+  if (network_->taken_.contains(full_name(name + ".scale"))) return {};
   // This one is for engines that round inputs to four bits.
   optional_weight(name + ".input_scale", {matrices});
   const Weight scales = optional_weight(name + ".scale", {matrices});
@@ -95,8 +98,19 @@ Weight Scope::optional_weight(std::string_view name, const Shape& shape) const {
   return has(name) ? weight(name, shape) : nullptr;
 }
 
+Weight Scope::constant(std::string_view name, Shape shape, std::span<const float> values) const {
+  return std::make_shared<const Tensor>(make_tensor(full_name(name), std::move(shape), values));
+}
+
+void Scope::pass_over(std::string_view start) const {
+  const auto& tensors = network_->checkpoint_.tensors;
+  const std::string whole = full_name(start);
+  for (auto entry = tensors.lower_bound(whole); entry != tensors.end() && entry->first.starts_with(whole); ++entry)
+    network_->taken_.try_emplace(entry->first);
+}
+
 Value Scope::wanted_rows(Value value) const {
-  if (!is_last_ || !value) return value;
+  if (!is_last_ || !value || value.rows == Rows::outputs) return value;
   return recorder().add(SelectRows{.input = value, .rows = recorder().output_rows()});
 }
 

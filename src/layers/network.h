@@ -37,10 +37,13 @@ class Scope {
  public:
   explicit Scope(Network& network) : network_(&network) {}
 
+  /// Without the blocks at the end that only predict further tokens, whose tensors are passed over.
   std::vector<Scope> blocks() const;
   size_t index() const { return index_; }
 
   const Settings& settings() const { return network_->settings_; }
+  /// A setting that may differ from block to block.
+  size_t count(std::string_view key, const CountRule& rule = {}) const { return settings().count_of_block(key, index_, rule); }
   const Metadata& metadata() const { return network_->checkpoint_.metadata; }
   size_t context() const { return network_->context_; }
   CacheTypes cache_types() const { return network_->cache_; }
@@ -50,10 +53,14 @@ class Scope {
   /// A tensor whose shape is yet to be learnt. Fails when it is missing.
   const Tensor& peek(std::string_view name) const;
   /// Fails when the tensor is missing or has another shape. The same name gives the same pointer.
-  /// A matrix X.weight has any X.scale as its multipliers.
+  /// A matrix X.weight has any X.scale as its multipliers, unless a layer has taken that before.
   Weight weight(std::string_view name, const Shape& shape) const;
   /// Null when the tensor is missing.
   Weight optional_weight(std::string_view name, const Shape& shape) const;
+  /// A weight that no file holds. It goes to the device that the block does.
+  Weight constant(std::string_view name, Shape shape, std::span<const float> values) const;
+  /// Marks the tensors whose names start with this as harmless.
+  void pass_over(std::string_view start) const;
 
   /// In the last block, only the rows whose outputs are wanted; elsewhere the value itself. A layer that mixes tokens
   /// calls this as soon as it has done so, since what follows is of no use to other rows.

@@ -1,5 +1,7 @@
 #include "layers/norm.h"
 
+#include "formats/transforms.h"
+
 namespace puna {
 
 float rms_epsilon(const Scope& scope) { return scope.settings().positive("attention.layer_norm_rms_epsilon"); }
@@ -9,6 +11,15 @@ Value rms_norm(const Scope& scope, const std::string& name, Value input, Value r
                                    .weight = scope.weight(name + ".weight", {input.width}),
                                    .epsilon = rms_epsilon(scope),
                                    .residual = residual});
+}
+
+Value head_norm(const Scope& scope, const std::string& name, Value input, size_t heads) {
+  const size_t size = input.width / heads;
+  const Weight one = name.empty() ? scope.constant("ones", {size}, std::vector(size, 1.0F)) : scope.weight(name + ".weight", {size});
+  return scope.recorder().add(Norm{.input = input,
+                                   .weight = std::make_shared<const Tensor>(stack(std::vector(heads, *one))),
+                                   .epsilon = rms_epsilon(scope),
+                                   .groups = heads});
 }
 
 Value layer_norm(const Scope& scope, const std::string& name, Value input) {

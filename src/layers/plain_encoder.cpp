@@ -14,8 +14,8 @@ void plain_encoder(const Scope& model, Value embedded, const Rope& rope) {
   for (const Scope& block : model.blocks()) {
     hidden = layer_norm(block, "attn_output_norm", attention(block, hidden, {.rope = rope, .residual = hidden}));
     hidden = block.has("ffn_gate.weight")
-                 ? gated_feed_forward(block, hidden, {.residual = hidden})
-                 : feed_forward(block, hidden, {.activation = Activation::gelu, .residual = hidden});
+                 ? feed_forward(block, hidden, {.residual = hidden})
+                 : feed_forward(block, hidden, {.activation = Activation::gelu, .gate = Gate::none, .residual = hidden});
     hidden = layer_norm(block, "layer_output_norm", hidden);
   }
   output_embeddings(model, hidden);

@@ -10,34 +10,65 @@
 namespace puna {
 namespace {
 
-size_t rotated_columns(const Settings& settings) {
-  constexpr std::string_view key = "rope.dimension_count";
-  const size_t head = read_heads(settings).key_size;
+size_t rotated_columns(const Settings& settings, bool has_window) {
+  const bool has_own = has_window && settings.has_any("rope.dimension_count_swa");
+  const std::string_view key = has_own ? "rope.dimension_count_swa" : "rope.dimension_count";
+  const size_t head = read_key_size(settings, has_window);
   const size_t columns = settings.count(key, {.fallback = head, .most = head});
   if (columns % 2 != 0) fail("the setting {} should be even, but is {}", settings.name(key), columns);
   return columns;
 }
 
+size_t original_context(const Settings& settings) {
+  const size_t stated = settings.count("rope.scaling.original_context_length", {.fallback = 0, .least = 0});
+  return stated > 0 ? stated : settings.count("context_length");
+}
+
 /// Pairs that turn often within the original context keep their speed, and those that turn seldom are slowed by the
 /// whole factor. The ones between are blended.
-void stretch_by_yarn(std::vector<double>& frequencies, const Settings& settings, double base, double factor) {
-  const size_t stated = settings.count("rope.scaling.original_context_length", {.fallback = 0, .least = 0});
-  const auto context = static_cast<double>(stated > 0 ? stated : settings.count("context_length"));
+void stretch_by_yarn(std::vector<double>& frequencies, const Settings& settings, double base, double factor, bool rounds) {
+  const auto context = static_cast<double>(original_context(settings));
   const auto pairs = static_cast<double>(frequencies.size());
   const auto pair_that_turns = [&](double turns) {
     return pairs * std::log(context / (2 * std::numbers::pi * turns)) / std::log(base);
   };
-  const double first = std::max(std::floor(pair_that_turns(settings.positive("rope.scaling.yarn_beta_fast", 32))), 0.0);
-  const double last =
-      std::min(std::ceil(pair_that_turns(settings.positive("rope.scaling.yarn_beta_slow", 1))), 2 * pairs - 1);
+  const double fast = pair_that_turns(settings.positive("rope.scaling.yarn_beta_fast", 32));
+  const double slow = pair_that_turns(settings.positive("rope.scaling.yarn_beta_slow", 1));
+  const double first = std::max(rounds ? std::floor(fast) : fast, 0.0);
+  const double last = std::min(rounds ? std::ceil(slow) : slow, 2 * pairs - 1);
   for (size_t pair = 0; pair < frequencies.size(); ++pair) {
     const double slowed = std::clamp((static_cast<double>(pair) - first) / std::max(last - first, 0.001), 0.0, 1.0);
     frequencies[pair] *= std::lerp(1.0, 1 / factor, slowed);
   }
 }
 
+/// LongRoPE's choice follows the context, not the text, so that a token's keys never change.
+Weight stored_factors(const Scope& model, size_t pairs) {
+  if (!model.has("rope_factors_long.weight") && model.settings().get<std::string>("rope.scaling.type", "") != "longrope")
+    return model.optional_weight("rope_freqs.weight", {pairs});
+  const Weight for_long = model.weight("rope_factors_long.weight", {pairs});
+  const Weight for_short = model.weight("rope_factors_short.weight", {pairs});
+  return model.context() > original_context(model.settings()) ? for_long : for_short;
+}
+
+/// Llama 4's rule: a step up for each original context that lies before the token.
+Value record_query_scales(const Scope& model) {
+  const Settings& settings = model.settings();
+  const std::optional<float> strength = settings.find_positive("attention.temperature_scale");
+  if (!strength) return {};
+  const size_t period = settings.count("attention.temperature_length", {.fallback = original_context(settings)});
+  if (model.context() <= period) return {};
+  std::vector<float> scales(model.context());
+  for (size_t position = 0; position < scales.size(); ++position) {
+    const size_t periods = position / period;
+    scales[position] = 1 + *strength * std::log1p(static_cast<float>(periods));
+  }
+  Recorder& recorder = model.recorder();
+  return recorder.add(Embed{.ids = recorder.positions(), .table = model.constant("query_scales", {scales.size(), 1}, scales)});
+}
+
 void divide_by_stored_factors(std::vector<double>& frequencies, const Scope& model) {
-  const Weight stored = model.optional_weight("rope_freqs.weight", {frequencies.size()});
+  const Weight stored = stored_factors(model, frequencies.size());
   if (!stored) return;
   const std::vector<float> factors = stored->to_floats();
   for (size_t pair = 0; pair < frequencies.size(); ++pair) {
@@ -73,28 +104,33 @@ std::vector<double> rope_frequencies(size_t columns, double base) {
 
 double yarn_magnitude(double factor, double strength) { return 1 + 0.1 * strength * std::log(std::max(factor, 1.0)); }
 
-Rope plain_rope(const Scope& model, RopePairs pairs, float base) {
-  return record(model, pairs, rope_frequencies(rotated_columns(model.settings()), base), 1);
+Rope window_rope(const Scope& model, RopePairs pairs, float usual_base) {
+  const float base = model.settings().positive("rope.freq_base_swa", usual_base);
+  return record(model, pairs, rope_frequencies(rotated_columns(model.settings(), true), base), 1);
 }
 
-Rope scaled_rope(const Scope& model, RopePairs pairs) {
+Rope scaled_rope(const Scope& model, RopePairs pairs, const YarnHabits& habits) {
   const Settings& settings = model.settings();
-  settings.allow_only("rope.scaling.type", {"none", "linear", "yarn"});
+  settings.allow_only("rope.scaling.type", {"none", "linear", "yarn", "longrope"});
   const auto kind = settings.get<std::string>("rope.scaling.type", "linear");
   const double base = settings.positive("rope.freq_base", 10000);
   const double factor =
       settings.find_positive("rope.scaling.factor").value_or(settings.find_positive("rope.scale_linear").value_or(1));
   double magnitude = settings.positive("rope.scaling.attn_factor", 1);
 
-  std::vector<double> frequencies = rope_frequencies(rotated_columns(settings), base);
+  std::vector<double> frequencies = rope_frequencies(rotated_columns(settings, false), base);
   divide_by_stored_factors(frequencies, model);
   if (kind == "linear") {
     for (double& frequency : frequencies) frequency /= factor;
   } else if (kind == "yarn") {
-    stretch_by_yarn(frequencies, settings, base, factor);
-    magnitude *= yarn_magnitude(factor);
+    stretch_by_yarn(frequencies, settings, base, factor, habits.rounds_range);
+    const std::optional<float> strength = settings.find_positive("rope.scaling.yarn_log_multiplier");
+    if (!strength || !habits.scales_whole_heads)
+      magnitude *= yarn_magnitude(factor) / yarn_magnitude(factor, strength.value_or(0));
   }
-  return record(model, pairs, frequencies, magnitude);
+  Rope rope = record(model, pairs, frequencies, magnitude);
+  rope.query_scales = record_query_scales(model);
+  return rope;
 }
 
 }  // namespace puna

@@ -10,13 +10,20 @@ namespace puna {
 struct Rope {
   Value angles;
   RopePairs pairs = RopePairs::adjacent;
+  Value query_scales;  // [tokens, 1], where queries grow with their position
 };
 
-/// As the `rope.*` settings and the tensor rope_freqs.weight describe it: plain, linear or YaRN.
-Rope scaled_rope(const Scope& model, RopePairs pairs);
+/// What GGUF leaves to the architecture.
+struct YarnHabits {
+  bool rounds_range = true;  // of the pairs that are blended
+  bool scales_whole_heads = false;  // the attention layer applies the magnitude, if a setting gives its strength
+};
 
-/// Without the model's scaling, which blocks with a short window may go without.
-Rope plain_rope(const Scope& model, RopePairs pairs, float base);
+/// As the `rope.*` settings and the tensors of factors describe it: plain, linear, YaRN or LongRoPE.
+Rope scaled_rope(const Scope& model, RopePairs pairs, const YarnHabits& habits = {});
+
+/// For blocks with a short window, which go without the model's scaling.
+Rope window_rope(const Scope& model, RopePairs pairs, float usual_base);
 
 /// The radians per token of each pair of `columns` rotated columns.
 std::vector<double> rope_frequencies(size_t columns, double base);

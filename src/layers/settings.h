@@ -29,6 +29,8 @@ class Settings {
   Settings(const Metadata& metadata, std::string prefix) : metadata_(metadata), prefix_(std::move(prefix)) {}
 
   size_t count(std::string_view key, const CountRule& rule = {}) const;
+  /// The same, where the setting may also list a count for each block.
+  size_t count_of_block(std::string_view key, size_t block, const CountRule& rule = {}) const;
   /// Finite and above zero.
   float positive(std::string_view key, std::optional<float> fallback = {}) const;
   /// The same, for the keys in which GGUF writes zero to mean that they are not set.
@@ -37,6 +39,8 @@ class Settings {
   T get(std::string_view key, T fallback) const {
     return metadata_.get<T>(ask(key), std::move(fallback));
   }
+  /// Empty when the key is missing.
+  std::vector<double> numbers(std::string_view key) const { return get(key, std::vector<double>()); }
   /// Both are null when the key is missing.
   const MetadataValue* find(std::string_view key) const;
   const std::vector<std::string>* find_strings(std::string_view key) const { return metadata_.find_strings(ask(key)); }
@@ -53,6 +57,7 @@ class Settings {
   Settings under(std::string_view start) const { return {metadata_, name(start)}; }
 
  private:
+  size_t checked(std::string_view key, int64_t value, const CountRule& rule) const;
   const std::string& ask(std::string_view key) const { return *asked_.insert(name(key)).first; }
 
   const Metadata& metadata_;

@@ -15,10 +15,12 @@ struct Architecture {
   /// Presents a Hugging Face folder under GGUF's names and keys.
   void (*import_folder)(Import& folder);
   void (*record)(const Scope& model);
+  /// Where a model_type has two names in GGUF, the one that is listed first says which folders are its own.
+  bool (*claims)(const Settings& config) = nullptr;
 };
 
 /// Both fail with the list of those that there are.
 const Architecture& find_architecture(std::string_view name);
-const Architecture& find_model_type(std::string_view model_type);
+const Architecture& find_model_type(const Metadata& config);
 
 }  // namespace puna

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "formats/json_settings.h"
 #include "models/architecture.h"
+#include "models/import_quantized.h"
 
 namespace puna {
 namespace {
@@ -74,13 +75,16 @@ bool same_values(const Tensor& left, const Tensor& right) {
 
 }  // namespace
 
+std::string with_number(std::string_view name, size_t number) {
+  return std::string(name).replace(name.find('#'), 1, std::to_string(number));
+}
+
 Import::Import(Checkpoint source, std::string_view architecture)
     : source_{with_text_part_on_top(source.metadata), without_wrappers(std::move(source.tensors))},
       config_(source_.metadata, ""),
       settings_(result_.metadata, fmt::format("{}.", architecture)) {
   result_.metadata.set("general.architecture", std::string(architecture));
-  config_.allow_only("quantization_config.quant_method", {});
-  config_.allow_only("quantization.bits", {});
+  import_quantized(config_, source_.tensors);
 }
 
 void Import::assume(std::string_view defaults) {
@@ -93,6 +97,12 @@ void Import::assume(std::string_view defaults) {
 void Import::set_count(std::string_view key, size_t count) {
   if (!std::in_range<uint32_t>(count)) fail("the setting {} should fit 32 bits, but is {}", settings_.name(key), count);
   set(key, static_cast<uint32_t>(count));
+}
+
+void Import::set_by_block(std::string_view key, const std::function<size_t(size_t)>& count) {
+  std::vector<int32_t> counts(settings_.count("block_count"));
+  for (size_t block = 0; block < counts.size(); ++block) counts[block] = static_cast<int32_t>(std::min<size_t>(count(block), INT32_MAX));
+  set(key, std::move(counts));
 }
 
 void Import::copy_counts(std::initializer_list<Rename> keys) {
@@ -115,14 +125,20 @@ void Import::transform(std::string_view ending, const std::function<Tensor(const
   }
 }
 
-Tensor Import::take(std::string_view name) {
+const Tensor& Import::peek(std::string_view name) const {
   const auto entry = source_.tensors.find(name);
   if (entry == source_.tensors.end()) fail("tensor {} is missing", name);
-  return std::move(source_.tensors.extract(entry).mapped());
+  return entry->second;
+}
+
+Tensor Import::take(std::string_view name) {
+  Tensor tensor = peek(name);
+  source_.tensors.erase(std::string(name));
+  return tensor;
 }
 
 void Import::add(std::string name, Tensor tensor) {
-  if (!tensor.type->is_float()) {
+  if (!tensor.type->is_supported()) {
     fail("tensor {} should be F32, F16 or BF16, but is {}", quote(tensor.name), tensor.type->name);
   }
   if (tensor.shape.empty() || tensor.elements() == 0) {
@@ -157,7 +173,7 @@ Checkpoint Import::finish() && {
 }
 
 Checkpoint import_model(Checkpoint source, Pooling pooling) {
-  const Architecture& architecture = find_model_type(source.metadata.get<std::string>("model_type"));
+  const Architecture& architecture = find_model_type(source.metadata);
   Import folder(std::move(source), architecture.name);
   if (pooling != Pooling::none) folder.set_pooling(pooling);
   architecture.import_folder(folder);

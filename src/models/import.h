@@ -16,6 +16,9 @@ struct Rename {
   std::string_view to;
 };
 
+/// The name with the number in place of its "#".
+std::string with_number(std::string_view name, size_t number);
+
 /// A Hugging Face model on its way to GGUF's names and keys. No weights are copied.
 ///
 /// Tensors are named without the wrappers that depend on the class that saved them, such as "model." and
@@ -36,6 +39,8 @@ class Import {
   const Settings& settings() const { return settings_; }
   void set(std::string_view key, MetadataValue value) { result_.metadata.set(settings_.name(key), std::move(value)); }
   void set_count(std::string_view key, size_t count);
+  /// A list with a count for each block.
+  void set_by_block(std::string_view key, const std::function<size_t(size_t block)>& count);
   void set_pooling(Pooling pooling) { set_count("pooling_type", static_cast<size_t>(pooling)); }
   /// For a key that is not under the architecture's name.
   void set_general(std::string key, MetadataValue value) { result_.metadata.set(std::move(key), std::move(value)); }
@@ -47,8 +52,10 @@ class Import {
   /// Replaces each renamed tensor whose name has this ending.
   void transform(std::string_view ending, const std::function<Tensor(const Tensor&)>& function);
 
-  /// For tensors that are split, joined or computed. `take` fails when there is none of that name.
+  /// For tensors that are split, joined or computed. `peek` and `take` fail when there is none of that name.
   bool has(std::string_view name) const { return source_.tensors.contains(name); }
+  bool has(std::string_view name, size_t block) const { return has(with_number(name, block)); }
+  const Tensor& peek(std::string_view name) const;
   Tensor take(std::string_view name);
   void add(std::string name, Tensor tensor);
 

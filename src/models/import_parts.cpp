@@ -1,64 +1,14 @@
 #include "models/import_parts.h"
 
 #include <algorithm>
-#include <numbers>
 
 #include "base/error.h"
 #include "formats/transforms.h"
 #include "layers/attention.h"
-#include "layers/heads.h"
-#include "layers/rope.h"
+#include "models/import_rope.h"
 
 namespace puna {
 namespace {
-
-size_t count_blocks(const Import& folder) { return folder.config().count("num_hidden_layers", {.most = most_blocks}); }
-
-size_t original_context(const Import& folder, const Settings& rope) {
-  constexpr std::string_view key = "original_max_position_embeddings";
-  const size_t inner = rope.count(key, {.fallback = folder.settings().count("context_length")});
-  return folder.config().count(key, {.fallback = inner});
-}
-
-/// GGUF has no setting for Llama 3's scaling. It stores what each frequency is divided by.
-void import_llama3_scaling(Import& folder, const Settings& rope, double base) {
-  const double factor = rope.positive("factor");
-  const double few_turns = rope.positive("low_freq_factor");
-  const double many_turns = rope.positive("high_freq_factor");
-  if (many_turns < few_turns) {
-    fail("the setting {} should be at least {}, but is {}", rope.name("high_freq_factor"), few_turns, many_turns);
-  }
-  const auto context = static_cast<double>(original_context(folder, rope));
-  std::vector<float> divisors;
-  for (const double frequency : rope_frequencies(read_heads(folder.settings()).key_size, base)) {
-    const double turns = context * frequency / (2 * std::numbers::pi);
-    const double kept = turns >= many_turns  ? 1
-                        : turns <= few_turns ? 0
-                                             : (turns - few_turns) / (many_turns - few_turns);
-    divisors.push_back(static_cast<float>(1 / (kept + (1 - kept) / factor)));
-  }
-  folder.add("rope_freqs.weight", make_tensor("rope_freqs.weight", {divisors.size()}, divisors));
-}
-
-void import_yarn(Import& folder, const Settings& rope) {
-  rope.allow_only("truncate", {"true"});
-  const size_t context = original_context(folder, rope);
-  const float factor = rope.positive(
-      "factor", static_cast<float>(folder.settings().count("context_length")) / static_cast<float>(context));
-  folder.set("rope.scaling.factor", factor);
-  folder.set_count("rope.scaling.original_context_length", context);
-  if (const auto turns = rope.find_positive("beta_fast")) folder.set("rope.scaling.yarn_beta_fast", *turns);
-  if (const auto turns = rope.find_positive("beta_slow")) folder.set("rope.scaling.yarn_beta_slow", *turns);
-
-  std::optional<double> magnitude = rope.find_positive("attention_factor");
-  const auto strength = rope.find_positive("mscale");
-  const auto common_strength = rope.find_positive("mscale_all_dim");
-  if (!magnitude && strength && common_strength) {
-    magnitude = yarn_magnitude(factor, *strength) / yarn_magnitude(factor, *common_strength);
-  }
-  // In transformers this replaces YaRN's own magnitude, and in GGUF it multiplies it.
-  if (magnitude) folder.set("rope.scaling.attn_factor", static_cast<float>(*magnitude / yarn_magnitude(factor)));
-}
 
 std::vector<bool> sliding_blocks(const Import& folder, const std::function<bool(size_t)>& slides) {
   std::vector<bool> sliding(count_blocks(folder));
@@ -75,25 +25,18 @@ std::vector<bool> sliding_blocks(const Import& folder, const std::function<bool(
   return sliding;
 }
 
-/// Half of each expert's matrix in a tensor of [experts, 2 * rows, columns].
-Tensor stacked_halves(const Tensor& both, size_t experts, size_t half) {
-  if (both.shape.size() != 3 || both.shape[0] != experts || both.shape[1] % 2 != 0) {
-    fail("tensor {} should hold two matrices for each of {} experts, but has the shape {}", quote(both.name), experts,
-         format_shape(both.shape));
-  }
-  const size_t rows = both.shape[1] / 2;
-  const Tensor flat = reshape(both, {both.rows(), both.columns()});
-  std::vector<Tensor> parts;
-  for (size_t expert = 0; expert < experts; ++expert)
-    parts.push_back(slice_rows(flat, (2 * expert + half) * rows, rows));
-  return stack(std::move(parts));
-}
-
 }  // namespace
 
-void import_decoder(Import& folder) {
+size_t count_blocks(const Import& folder) { return folder.config().count("num_hidden_layers", {.most = most_blocks}); }
+
+void import_decoder(Import& folder, const DecoderImport& options) {
   const Settings& config = folder.config();
-  folder.set_count("block_count", count_blocks(folder));
+  folder.set_count("block_count", options.blocks ? *options.blocks : count_blocks(folder));
+  // The heads that predict further tokens.
+  folder.rename({{"mtp", ""}});
+  const size_t further = config.count("num_nextn_predict_layers", {.fallback = 0, .least = 0, .most = most_blocks});
+  for (size_t index = 0; index < further; ++index)
+    folder.rename({{with_number("layers.#", folder.settings().count("block_count") + index), ""}});
   folder.copy_counts({{"max_position_embeddings", "context_length"},
                       {"hidden_size", "embedding_length"},
                       {"intermediate_size", "feed_forward_length"},
@@ -116,12 +59,29 @@ void import_decoder(Import& folder) {
                  {"layers.#.self_attn.k_norm", "blk.#.attn_k_norm"},
                  {"layers.#.self_attn.o_proj", "blk.#.attn_output"},
                  {"layers.#.self_attn.rotary_emb.inv_freq", ""},
-                 {"layers.#.post_attention_layernorm", "blk.#.ffn_norm"},
+                 {"layers.#.post_attention_layernorm", "blk.#." + options.second_norm},
                  {"layers.#.mlp.gate_proj", "blk.#.ffn_gate"},
                  {"layers.#.mlp.up_proj", "blk.#.ffn_up"},
                  {"layers.#.mlp.down_proj", "blk.#.ffn_down"},
                  {"norm", "output_norm"},
                  {"lm_head", "output"}});
+}
+
+void import_sandwich_norms(Import& folder) {
+  folder.rename({{"layers.#.post_attention_layernorm", "blk.#.post_attention_norm"},
+                 {"layers.#.pre_feedforward_layernorm", "blk.#.ffn_norm"},
+                 {"layers.#.post_feedforward_layernorm", "blk.#.post_ffw_norm"}});
+}
+
+void add_one(Import& folder, std::initializer_list<std::string_view> endings) {
+  for (const std::string_view ending : endings)
+    folder.transform(ending, [](const Tensor& tensor) { return map_values(tensor, [](float x) { return x + 1; }); });
+}
+
+void copy_if_set(Import& folder, std::initializer_list<Rename> keys) {
+  for (const auto& [from, to] : keys) {
+    if (const auto value = folder.config().find_positive(from)) folder.set(to, *value);
+  }
 }
 
 void import_encoder(Import& folder) {
@@ -140,31 +100,10 @@ void import_encoder(Import& folder) {
                  {"lm_head", ""}});
 }
 
-Settings rope_config(const Import& folder, std::string_view layer_type) {
-  const Settings& config = folder.config();
-  if (layer_type != "sliding_attention" && config.has_any("rope_scaling.")) return config.under("rope_scaling.");
-  return config.under(layer_type.empty() ? "rope_parameters." : fmt::format("rope_parameters.{}.", layer_type));
-}
-
-void import_rope(Import& folder, std::string_view layer_type) {
-  const Settings rope = rope_config(folder, layer_type);
-  for (const Settings* level : {&folder.config(), &rope}) level->allow_only("partial_rotary_factor", {"1"});
-  rope.allow_only("mrope_section", {});
-  const float base = rope.positive("rope_theta", folder.config().positive("rope_theta", 10000));
-  folder.set("rope.freq_base", base);
-
-  const std::string_view key = rope.find("rope_type") != nullptr ? "rope_type" : "type";
-  rope.allow_only(key, {"default", "linear", "llama3", "yarn"});
-  const auto kind = rope.get<std::string>(key, "default");
-  if (kind == "linear" || kind == "yarn") folder.set("rope.scaling.type", kind);
-  if (kind == "linear") folder.set("rope.scaling.factor", rope.positive("factor"));
-  if (kind == "llama3") import_llama3_scaling(folder, rope, base);
-  if (kind == "yarn") import_yarn(folder, rope);
-}
-
-void import_window(Import& folder, const std::function<bool(size_t)>& slides) {
-  const std::vector<bool> sliding = sliding_blocks(folder, slides);
-  if (folder.config().find("sliding_window") == nullptr || std::ranges::count(sliding, true) == 0) return;
+std::vector<bool> import_window(Import& folder, const std::function<bool(size_t)>& slides) {
+  std::vector<bool> sliding = sliding_blocks(folder, slides);
+  if (folder.config().find("sliding_window") == nullptr) sliding.assign(sliding.size(), false);
+  if (std::ranges::count(sliding, true) == 0) return sliding;
   folder.copy_counts({{"sliding_window", "attention.sliding_window"}});
   // A period where there is one, since llama.cpp reads a list for few architectures.
   const auto first_full = std::find(sliding.begin(), sliding.end(), false);
@@ -173,6 +112,7 @@ void import_window(Import& folder, const std::function<bool(size_t)>& slides) {
   for (size_t block = 0; block < sliding.size(); ++block)
     is_periodic &= sliding[block] == slides_at_period(block, period);
   folder.set("attention.sliding_window_pattern", is_periodic ? MetadataValue(static_cast<uint32_t>(period)) : sliding);
+  return sliding;
 }
 
 void import_qwen(Import& folder, std::optional<size_t> first_sliding_block) {
@@ -184,30 +124,6 @@ void import_qwen(Import& folder, std::optional<size_t> first_sliding_block) {
   if (!config.get("use_sliding_window", false)) return;
   const size_t first = first_sliding_block.value_or(config.count("max_window_layers", {.least = 0}));
   import_window(folder, [&](size_t block) { return block >= first; });
-}
-
-void import_experts(Import& folder, size_t experts) {
-  folder.set_count("expert_count", experts);
-  folder.rename(
-      {{"layers.#.mlp.gate", "blk.#.ffn_gate_inp"}, {"layers.#.mlp.experts.down_proj", "blk.#.ffn_down_exps.weight"}});
-  for (size_t block = 0; block < count_blocks(folder); ++block) {
-    const std::string from = fmt::format("layers.{}.mlp.experts.", block);
-    const auto add = [&](std::string_view part, Tensor tensor) {
-      folder.add(fmt::format("blk.{}.ffn_{}_exps.weight", block, part), std::move(tensor));
-    };
-    if (folder.has(from + "gate_up_proj")) {
-      const Tensor both = folder.take(from + "gate_up_proj");
-      add("gate", stacked_halves(both, experts, 0));
-      add("up", stacked_halves(both, experts, 1));
-    } else if (folder.has(from + "0.gate_proj.weight")) {
-      for (const std::string_view part : {"gate", "up", "down"}) {
-        std::vector<Tensor> parts;
-        while (parts.size() < experts)
-          parts.push_back(folder.take(fmt::format("{}{}.{}_proj.weight", from, parts.size(), part)));
-        add(part, stack(std::move(parts)));
-      }
-    }
-  }
 }
 
 }  // namespace puna

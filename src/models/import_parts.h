@@ -9,25 +9,34 @@
 // The names and settings that transformers gives to the same parts in many architectures.
 namespace puna {
 
+size_t count_blocks(const Import& folder);
+
+struct DecoderImport {
+  std::optional<size_t> blocks;  // for a model whose settings do not count them
+  std::string second_norm = "ffn_norm";
+};
+
 /// The sizes, heads, norms and projections of a decoder that is laid out like Llama.
-void import_decoder(Import& folder);
+void import_decoder(Import& folder, const DecoderImport& options = {});
+
+/// The norms of a model that has one after each layer. Before import_decoder, to which post_attention_layernorm means
+/// the one before the feed-forward layer.
+void import_sandwich_norms(Import& folder);
+
+/// To the renamed tensors with these endings, for norms that are saved as their distance from 1.
+void add_one(Import& folder, std::initializer_list<std::string_view> endings);
+
+/// Positive numbers, where the folder has them.
+void copy_if_set(Import& folder, std::initializer_list<Rename> keys);
 
 /// The embeddings and the pooling of an encoder of BERT's family.
 void import_encoder(Import& folder);
 
-/// The settings of one kind of RoPE, in either spelling. `layer_type` picks the kind where a model has several.
-Settings rope_config(const Import& folder, std::string_view layer_type = "");
-/// Follows import_decoder.
-void import_rope(Import& folder, std::string_view layer_type = "");
+/// The window, for the blocks that layer_types marks, or without that list for those that `slides` picks. Returns them.
+std::vector<bool> import_window(Import& folder, const std::function<bool(size_t block)>& slides);
 
-/// The window, for the blocks that layer_types marks, or without that list for those that `slides` picks.
-void import_window(Import& folder, const std::function<bool(size_t block)>& slides);
-
-/// All the above as the Qwen family has them. Its window has a switch, and starts at `first_sliding_block` or else
-/// where the settings say.
+/// The decoder, RoPE and window as the Qwen family has them. Its window has a switch, and starts at
+/// `first_sliding_block` or else where the settings say.
 void import_qwen(Import& folder, std::optional<size_t> first_sliding_block = {});
-
-/// Routers, and experts that are saved one by one or already stacked. Follows import_decoder.
-void import_experts(Import& folder, size_t experts);
 
 }  // namespace puna

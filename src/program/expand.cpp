@@ -30,7 +30,7 @@ class Expansion {
       const Value activated = fused.residual ? like(fused.output) : fused.output;
       const Value product = fused.activation == Activation::none ? activated : like(fused.output);
       ops_.emplace_back(Linear{op.input, {{.weight = fused.weight, .bias = fused.bias, .output = product}}});
-      if (fused.activation != Activation::none) add(Activate{product, fused.activation, activated});
+      if (fused.activation != Activation::none) add(Activate{product, fused.activation, 1, activated});
       if (fused.residual) add(Combine{fused.residual, activated, Arithmetic::add, fused.output});
     }
   }

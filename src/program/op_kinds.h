@@ -6,7 +6,15 @@
 // The constants that ops share with kernels, which must not include the standard library's inline functions.
 namespace puna {
 
-enum class Activation : uint8_t { none, silu, gelu, gelu_tanh, tanh };
+/// `bounded_gate` is gpt-oss's, for gates only: it is x * sigmoid(1.702 * x) of at most `gate_bound`, and what it
+/// multiplies is first held within that bound, and then gains 1.
+enum class Activation : uint8_t { none, silu, gelu, gelu_tanh, tanh, sigmoid, squared_relu, bounded_gate };
+inline constexpr float gate_bound = 7;
+inline constexpr float gate_steepness = 1.702F;
+
+/// How a router's logits become the experts' shares.
+enum class RouteScores : uint8_t { softmax, sigmoid };
+
 enum class NormKind : uint8_t { root_mean_square, layer };
 enum class Arithmetic : uint8_t { add, multiply };
 
@@ -22,6 +30,9 @@ struct CacheTypes {
   CacheType keys = CacheType::f16;
   CacheType values = CacheType::f16;
 };
+
+/// Under the root when the delta rule brings a query or a key to length 1.
+inline constexpr float delta_epsilon = 1e-6F;
 
 /// Tokens in a block of a paged stream.
 inline constexpr size_t page_tokens = 32;

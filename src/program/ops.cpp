@@ -6,9 +6,10 @@ namespace {
 Operands list(const Embed& op) { return {{op.ids}, {op.output}, {op.table}}; }
 Operands list(const Norm& op) { return {{op.input, op.residual}, {op.output}, {op.weight, op.bias}}; }
 Operands list(const GatedLinear& op) { return {{op.input}, {op.output}, {op.gate, op.up}}; }
+Operands list(const HeadLinear& op) { return {{op.input}, {op.output}, {op.weight}}; }
 Operands list(const RopeAngles& op) { return {{op.positions}, {op.output}}; }
-Operands list(const Attention& op) { return {{op.queries}, {op.output}, {}, {op.stream}}; }
-Operands list(const Route& op) { return {{op.logits}, {op.choices, op.shares}}; }
+Operands list(const Attention& op) { return {{op.queries}, {op.output}, {op.sinks}, {op.stream}}; }
+Operands list(const Route& op) { return {{op.logits}, {op.choices, op.shares}, {op.bias}}; }
 Operands list(const CausalConvolution& op) { return {{op.input}, {op.output}, {op.weight, op.bias}, {op.stream}}; }
 Operands list(const SelectRows& op) { return {{op.input, op.rows}, {op.output}}; }
 Operands list(const Activate& op) { return {{op.input}, {op.output}}; }
@@ -32,11 +33,21 @@ Operands list(const StoreKeys& op) {
 }
 
 Operands list(const Experts& op) {
-  return {{op.input, op.choices, op.shares, op.residual}, {op.output}, {op.gate, op.up, op.down}};
+  return {{op.input, op.choices, op.shares, op.residual}, {op.output}, {op.gate, op.up, op.down, op.gate_bias, op.up_bias, op.down_bias}};
 }
 
 Operands list(const SelectiveScan& op) {
   return {{op.input, op.steps}, {op.output}, {op.step_bias, op.decay, op.skip}, {op.stream}};
+}
+
+Operands list(const DeltaRule& op) {
+  return {{op.input, op.steps, op.rates}, {op.output}, {op.step_bias, op.decay}, {op.stream}};
+}
+
+Operands list(const SelectColumns& op) {
+  Operands all{.writes = {op.output}};
+  for (const SelectColumns::Part& part : op.parts) all.reads.push_back(part.input);
+  return all;
 }
 
 }  // namespace
@@ -54,8 +65,10 @@ Operands operands(const Op& op) {
 
 std::vector<Weight> multiplied_weights(const Op& op) {
   if (const auto* gated = std::get_if<GatedLinear>(&op)) return {gated->gate, gated->up};
-  if (const auto* experts = std::get_if<Experts>(&op)) return {experts->gate, experts->up, experts->down};
+  if (const auto* heads = std::get_if<HeadLinear>(&op)) return {heads->weight};
   std::vector<Weight> weights;
+  if (const auto* experts = std::get_if<Experts>(&op)) weights = {experts->gate, experts->up, experts->down};
+  std::erase(weights, nullptr);
   if (const auto* linear = std::get_if<Linear>(&op)) {
     for (const Projection& projection : linear->projections) weights.push_back(projection.weight);
   }

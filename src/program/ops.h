@@ -64,6 +64,14 @@ struct GatedLinear {
   Value output;
 };
 
+/// Each of the equal runs of the input times its own matrix, transposed.
+struct HeadLinear {
+  static constexpr std::string_view name = "head linear";
+  Value input;
+  Weight weight;  // [heads, output size, input size]
+  Value output;
+};
+
 /// For each row, the cosines of position * frequencies[i] and then their sines, all times `magnitude`.
 /// Layers with the same frequencies share one of these.
 struct RopeAngles {
@@ -75,7 +83,7 @@ struct RopeAngles {
 };
 
 /// Normalises and rotates each head of the queries and keys, and writes keys and values to a paged stream.
-/// Columns past the rotated pairs are left as they are.
+/// Columns past the rotated pairs are left as they are. Without keys and values, the stream is another layer's.
 struct StoreKeys {
   static constexpr std::string_view name = "store keys";
   Value queries;      // [tokens, heads * key size]
@@ -96,21 +104,31 @@ struct Attention {
   static constexpr std::string_view name = "attention";
   Value queries;
   float scale = 1;
+  float cap = 0;  // if set, a score is cap * tanh(score / cap)
+  Weight sinks;   // [heads]: the score of one more key, whose values are zeros
   Stream stream;
   Value output;  // [tokens, heads * value size]
 };
 
-/// The `count` most likely experts of each row under a softmax, most likely first; a tie goes to the lower index.
+/// The `count` experts of each row whose score plus bias is highest, best first; a tie goes to the lower index. Only
+/// those in the best `used_groups` of `groups` equal runs take part. A run is as good as its best expert under a softmax,
+/// and as the sum of its two best under a sigmoid.
 struct Route {
   static constexpr std::string_view name = "route";
   Value logits;  // [rows, experts]
   size_t count = 0;
-  bool normalize = false;  // make the chosen shares sum to 1
+  bool normalize = false;  // make the chosen scores sum to 1
+  RouteScores scores = RouteScores::softmax;
+  Weight bias;  // [experts], only for a sigmoid
+  size_t groups = 1;
+  size_t used_groups = 1;
+  float scale = 1;  // a share is this times its score
   Value choices;           // integers [rows, count]
   Value shares;            // [rows, count]
 };
 
-/// output = residual + the sum, in the order of `choices`, of share * down(activation(gate(input)) * up(input))
+/// output = residual + the sum, in the order of `choices`, of share * down(activation(gate(input)) * up(input)).
+/// Without a gate, the activation is applied to up(input).
 struct Experts {
   static constexpr std::string_view name = "experts";
   Value input;
@@ -119,6 +137,9 @@ struct Experts {
   Weight gate;  // [experts, hidden width, width]
   Weight up;    // the same shape
   Weight down;  // [experts, width, hidden width]
+  Weight gate_bias;  // [experts, the matrix's rows], as are the next two
+  Weight up_bias;
+  Weight down_bias;
   Activation activation = Activation::silu;
   Value residual;
   Value output;
@@ -151,6 +172,36 @@ struct SelectiveScan {
   Value output;  // [tokens, heads * head size]
 };
 
+/// The gated delta rule. For each value head, with the query q and key k of its key head brought to length 1:
+///   state *= exp(softplus(steps + step_bias) * decay);  state += outer(k, rates * (v - k * state));
+///   output = q * state / sqrt(key size)
+struct DeltaRule {
+  static constexpr std::string_view name = "delta rule";
+  Value input;       // q and k [key heads * key size] each, then v [heads * value size]
+  Value steps;       // [tokens, heads]
+  Value rates;       // the same
+  Weight step_bias;  // [heads]
+  Weight decay;      // [heads], negative
+  size_t key_heads = 0;
+  size_t key_size = 0;
+  bool is_tiled = false;  // the heads take the key heads in turn; otherwise consecutive heads share one
+  Stream stream;
+  Value output;  // [tokens, heads * value size]
+};
+
+/// Cuts each input into `groups` equal runs. A run of the output is the parts of those runs, one after another.
+struct SelectColumns {
+  static constexpr std::string_view name = "select columns";
+  struct Part {
+    Value input;
+    size_t first = 0;
+    size_t width = 0;
+  };
+  std::vector<Part> parts;
+  size_t groups = 1;
+  Value output;
+};
+
 /// output[row] = input[rows[row]]
 struct SelectRows {
   static constexpr std::string_view name = "select rows";
@@ -159,11 +210,12 @@ struct SelectRows {
   Value output;
 };
 
-/// output = activation(input)
+/// output = scale * activation(input)
 struct Activate {
   static constexpr std::string_view name = "activate";
   Value input;
   Activation activation = Activation::none;
+  float scale = 1;
   Value output;
 };
 
@@ -175,7 +227,7 @@ struct SoftCap {
   Value output;
 };
 
-/// output = left + right, or left * right, element by element
+/// output = left + right, or left * right, element by element. A `right` of one column serves all.
 struct Combine {
   static constexpr std::string_view name = "combine";
   Value left;
@@ -193,8 +245,8 @@ struct Largest {
   Value output;  // [rows, 2 * count]: the columns as integers, then the values
 };
 
-using Op = std::variant<Embed, Norm, Linear, GatedLinear, RopeAngles, StoreKeys, Attention, Route, Experts,
-                        CausalConvolution, SelectiveScan, SelectRows, Activate, SoftCap, Combine, Largest>;
+using Op = std::variant<Embed, Norm, Linear, GatedLinear, HeadLinear, RopeAngles, StoreKeys, Attention, Route, Experts,
+                        CausalConvolution, SelectiveScan, DeltaRule, SelectColumns, SelectRows, Activate, SoftCap, Combine, Largest>;
 
 /// What an op touches, without the options that are left out. This is all that the passes know about it.
 struct Operands {

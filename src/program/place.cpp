@@ -97,7 +97,7 @@ std::optional<Streaming> place_large_steps(const Program& program, std::span<Dev
     // Each expert gets only its share of the rows, and a CPU is slower at so few.
     if (const auto* experts = std::get_if<Experts>(&op)) {
       streaming.least_tokens =
-          std::max(streaming.least_tokens, least_streamed_rows / 2 * experts->gate->shape[0] / experts->choices.width);
+          std::max(streaming.least_tokens, least_streamed_rows / 2 * experts->up->shape[0] / experts->choices.width);
     }
   }
   if (streaming.least_tokens == 0) return std::nullopt;

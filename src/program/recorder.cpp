@@ -136,6 +136,12 @@ Value Recorder::add(GatedLinear op) {
   return append(op, op.input.rows, width);
 }
 
+Value Recorder::add(HeadLinear op) {
+  const size_t heads = dimension(op.name, op.weight, 3, 0);
+  require_value(op.name, op.input, op.input.rows, heads * op.weight->columns());
+  return append(op, op.input.rows, op.weight->rows());
+}
+
 Value Recorder::add(RopeAngles op) {
   require_value(op.name, op.positions, Rows::tokens, 1);
   return append(op, Rows::tokens, 2 * op.frequencies.size());
@@ -154,13 +160,20 @@ Value Recorder::add(StoreKeys op) {
 }
 
 Value Recorder::add(Attention op) {
-  return append(op, Rows::tokens, count_heads(op.name, op.queries, op.stream) * op.stream.shape.value_size);
+  const size_t heads = count_heads(op.name, op.queries, op.stream);
+  require_shape(op.sinks, {heads});
+  return append(op, Rows::tokens, heads * op.stream.shape.value_size);
 }
 
 Route Recorder::add(Route op) {
-  if (op.count == 0 || op.count > op.logits.width) {
-    fail("{}: cannot choose {} of {} experts", op.name, op.count, op.logits.width);
+  const size_t group_size = divide(op.name, op.logits.width, op.groups, "a group count");
+  if (op.count == 0 || op.used_groups > op.groups || op.count > op.used_groups * group_size ||
+      (op.groups > 1 && group_size < 2)) {
+    fail("{}: cannot choose {} of {} experts from {} of {} groups", op.name, op.count, op.logits.width, op.used_groups,
+         op.groups);
   }
+  if (op.bias && op.scores != RouteScores::sigmoid) fail("tensor {} needs a router with a sigmoid", op.bias->name);
+  require_shape(op.bias, {op.logits.width});
   op.choices = program_.new_value(op.logits.rows, op.count);
   op.shares = program_.new_value(op.logits.rows, op.count);
   append(op);
@@ -173,8 +186,10 @@ Value Recorder::add(Experts op) {
   });
   if (route == program_.ops.end()) fail("{}: the choices do not come from a route", op.name);
   const size_t experts = std::get<Route>(*route).logits.width;
-  const size_t hidden = dimension(op.name, op.gate, 3, 1);
-  for (const Weight& weight : {op.up, op.down}) dimension(op.name, weight, 3, 0);
+  const size_t hidden = dimension(op.name, op.up, 3, 1);
+  dimension(op.name, op.down, 3, 0);
+  for (const Weight& bias : {op.gate_bias, op.up_bias}) require_shape(bias, {experts, hidden});
+  require_shape(op.down_bias, {experts, op.input.width});
   for (const Weight& weight : {op.gate, op.up}) require_shape(weight, {experts, hidden, op.input.width});
   require_shape(op.down, {experts, op.input.width, hidden});
   for (const Value& value : {op.choices, op.shares}) require_value(op.name, value, op.input.rows, op.choices.width);
@@ -207,6 +222,33 @@ Value Recorder::add(SelectiveScan op) {
   return append(op, Rows::tokens, width);
 }
 
+Value Recorder::add(DeltaRule op) {
+  const size_t heads = op.steps.width;
+  divide(op.name, heads, op.key_heads, "a key head count");
+  if (op.key_size == 0 || op.key_size > op.input.width / (2 * op.key_heads)) {
+    fail("{}: {} keys of {} do not fit an input {} wide", op.name, op.key_heads, op.key_size, op.input.width);
+  }
+  const size_t width = op.input.width - 2 * op.key_heads * op.key_size;
+  divide(op.name, width, heads, "a head count");
+  require_value(op.name, op.input, Rows::tokens, op.input.width);
+  for (const Value& value : {op.steps, op.rates}) require_value(op.name, value, Rows::tokens, heads);
+  for (const Weight& weight : {op.step_bias, op.decay}) require_size(op.name, weight, heads);
+  op.stream = stream({.fixed_floats = width * op.key_size});
+  return append(op, Rows::tokens, width);
+}
+
+Value Recorder::add(SelectColumns op) {
+  const Rows rows = op.parts.at(0).input.rows;
+  size_t width = 0;
+  for (const auto& [input, first, part_width] : op.parts) {
+    require_value(op.name, input, rows, input.width);
+    if (const size_t run = divide(op.name, input.width, op.groups, "a group count"); first + part_width > run)
+      fail("{}: a run of {} has no {} columns from {}", op.name, run, part_width, first);
+    width += op.groups * part_width;
+  }
+  return append(op, rows, width);
+}
+
 Value Recorder::add(SelectRows op) {
   require_value(op.name, op.rows, op.rows.rows, 1);
   require_value(op.name, op.input, Rows::tokens, op.input.width);
@@ -221,7 +263,7 @@ Value Recorder::add(SoftCap op) {
 }
 
 Value Recorder::add(Combine op) {
-  require_value(op.name, op.right, op.left.rows, op.left.width);
+  require_value(op.name, op.right, op.left.rows, op.right.width == 1 ? 1 : op.left.width);
   return append(op, op.left.rows, op.left.width);
 }
 

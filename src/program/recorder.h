@@ -33,15 +33,18 @@ class Recorder {
   Value add(Norm op);
   std::vector<Value> add(Linear op);
   Value add(GatedLinear op);
+  Value add(HeadLinear op);
   Value add(RopeAngles op);
   Value add(StoreKeys op);
   Value add(Attention op);
   /// Returns the op with its `choices` and `shares`.
   Route add(Route op);
   Value add(Experts op);
-  /// These two declare their own fixed stream.
+  /// These three declare their own fixed stream.
   Value add(CausalConvolution op);
   Value add(SelectiveScan op);
+  Value add(DeltaRule op);
+  Value add(SelectColumns op);
   Value add(SelectRows op);
   Value add(Activate op);
   Value add(SoftCap op);

@@ -14,7 +14,7 @@ namespace {
 /// llama.cpp multiplies by these matrices in any type. It reads all other tensors only as F32.
 bool takes_any_type(const Tensor& tensor) {
   constexpr std::array exceptions = {"norm.weight", "ffn_gate_inp.weight", "position_embd.weight", "token_types.weight",
-                                     "conv1d.weight"};
+                                     "conv1d.weight", "conv.weight", "ffn_gate_inp_shexp.weight"};
   return tensor.shape.size() > 1 && tensor.name.ends_with(".weight") &&
          std::ranges::none_of(exceptions, [&](const char* ending) { return tensor.name.ends_with(ending); });
 }
@@ -37,7 +37,7 @@ uint32_t file_type(const TensorType& type) { return &type == &types::f32 ? 0 : &
 Checkpoint convert_checkpoint(Checkpoint checkpoint, const TensorType& type) {
   record_model(checkpoint, 1);
   for (auto& [name, tensor] : checkpoint.tensors) {
-    tensor = cast_without_overflow(tensor, takes_any_type(tensor) ? type : types::f32);
+    if (tensor.type->is_float()) tensor = cast_without_overflow(tensor, takes_any_type(tensor) ? type : types::f32);
   }
   checkpoint.metadata.set("general.type", std::string("model"));
   checkpoint.metadata.set("general.file_type", file_type(type));

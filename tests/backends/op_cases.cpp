@@ -70,6 +70,48 @@ OpCase experts_case(const TensorType& type, size_t width, size_t hidden, bool no
           }};
 }
 
+/// Inputs are large enough to reach the bounds of a gate.
+OpCase biased_experts_case(const std::string& name, bool is_gated, Activation activation) {
+  return {"experts_" + name, tolerance_for(types::f16) * gated, [=](OpHarness& test) {
+            const Route route = test.recorder.add(Route{.logits = test.random_input(5), .count = 2});
+            test.expect(test.recorder.add(Experts{.input = test.random_input(45, 5),
+                                                  .choices = route.choices,
+                                                  .shares = route.shares,
+                                                  .gate = is_gated ? test.random_weight(types::f16, {5, 37, 45}) : nullptr,
+                                                  .up = test.random_weight(types::f16, {5, 37, 45}),
+                                                  .down = test.random_weight(types::f16, {5, 45, 37}),
+                                                  .gate_bias = is_gated ? test.uniform_weight({5, 37}, -2, 2) : nullptr,
+                                                  .up_bias = test.uniform_weight({5, 37}, -2, 2),
+                                                  .down_bias = test.uniform_weight({5, 45}, -9, 9),
+                                                  .activation = activation}));
+          }};
+}
+
+OpCase head_linear_case(const TensorType& type, size_t size) {
+  return {"head_linear_" + std::string(type.name), tolerance_for(type), [&type, size](OpHarness& test) {
+            test.expect(test.recorder.add(HeadLinear{test.random_input(3 * size), test.random_weight(type, {3, 37, size})}));
+          }};
+}
+
+void record_routes(OpHarness& test) {
+  for (const RouteScores scores : {RouteScores::softmax, RouteScores::sigmoid}) {
+    for (const size_t groups : {1, 5}) {
+      for (const bool normalize : {false, true}) {
+        const bool has_bias = scores == RouteScores::sigmoid && normalize;
+        const Route route{.logits = test.random_input(45),
+                          .count = 4,
+                          .normalize = normalize,
+                          .scores = scores,
+                          .bias = has_bias ? test.uniform_weight({45}, -0.3F, 0.3F) : nullptr,
+                          .groups = groups,
+                          .used_groups = (groups + 2) / 3,
+                          .scale = 2.5F};
+        test.expect(test.recorder.add(route).shares);
+      }
+    }
+  }
+}
+
 /// They are far from 1 and from each other, so that one left out or misplaced shows.
 void record_multipliers(OpHarness& test) {
   const auto weight = [&](Shape shape, std::vector<float> multipliers) {
@@ -97,6 +139,9 @@ struct AttentionShape {
   size_t rotated_pairs;
   RopePairs pairs;
   bool has_norms;
+  float cap = 0;
+  bool has_sinks = false;
+  bool is_shared = false;  // a second layer attends to the same keys
 };
 
 OpCase attention_case(const std::string& name, const AttentionShape& shape) {
@@ -117,8 +162,14 @@ OpCase attention_case(const std::string& name, const AttentionShape& shape) {
       angles.frequencies.push_back(std::pow(0.7F, static_cast<float>(pair)));
     if (shape.rotated_pairs > 0) store.angles = test.recorder.add(angles);
     const float scale = 1 / std::sqrt(static_cast<float>(sizes.key_size));
-    test.expect(
-        test.recorder.add(Attention{.queries = test.recorder.add(store), .scale = scale, .stream = store.stream}));
+    const Weight sinks = shape.has_sinks ? test.uniform_weight({shape.group * sizes.key_heads}, -1, 3) : nullptr;
+    const auto attend = [&] {
+      test.expect(test.recorder.add(Attention{test.recorder.add(store), scale, shape.cap, sinks, store.stream}));
+    };
+    attend();
+    store.queries = test.random_input(store.queries.width);
+    store.keys = store.values = {};
+    if (shape.is_shared) attend();
   };
   // A mean of many values is several times smaller than the first tokens' outputs, which have the largest errors.
   return {"attention_" + name, {4 * half}, record, true};
@@ -140,16 +191,17 @@ void record_elementwise(OpHarness& test) {
   for (const float deviation : {1.0F, 100.0F}) {
     const Value input = test.random_input(37, deviation);
     for (const Activation activation :
-         {Activation::none, Activation::silu, Activation::gelu, Activation::gelu_tanh, Activation::tanh}) {
+         {Activation::none, Activation::silu, Activation::gelu, Activation::gelu_tanh, Activation::tanh, Activation::sigmoid, Activation::squared_relu}) {
       // The cap brings large outputs back to the size of small ones, so that neither hides the other's errors.
-      test.expect(test.recorder.add(SoftCap{test.recorder.add(Activate{input, activation}), 2}));
+      test.expect(test.recorder.add(SoftCap{test.recorder.add(Activate{input, activation, 0.7F}), 2}));
     }
   }
   for (const Arithmetic arithmetic : {Arithmetic::add, Arithmetic::multiply}) {
-    test.expect(test.recorder.add(Combine{test.random_input(37), test.random_input(37), arithmetic}));
+    for (const size_t width : {37, 1})
+    test.expect(test.recorder.add(Combine{test.random_input(37), test.random_input(width), arithmetic}));
   }
   test.expect(test.recorder.add(SelectRows{test.random_input(37), test.recorder.output_rows()}));
-  test.expect(test.recorder.add(Route{.logits = test.random_input(19), .count = 4}).shares);
+  test.expect(test.recorder.add(SelectColumns{{{test.random_input(3 * 7), 2, 4}, {test.random_input(3 * 9), 0, 9}}, 3}));
 }
 
 void record_convolutions(OpHarness& test) {
@@ -168,6 +220,19 @@ void record_scan(OpHarness& test) {
                                               .state_size = 7}));
 }
 
+void record_delta_rule(OpHarness& test) {
+  for (const size_t value_size : {5, 43}) {
+    test.expect(test.recorder.add(DeltaRule{.input = test.random_input(2 * 2 * 37 + 4 * value_size),
+                                            .steps = test.random_input(4),
+                                            .rates = test.recorder.add(Activate{test.random_input(4), Activation::sigmoid}),
+                                            .step_bias = test.uniform_weight({4}, -1, 1),
+                                            .decay = test.uniform_weight({4}, -0.5F, -0.01F),
+                                            .key_heads = 2,
+                                            .key_size = 37,
+                                            .is_tiled = value_size == 5}));
+  }
+}
+
 /// The least floats are often equal. Columns are compared as the tiny floats that their bits spell, so exactly.
 void record_largest(OpHarness& test) {
   test.expect(test.recorder.add(Largest{.input = test.random_input(2500), .count = 128}));
@@ -184,11 +249,20 @@ std::vector<OpCase> op_cases() {
       {"convolutions", {single}, record_convolutions},
       {"multipliers", tolerance_for(types::f16) * gated, record_multipliers},
       {"scan", {single}, record_scan},
+      {"delta_rule", {single}, record_delta_rule},
+      {"routes", {single}, record_routes},
       {"largest", {0}, record_largest},
       gated_case(types::f32, types::f16, Activation::gelu_tanh),
       gated_case(types::q4_k, types::q8_0, Activation::silu),
       experts_case(types::f32, 45, 21, false),
       experts_case(types::q5_0, 96, 64, true),
+      biased_experts_case("bounded", true, Activation::bounded_gate),
+      biased_experts_case("without_gates", false, Activation::squared_relu),
+      head_linear_case(types::f16, 21),
+      head_linear_case(types::q8_0, 64),
+      attention_case("sinks", {3, {.key_heads = 2, .key_size = 8, .value_size = 8, .window = 45}, 4, RopePairs::halves, true, 0, true, true}),
+      attention_case("capped", {2, {.key_heads = 1, .key_size = 20, .value_size = 9}, 4, RopePairs::halves, false, 1.5F, true}),
+      attention_case("latent", {1, {.key_heads = 1, .key_size = 300, .value_size = 270}, 4, RopePairs::adjacent, false}),
       attention_case("grouped", {3, {.key_heads = 2, .key_size = 20, .value_size = 40}, 7, RopePairs::adjacent, false}),
       attention_case(
           "windowed",

@@ -144,8 +144,8 @@ TEST(Placement, GivesUpExpertsBeforeAttentionAndNeverPassesTheCap) {
 
 TEST(Placement, LeavesToTheCpuWhatTheKernelsLack) {
   Recorder recorder(32);
-  const Value input = recorder.input("input", Rows::tokens, 288);
-  const Stream stream = recorder.stream({.key_heads = 1, .key_size = 288, .value_size = 288});
+  const Value input = recorder.input("input", Rows::tokens, 672);
+  const Stream stream = recorder.stream({.key_heads = 1, .key_size = 672, .value_size = 672});
   const Value queries = recorder.add(StoreKeys{.queries = input, .keys = input, .values = input, .stream = stream});
   recorder.output("output", recorder.add(Attention{.queries = queries, .scale = 1, .stream = stream}));
   const Hardware hardware({});

@@ -61,6 +61,74 @@ EXPERTS = DECODER | {
     "num_experts_per_tok": 2,
     "moe_intermediate_size": 32,
 }
+NARROW = DECODER | {"head_dim": 8}  # llama.cpp takes the heads of some architectures to be as wide as the model
+FEW_EXPERTS = {"num_experts_per_tok": 2, "moe_intermediate_size": 8}
+GROUPED_EXPERTS = FEW_EXPERTS | {
+    "n_routed_experts": 6,
+    "n_group": 3,
+    "topk_group": 2,
+    "n_shared_experts": 1,
+    "routed_scaling_factor": 1.5,
+}
+DELTA_NET = DECODER | {
+    "num_hidden_layers": 3,
+    "intermediate_size": 32,
+    "full_attention_interval": 2,
+    "partial_rotary_factor": 0.5,
+    "linear_num_key_heads": 2,
+    "linear_num_value_heads": 4,
+    "linear_key_head_dim": 16,
+    "linear_value_head_dim": 16,
+}
+SECTIONS = {"rope_scaling": {"rope_type": "default", "mrope_section": [2, 1, 1], "mrope_interleaved": True}}
+SHARED_EXPERT = FEW_EXPERTS | {"num_experts": 4, "shared_expert_intermediate_size": 16}
+GEMMA4 = {key: value for key, value in DECODER.items() if key != "rope_theta"} | {
+    "model_type": "gemma4_text",
+    "intermediate_size": 16,
+    "head_dim": 8,
+    "global_head_dim": 16,
+    "sliding_window": 20,
+    "final_logit_softcapping": 5.0,
+    "rope_parameters": {
+        "sliding_attention": {"rope_type": "default", "rope_theta": 50.0},
+        "full_attention": {"rope_type": "proportional", "partial_rotary_factor": 0.5, "rope_theta": 500.0},
+    },
+}
+GRANITE = NARROW | {
+    "embedding_multiplier": 3.0,
+    "attention_multiplier": 0.2,
+    "residual_multiplier": 0.7,
+    "logits_scaling": 0.8,
+}
+GRANITE_EXPERTS = GRANITE | {"num_local_experts": 4, "num_experts_per_tok": 2, "intermediate_size": 8}
+GRANITE_HYBRID = GRANITE_EXPERTS | {
+    "model_type": "granitemoehybrid",
+    "layer_types": ["mamba", "attention"],
+    "shared_intermediate_size": 16,
+    "mamba_n_heads": 4,
+    "mamba_d_state": 16,
+}
+LFM = NARROW | {"num_hidden_layers": 3, "layer_types": ["conv", "full_attention", "conv"], "norm_eps": 0.01}
+# transformers gives the two inner norms a fixed epsilon, which published models have for all.
+LATENT = DECODER | {
+    "num_key_value_heads": 4,
+    "head_dim": 8,
+    "rms_norm_eps": 1e-6,
+    "kv_lora_rank": 24,
+    "qk_rope_head_dim": 8,
+    "qk_nope_head_dim": 12,
+    "v_head_dim": 10,
+    "first_k_dense_replace": 1,
+    "rope_scaling": YARN | {"mscale": 0.7, "mscale_all_dim": 0.7},
+}
+NEMOTRON = {key: value for key, value in NARROW.items() if key != "num_hidden_layers"} | {
+    "model_type": "nemotron_h",
+    "layer_norm_epsilon": 0.01,
+    "mamba_num_heads": 4,
+    "mamba_head_dim": 16,
+    "ssm_state_size": 16,
+    "n_groups": 2,
+}
 
 CONFIGS = {
     "llama": LLAMA,
@@ -117,6 +185,88 @@ CONFIGS = {
         },
         "mm_tokens_per_image": 4,
     },
+    "qwen35": DELTA_NET | SECTIONS | {"model_type": "qwen3_5_text", "tie_word_embeddings": True},
+    "qwen35moe": DELTA_NET | SECTIONS | SHARED_EXPERT | {"model_type": "qwen3_5_moe_text", "num_hidden_layers": 2},
+    "qwen3next": DELTA_NET | SHARED_EXPERT | {"model_type": "qwen3_next", "num_hidden_layers": 2},
+    "gemma2": DECODER
+    | {"model_type": "gemma2", "sliding_window": 20, "query_pre_attn_scalar": 16, "attn_logit_softcapping": 2.0},
+    "gemma4": GEMMA4
+    | {
+        "num_hidden_layers": 4,
+        "layer_types": ["sliding_attention", "full_attention"] * 2,
+        "num_kv_shared_layers": 2,
+        "use_double_wide_mlp": True,
+        "hidden_size_per_layer_input": 8,
+        "vocab_size_per_layer_input": 272,
+    },
+    "gemma4-experts": GEMMA4
+    | {
+        "layer_types": ["sliding_attention", "full_attention"],
+        "hidden_size_per_layer_input": 0,
+        "attention_k_eq_v": True,
+        "num_global_key_value_heads": 1,
+        "enable_moe_block": True,
+        "num_experts": 4,
+        "top_k_experts": 2,
+        "moe_intermediate_size": 8,
+    },
+    "gpt-oss": DECODER
+    | {
+        "model_type": "gpt_oss",
+        "intermediate_size": 32,
+        "num_local_experts": 3,
+        "num_experts_per_tok": 2,
+        "sliding_window": 20,
+        "rope_scaling": YARN | {"truncate": False},
+    },
+    "mistral3": DECODER
+    | {
+        "model_type": "ministral3",
+        "rope_scaling": YARN
+        | {"original_max_position_embeddings": 32, "mscale": 1.0, "mscale_all_dim": 1.0, "llama_4_scaling_beta": 0.3},
+    },
+    "mixtral": DECODER | {"model_type": "mixtral", "num_local_experts": 4, "intermediate_size": 16},
+    "phi3": NARROW
+    | {
+        "model_type": "phi3",
+        "original_max_position_embeddings": 64,
+        "partial_rotary_factor": 0.75,
+        "rope_scaling": {"type": "longrope", "short_factor": [1.0, 1.1, 1.2], "long_factor": [1.5, 2.0, 6.0]},
+    },
+    "glm4": DECODER | {"model_type": "glm4"},
+    "glm4moe": DECODER | GROUPED_EXPERTS | {"model_type": "glm4_moe", "use_qk_norm": True, "attention_bias": True},
+    "qwen2moe": NARROW | SHARED_EXPERT | {"model_type": "qwen2_moe"},
+    "minimax-m2": DECODER
+    | {
+        "model_type": "minimax_m2",
+        "rotary_dim": 8,
+        "num_local_experts": 4,
+        "num_experts_per_tok": 2,
+        "intermediate_size": 16,
+    },
+    "granite": GRANITE | {"model_type": "granite", "tie_word_embeddings": True},
+    "granitemoe": GRANITE_EXPERTS | {"model_type": "granitemoe"},
+    "granitehybrid": GRANITE_HYBRID | {"position_embedding_type": "nope"},
+    "granitehybrid-dense": GRANITE_HYBRID | {"position_embedding_type": "rope", "num_local_experts": 0},
+    "smollm3": NARROW | {"model_type": "smollm3", "num_hidden_layers": 4, "intermediate_size": 16},
+    "olmo2": NARROW | {"model_type": "olmo2"},
+    "olmo3": NARROW
+    | {
+        "model_type": "olmo3",
+        "sliding_window": 20,
+        "layer_types": ["sliding_attention", "full_attention"],
+        "rope_scaling": YARN,
+    },
+    "lfm2": LFM | {"model_type": "lfm2", "block_multiple_of": 16},
+    "lfm2moe": LFM | FEW_EXPERTS | {"model_type": "lfm2_moe", "num_experts": 4, "num_dense_layers": 1},
+    "deepseek2": LATENT | GROUPED_EXPERTS | {"model_type": "deepseek_v3", "q_lora_rank": 20},
+    "deepseek2-v2": LATENT
+    | GROUPED_EXPERTS
+    | {"model_type": "deepseek_v2", "q_lora_rank": None, "topk_method": "group_limited_greedy"},
+    "nemotron-h": NEMOTRON | {"hybrid_override_pattern": "M*M-"},
+    "nemotron-h-experts": NEMOTRON
+    | GROUPED_EXPERTS
+    | {"hybrid_override_pattern": "ME*", "moe_shared_expert_intermediate_size": 16, "moe_latent_size": 16},
     "mamba2": VOCABULARY
     | {
         "model_type": "mamba2",
@@ -147,9 +297,13 @@ def write_tokenizer(folder: Path) -> list[int]:
 @torch.no_grad()
 def randomize(model: torch.nn.Module) -> None:
     """Far from transformers' initial values, at which most layers do next to nothing. All are exact in F16."""
-    for name, weight in model.named_parameters():
+    for name, weight in [*model.named_parameters(), *model.named_buffers()]:
+        if "rotary" in name or "embed_scale" in name:
+            continue
         if name.endswith(("A_log", "dt_bias")):
             weight.uniform_(-3, 0)
+        elif name.endswith(("correction_bias", "expert_bias")):
+            weight.normal_(0, 0.1)
         elif name.endswith("bias"):
             weight.normal_(0, 0.3)
         elif weight.dim() == 1:
@@ -162,19 +316,35 @@ def randomize(model: torch.nn.Module) -> None:
         weight.copy_(weight.half())
 
 
+class Margins(torch.overrides.TorchFunctionMode):
+    """Notes by how little any choice of the best few was made."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.least = float("inf")
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        kwargs = kwargs or {}
+        if function.__name__ == "topk":
+            values, count = args[0], kwargs["k"] if "k" in kwargs else args[1]
+            if count < values.shape[-1]:
+                # Shares of a softmax may be tiny, and are compared as their logits are.
+                is_shares = bool(values.min() >= 0 and values.sum(-1).max() < 1.001)
+                ranked = (values.log() if is_shares else values).topk(count + 1).values
+                self.least = min(self.least, (ranked[..., -2] - ranked[..., -1]).min().item())
+        return function(*args, **kwargs)
+
+
 @torch.no_grad()
 def run(model: torch.nn.Module, tokens: list[int]) -> tuple[torch.Tensor, float]:
     """The logits, and the least margin by which a router chose an expert."""
-    margins = [float("inf")]
+    with Margins() as margins:
+        return model.eval()(torch.tensor([tokens]), use_cache=False).logits[0], margins.least
 
-    def measure(router, inputs, _):
-        ranked = (inputs[0] @ router.weight.T).topk(router.top_k + 1).values
-        margins.append((ranked[..., -2] - ranked[..., -1]).min().item())
 
-    for name, module in model.named_modules():
-        if name.endswith("mlp.gate"):
-            module.register_forward_hook(measure)
-    return model.eval()(torch.tensor([tokens]), use_cache=False).logits[0], min(margins)
+def has_sigmoid(model: torch.nn.Module) -> bool:
+    """A sigmoid's scores move at most a quarter as far as its logits."""
+    return any(name.endswith(("correction_bias", "expert_bias")) for name in model.state_dict())
 
 
 def write_fixture(name: str) -> None:
@@ -188,7 +358,7 @@ def write_fixture(name: str) -> None:
         model = transformers.AutoModelForCausalLM.from_config(config, attn_implementation="eager")
         randomize(model)
         logits, margin = run(model, tokens)
-        if margin > 0.015:  # so that no device's rounding picks another expert
+        if margin > (0.003 if has_sigmoid(model) else 0.015):  # so that no device's rounding picks another expert
             break
     model.half().save_pretrained(folder, save_original_format=not name.endswith("fused"))
     (folder / "config.old.json").write_text(json.dumps(CONFIGS[name], indent=2) + "\n")

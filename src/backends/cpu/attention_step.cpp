@@ -26,10 +26,10 @@ class Partials {
   Partials(size_t count, size_t width, Scratch& scratch)
       : width_(width), headers_(scratch.take<PartialAttention>(1, count)), values_(scratch.take<float>(width, count)) {}
 
-  /// Over no keys.
-  PartialAttention& reset(size_t index) const {
+  /// Over no keys, or only a sink.
+  PartialAttention& reset(size_t index, const float* sink) const {
     std::fill_n(values_[index], width_, 0.0F);
-    return *headers_[index] = {-INFINITY, 0, values_[index]};
+    return *headers_[index] = {sink != nullptr ? *sink : -INFINITY, sink != nullptr ? 1.0F : 0.0F, values_[index]};
   }
   PartialAttention& for_writing(size_t index) const { return *headers_[index] = {.values = values_[index]}; }
   PartialAttention& operator[](size_t index) const { return *headers_[index]; }
@@ -47,6 +47,8 @@ class AttentionStep final : public Step {
       : kernels_(context.kernels.attention),
         layout_(head_layout(context.kernels, op.stream.shape)),
         scale_(op.scale),
+        cap_(op.cap),
+        sinks_(op.sinks),
         key_heads_(op.stream.shape.key_heads),
         group_(op.queries.width / layout_.key_size / key_heads_),
         bundle_rows_(divide_up(bundle_queries, group_)),
@@ -85,9 +87,13 @@ class AttentionStep final : public Step {
 
   size_t query_count(const Bundle& bundle) const { return (bundle.rows.end - bundle.rows.first) * group_; }
 
+  const float* sink(const Bundle& bundle, size_t query) const {
+    return sinks_.from(bundle.key_head * group_ + query % group_);
+  }
+
   void attend_in_order(const Bundle& bundle, size_t worker) const {
     const size_t first_merged = worker * bundle_rows_ * group_;
-    for (size_t query = 0; query < query_count(bundle); ++query) merged_.reset(first_merged + query);
+    for (size_t query = 0; query < query_count(bundle); ++query) merged_.reset(first_merged + query, sink(bundle, query));
     for (size_t span = bundle.first_span; span < bundle.end_span; ++span) {
       attend(
           bundle, span,
@@ -115,7 +121,7 @@ class AttentionStep final : public Step {
     });
     worker.share(key_heads_ * rows * group_, [&](size_t task) {
       const Bundle own = bundle_at(task / group_);
-      PartialAttention& merged = merged_.reset(worker.index() * bundle_rows_ * group_);
+      PartialAttention& merged = merged_.reset(worker.index() * bundle_rows_ * group_, sink(own, task % group_));
       for (size_t span = own.first_span; span < own.end_span; ++span) {
         kernels_.merge(spread_[slot(task / group_, span, task % group_)], merged, layout_.padded_value_size);
       }
@@ -128,7 +134,7 @@ class AttentionStep final : public Step {
   template <typename Destination, typename Done>
   void attend(const Bundle& bundle, size_t span_index, const Destination& destination, const Done& done) const {
     const size_t start = span_index * span_tokens;
-    Span span{layout_, scale_};
+    Span span{layout_, scale_, cap_};
     std::array<SpanQuery, most_tile_rows> tile{};
     std::array<size_t, most_tile_rows> numbers{};
     size_t size = 0;
@@ -169,6 +175,8 @@ class AttentionStep final : public Step {
   const AttentionKernels& kernels_;
   HeadLayout layout_;
   float scale_;
+  float cap_;
+  Vector sinks_;
   size_t key_heads_;
   size_t group_;  // query heads for each key head
   size_t bundle_rows_;

@@ -66,13 +66,15 @@ struct MatrixKernel {
   Widening widening;
 };
 
-/// output = residual + activation(sums + bias), or with gates, activation(gates) * sums, each times its multiplier
+/// output = residual + activation(sums + bias), or with gates, activation(gates + gate_bias) * (sums + bias).
+/// Sums and gates are first scaled by their multipliers.
 struct Finish {
   const float* sums;   // [rows][panel rows]
   const float* gates;  // the same, or null
   float multiplier;
   float gate_multiplier;
   const float* bias;  // or null
+  const float* gate_bias;  // or null
   Activation activation;
   const float* residual;  // laid out as the output, or null
   float* output;
@@ -130,6 +132,7 @@ struct SpanQuery {
 struct Span {
   HeadLayout layout;
   float scale;
+  float cap;  // or 0
   /// The head in each page that a query sees, and last in any page that is likely to be read next.
   const std::byte* pages[span_tokens / page_tokens + 1];
 };
@@ -146,17 +149,47 @@ struct ScanStep {
   size_t state_size;
 };
 
+/// What a token of a DeltaRule gives one head, beside its vectors.
+struct DeltaFactors {
+  float kept;
+  float rate;
+  float query_scale;
+  float key_scale;
+};
+
+/// The tokens of one sequence, for one head of a DeltaRule. The state is in strips [key size][panel rows], of which the
+/// last may be narrower.
+struct DeltaRun {
+  const float* queries;
+  const float* keys;
+  const float* values;
+  size_t stride;  // of those three
+  const DeltaFactors* factors;
+  size_t tokens;
+  size_t key_size;
+  size_t value_size;
+  float* state;
+  float* output;
+  size_t output_stride;
+};
+
+struct RecurrentKernels {
+  void (*scan)(const ScanStep& step, float* state, float* output);
+  void (*delta)(const DeltaRun& run);
+};
+
 struct RowKernels {
   void (*finish)(const Finish& work);
   void (*normalize)(const Normalization& how, const float* input, float* output, size_t count);
   /// `angles` is as RopeAngles gives it.
   void (*rotate)(RopePairs kind, const float* angles, size_t pairs, float* head);
-  void (*activate)(Activation activation, const float* input, float* output, size_t count);
+  void (*activate)(Activation activation, float scale, const float* input, float* output, size_t count);
   void (*soft_cap)(float cap, const float* input, float* output, size_t count);
   void (*combine)(Arithmetic arithmetic, const float* left, const float* right, float* output, size_t count);
+  void (*combine_with_one)(Arithmetic arithmetic, const float* left, float right, float* output, size_t count);
   void (*add_products)(const float* left, const float* right, float* sums, size_t count);
   void (*add_scaled)(const float* values, float scale, float* sums, size_t count);
-  void (*scan)(const ScanStep& step, float* state, float* output);
+  float (*sum_squares)(const float* values, size_t count);
 };
 
 struct AttentionKernels {
@@ -173,6 +206,7 @@ struct Kernels {
   MatrixKernel bf16;
   MatrixKernel integers[layouts::count];
   RowKernels rows;
+  RecurrentKernels recurrent;
   AttentionKernels attention;
   /// The sum of the words in a multiple of 256 bytes, read as fast as memory allows.
   uint32_t (*read_memory)(const std::byte* bytes, size_t size);

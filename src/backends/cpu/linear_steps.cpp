@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "backends/cpu/product.h"
 
 namespace puna::cpu {
@@ -50,7 +52,55 @@ class LinearStep final : public Step {
   bool is_resident_ = true;
 };
 
+/// The heads are the experts of a stack, and each has its own rows of prepared input.
+class HeadLinearStep final : public Step {
+ public:
+  HeadLinearStep(const HeadLinear& op, const StepContext& context)
+      : rows_(op.input.rows),
+        shape_(op.weight->shape),
+        values_(op.input, context),
+        output_(op.output, context),
+        input_(std::array{op.weight}, context.capacity(op.input) * shape_[0], context),
+        product_({.weight = op.weight}, input_, context),
+        sources_(context.capacity(op.input) * shape_[0]) {
+    std::iota(sources_.begin(), sources_.end(), 0);
+  }
+
+  void run(Worker& worker, const RowCounts& counts) const override {
+    const size_t rows = counts[rows_];
+    if (rows == 0) return;
+    worker.share(shape_[0], [&](size_t head) {
+      for (size_t row = 0; row < rows; ++row) input_.prepare(head * rows + row, values_[row] + head * shape_[2]);
+    });
+    const size_t panels = product_.panels();
+    worker.share(shape_[0] * panels, [&](size_t task) {
+      const size_t head = task / panels;
+      product_.multiply({.worker = worker.index(),
+                         .is_last = worker.ends_run(),
+                         .panel = task % panels,
+                         .expert = head,
+                         .end = rows,
+                         .sources = &sources_[head * rows],
+                         .output = output_[0] + head * shape_[1],
+                         .spacing = shape_[0]});
+    });
+  }
+
+ private:
+  Rows rows_;
+  Shape shape_;
+  RowsOf<> values_;
+  RowsOf<> output_;
+  PreparedInput input_;
+  Product product_;
+  std::vector<int32_t> sources_;
+};
+
 }  // namespace
+
+std::unique_ptr<Step> make_step(const HeadLinear& op, const StepContext& context) {
+  return std::make_unique<HeadLinearStep>(op, context);
+}
 
 std::unique_ptr<Step> make_step(const Linear& op, const StepContext& context) {
   std::vector<Weight> weights;

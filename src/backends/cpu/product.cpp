@@ -39,6 +39,7 @@ size_t PreparedInput::count_blocks(size_t rows) const {
 
 Product::Product(const ProductOptions& options, const PreparedInput& input, const StepContext& context)
     : bias_(options.bias),
+      gate_bias_(options.gate_bias),
       activation_(options.activation),
       tile_rows_(most_tile_rows),
       finish_(context.kernels.rows.finish) {
@@ -87,9 +88,10 @@ void Product::Operand::multiply(const PanelWork& work, const std::byte* panel, s
 }
 
 void Product::multiply(const PanelWork& work) const {
-  const size_t width = weight_.matrix->rows();
+  const size_t width = weight_.matrix->rows() * work.spacing;
   const size_t column = work.panel * weight_.matrix->format().rows();
-  const size_t columns = std::min(weight_.matrix->format().rows(), width - column);
+  const size_t columns = std::min(weight_.matrix->format().rows(), weight_.matrix->rows() - column);
+  const size_t first_bias = work.expert * weight_.matrix->rows() + column;
   alignas(cache_line) std::array<float, most_tile_rows * most_panel_rows> sums;
   alignas(cache_line) std::array<float, most_tile_rows * most_panel_rows> gates;
   const bool is_gated = gate_.matrix != nullptr;
@@ -110,7 +112,7 @@ void Product::multiply(const PanelWork& work) const {
     if (is_gated) gate_.multiply(work, gate_panel, first, rows, tile, tiles, gates.data());
     weight_.multiply(work, panel, first, rows, tile, tiles, sums.data());
     finish_({sums.data(), is_gated ? gates.data() : nullptr, weight_.matrix->multiplier(work.expert),
-             is_gated ? gate_.matrix->multiplier(work.expert) : 1, bias_.from(column), activation_, residual, output,
+             is_gated ? gate_.matrix->multiplier(work.expert) : 1, bias_.from(first_bias), gate_bias_.from(first_bias), activation_, residual, output,
              width, rows, columns});
     first += rows;
   }

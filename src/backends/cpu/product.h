@@ -31,7 +31,8 @@ class PreparedInput {
 struct ProductOptions {
   Weight weight;
   Weight gate;  // if set, the activation is applied to its product, which then multiplies the weight's
-  Weight bias;
+  Weight bias;  // with a row for each expert, as is the next
+  Weight gate_bias;
   Activation activation = Activation::none;
 };
 
@@ -46,6 +47,7 @@ struct PanelWork {
   const int32_t* sources = nullptr;  // the input row for each output row, when they differ
   const float* residual = nullptr;
   float* output = nullptr;  // [rows, the matrix's rows]
+  size_t spacing = 1;       // of its rows, where others lie between them
 };
 
 /// A matrix, or a gated pair of them, times a prepared input.
@@ -78,6 +80,7 @@ class Product {
   Operand weight_;
   Operand gate_;
   Vector bias_;
+  Vector gate_bias_;
   Activation activation_;
   size_t tile_rows_;
   void (*finish_)(const Finish& work);

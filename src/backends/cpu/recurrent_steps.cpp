@@ -6,6 +6,9 @@
 namespace puna::cpu {
 namespace {
 
+/// Past 20, it equals its argument in single precision, and the exponential would soon overflow.
+float softplus(float x) { return x > 20 ? x : std::log1p(std::exp(x)); }
+
 class ConvolutionStep final : public Step {
  public:
   ConvolutionStep(const CausalConvolution& op, const StepContext& context)
@@ -52,7 +55,7 @@ class ConvolutionStep final : public Step {
       for (size_t tap = 0; tap < taps_; ++tap) {
         kernels_.add_products(&weights_[tap * width + column], history(row - run.first + tap), output, count);
       }
-      kernels_.activate(activation_, output, output, count);
+      kernels_.activate(activation_, 1, output, output, count);
     }
     for (size_t tap = 0; tap < kept; ++tap) std::copy_n(history(run.end - run.first + tap), count, state + tap * width);
   }
@@ -71,7 +74,7 @@ class ConvolutionStep final : public Step {
 class SelectiveScanStep final : public Step {
  public:
   SelectiveScanStep(const SelectiveScan& op, const StepContext& context)
-      : kernels_(context.kernels.rows),
+      : kernels_(context.kernels.recurrent),
         groups_(op.groups),
         state_size_(op.state_size),
         view_(op.stream, context.bindings),
@@ -96,9 +99,7 @@ class SelectiveScanStep final : public Step {
     float* state = reinterpret_cast<float*>(view_.block(run.first)) + head * head_size * state_size_;
     if (view_.place(run.first).index == 0) std::fill_n(state, head_size * state_size_, 0.0F);
     for (size_t row = run.first; row < run.end; ++row) {
-      const float raw_step = steps_[row][head] + step_bias_[head];
-      // Past 20, softplus equals its argument in single precision, and the exponential would soon overflow.
-      const float step = raw_step > 20 ? raw_step : std::log1p(std::exp(raw_step));
+      const float step = softplus(steps_[row][head] + step_bias_[head]);
       const float* b = input_[row] + output_.width() + group * state_size_;
       kernels_.scan({.x = input_[row] + head * head_size,
                      .b = b,
@@ -112,7 +113,7 @@ class SelectiveScanStep final : public Step {
     }
   }
 
-  const RowKernels& kernels_;
+  const RecurrentKernels& kernels_;
   size_t groups_;
   size_t state_size_;
   StreamView view_;
@@ -125,7 +126,77 @@ class SelectiveScanStep final : public Step {
   Vector skip_;
 };
 
+class DeltaRuleStep final : public Step {
+ public:
+  DeltaRuleStep(const DeltaRule& op, const StepContext& context)
+      : op_(op),
+        kernels_(context.kernels),
+        view_(op.stream, context.bindings),
+        runs_(context),
+        input_(op.input, context),
+        steps_(op.steps, context),
+        rates_(op.rates, context),
+        output_(op.output, context),
+        step_bias_(op.step_bias),
+        decay_(op.decay),
+        factors_(context.scratch.take<DeltaFactors>(context.capacity(op.input), context.threads)) {}
+
+  void run(Worker& worker, const RowCounts& counts) const override {
+    const std::span<const Run> runs = runs_.find(worker, view_, counts.tokens);
+    const size_t heads = steps_.width();
+    worker.share(runs.size() * heads,
+                 [&](size_t task) { follow(runs[task / heads], task % heads, factors_[worker.index()]); });
+  }
+
+ private:
+  void follow(const Run& run, size_t head, DeltaFactors* factors) const {
+    const size_t heads = steps_.width();
+    const size_t size = op_.key_size;
+    const size_t value_size = output_.width() / heads;
+    const size_t query = (op_.is_tiled ? head % op_.key_heads : head / (heads / op_.key_heads)) * size;
+    const size_t key = query + op_.key_heads * size;
+    const auto unit = [&](const float* values) {
+      return 1 / std::sqrt(kernels_.rows.sum_squares(values, size) + delta_epsilon);
+    };
+    for (size_t row = run.first; row < run.end; ++row) {
+      factors[row - run.first] = {.kept = std::exp(softplus(steps_[row][head] + step_bias_[head]) * decay_[head]),
+                                  .rate = rates_[row][head],
+                                  .query_scale = unit(input_[row] + query) / std::sqrt(static_cast<float>(size)),
+                                  .key_scale = unit(input_[row] + key)};
+    }
+    float* state = reinterpret_cast<float*>(view_.block(run.first)) + head * size * value_size;
+    if (view_.place(run.first).index == 0) std::fill_n(state, size * value_size, 0.0F);
+    kernels_.recurrent.delta({.queries = input_[run.first] + query,
+                              .keys = input_[run.first] + key,
+                              .values = input_[run.first] + 2 * op_.key_heads * size + head * value_size,
+                              .stride = input_.width(),
+                              .factors = factors,
+                              .tokens = run.end - run.first,
+                              .key_size = size,
+                              .value_size = value_size,
+                              .state = state,
+                              .output = output_[run.first] + head * value_size,
+                              .output_stride = output_.width()});
+  }
+
+  DeltaRule op_;
+  const Kernels& kernels_;
+  StreamView view_;
+  Runs runs_;
+  RowsOf<> input_;
+  RowsOf<> steps_;
+  RowsOf<> rates_;
+  RowsOf<> output_;
+  Vector step_bias_;
+  Vector decay_;
+  Scratch::Part<DeltaFactors> factors_;  // by worker and token
+};
+
 }  // namespace
+
+std::unique_ptr<Step> make_step(const DeltaRule& op, const StepContext& context) {
+  return std::make_unique<DeltaRuleStep>(op, context);
+}
 
 std::unique_ptr<Step> make_step(const CausalConvolution& op, const StepContext& context) {
   return std::make_unique<ConvolutionStep>(op, context);

@@ -1,6 +1,5 @@
 // The ops that treat each row on its own.
 #include <cmath>
-#include <numeric>
 #include <ranges>
 #include <tuple>
 
@@ -73,29 +72,19 @@ std::unique_ptr<Step> make_step(const RopeAngles& op, const StepContext& context
   });
 }
 
-std::unique_ptr<Step> make_step(const Route& op, const StepContext& context) {
-  const RowsOf<> all_logits(op.logits, context);
-  const RowsOf<int32_t> all_choices(op.choices, context);
-  const RowsOf<> shares(op.shares, context);
-  return for_each_row(op.shares, [=](size_t row) {
-    const std::span<const float> logits(all_logits[row], all_logits.width());
-    int32_t* choices = all_choices[row];
-    // An insertion sort, which unlike the library's is safe with NaN.
-    for (size_t expert = 0; expert < logits.size(); ++expert) {
-      size_t rank = std::min(expert, op.count);
-      for (; rank > 0 && logits[expert] > logits[choices[rank - 1]]; --rank) {
-        if (rank < op.count) choices[rank] = choices[rank - 1];
+std::unique_ptr<Step> make_step(const SelectColumns& op, const StepContext& context) {
+  std::vector<RowsOf<>> inputs;
+  inputs.reserve(op.parts.size());
+  for (const SelectColumns::Part& part : op.parts) inputs.emplace_back(part.input, context);
+  const RowsOf<> output(op.output, context);
+  return for_each_row(op.output, [=](size_t row) {
+    float* next = output[row];
+    for (size_t group = 0; group < op.groups; ++group) {
+      for (size_t index = 0; index < inputs.size(); ++index) {
+        const auto& [input, first, width] = op.parts[index];
+        next = std::copy_n(inputs[index][row] + group * (input.width / op.groups) + first, width, next);
       }
-      if (rank < op.count) choices[rank] = static_cast<int32_t>(expert);
     }
-    const auto weigh = [&](float logit) { return std::exp(logit - logits[choices[0]]); };
-    float total = 0;
-    for (size_t rank = 0; rank < op.count; ++rank) total += shares[row][rank] = weigh(logits[choices[rank]]);
-    if (!op.normalize) {
-      total = std::accumulate(logits.begin(), logits.end(), 0.0F,
-                              [&](float sum, float logit) { return sum + weigh(logit); });
-    }
-    for (size_t rank = 0; rank < op.count; ++rank) shares[row][rank] /= total;
   });
 }
 
@@ -110,7 +99,7 @@ std::unique_ptr<Step> make_step(const Activate& op, const StepContext& context) 
   const RowsOf<> input(op.input, context);
   const RowsOf<> output(op.output, context);
   const auto activate = context.kernels.rows.activate;
-  return for_each_row(op.output, [=](size_t row) { activate(op.activation, input[row], output[row], input.width()); });
+  return for_each_row(op.output, [=](size_t row) { activate(op.activation, op.scale, input[row], output[row], input.width()); });
 }
 
 std::unique_ptr<Step> make_step(const SoftCap& op, const StepContext& context) {
@@ -124,6 +113,11 @@ std::unique_ptr<Step> make_step(const Combine& op, const StepContext& context) {
   const RowsOf<> left(op.left, context);
   const RowsOf<> right(op.right, context);
   const RowsOf<> output(op.output, context);
+  if (op.right.width == 1) {
+    return for_each_row(op.output, [=, combine = context.kernels.rows.combine_with_one](size_t row) {
+      combine(op.arithmetic, left[row], *right[row], output[row], left.width());
+    });
+  }
   const auto combine = context.kernels.rows.combine;
   return for_each_row(op.output,
                       [=](size_t row) { combine(op.arithmetic, left[row], right[row], output[row], left.width()); });

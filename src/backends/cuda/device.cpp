@@ -97,9 +97,12 @@ bool fits_kernels(const Op& op) {
   const auto is_too_wide = [](const Value& value) { return value.width > most_width; };
   if (std::ranges::any_of(used.reads, is_too_wide) || std::ranges::any_of(used.writes, is_too_wide)) return false;
   if (const auto* norm = std::get_if<Norm>(&op)) return norm->groups <= most_side;
-  if (const auto* scan = std::get_if<SelectiveScan>(&op)) return scan->state_size <= ScanArguments::most_state_size;
+  if (const auto* scan = std::get_if<SelectiveScan>(&op)) return scan->state_size <= most_state_size;
+  if (const auto* delta = std::get_if<DeltaRule>(&op)) return delta->key_size <= most_state_size;
+  if (const auto* route = std::get_if<Route>(&op)) return route->groups <= warp_lanes;
+  if (const auto* heads = std::get_if<HeadLinear>(&op)) return heads->weight->shape[0] <= GroupArguments::most_experts;
   if (const auto* experts = std::get_if<Experts>(&op)) {
-    return experts->gate->shape[0] <= GroupArguments::most_experts && experts->down->columns() <= most_width;
+    return experts->up->shape[0] <= GroupArguments::most_experts && experts->down->columns() <= most_width;
   }
   if (used.streams.empty() || !used.streams.front().shape.is_paged()) return true;
   const StreamShape& shape = used.streams.front().shape;

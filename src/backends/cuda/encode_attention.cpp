@@ -26,7 +26,9 @@ PagedCache lay_out(const StreamShape& shape, const StreamBlocks& blocks = {}) {
 
 size_t most_runs(const PagedCache& cache) { return static_cast<size_t>(std::max(cache.keys.runs, cache.values.runs)); }
 
-int attention_variant(const PagedCache& cache) {
+int attention_variant(const AttendArguments& arguments) {
+  const PagedCache& cache = arguments.cache;
+  if (arguments.cap > 0 || most_runs(cache) > AttendArguments::slice_runs) return AttendArguments::general_variant;
   const bool is_all_halves = cache.keys.type == CacheType::f16 && cache.values.type == CacheType::f16;
   return (most_runs(cache) <= 2 ? 0 : most_runs(cache) <= 4 ? 1 : 2) + (is_all_halves ? 0 : 3);
 }
@@ -52,7 +54,7 @@ void encode(const StoreKeys& op, Encoder& encoder) {
                      .pairs = to_int(op.angles.width / 2),
                      .pairing = op.pairs,
                      .epsilon = op.epsilon},
-      {.x = encoder.rows().tokens, .y = heads + 2 * shape.key_heads, .threads = most_runs(cache) * warp_lanes});
+      {.x = encoder.rows().tokens, .y = heads + (op.keys ? 2 * shape.key_heads : 0), .threads = most_runs(cache) * warp_lanes});
 }
 
 void encode(const Attention& op, Encoder& encoder) {
@@ -78,19 +80,25 @@ void encode(const Attention& op, Encoder& encoder) {
   const AttendArguments arguments{.cache = lay_out(shape, encoder.blocks(op.stream)),
                                   .queries = encoder.at(op.queries),
                                   .scale = op.scale,
+.cap = op.cap,
+.sinks = encoder.weights.vector(op.sinks),
                                   .group = to_int(group),
                                   .tile_rows = to_int(tile_rows),
                                   .splits = to_int(splits),
                                   .output = splits == 1 ? encoder.at(op.output) : parts,
                                   .partials = splits == 1 ? nullptr : partials};
-  // Neighbouring tiles read the same pages, and share a multiprocessor's cache. Splits do not.
-  const size_t warps = splits == 1 ? AttendArguments::most_warps : 1;
-  const int variant = attention_variant(arguments.cache);
+  const int variant = attention_variant(arguments);
+  const bool is_general = variant == AttendArguments::general_variant;
+  const auto key_runs = static_cast<size_t>(is_general ? arguments.cache.keys.runs : 2 << variant % 3);
+  // Neighbouring tiles read the same pages, and share a multiprocessor's cache. Splits do not. The queries of the
+  // largest heads leave shared memory for only two.
+  const size_t warps = splits > 1 ? 1 : key_runs > AttendArguments::slice_runs ? 2 : AttendArguments::most_warps;
   encoder.launch(arguments,
                  {.x = divide_up(tiles * splits, warps),
                   .y = shape.key_heads,
+.z = divide_up(shape.value_size, AttendArguments::slice_runs * cache_run),
                   .threads = warps * warp_lanes,
-                  .shared_bytes = warps * warp_lanes * (2 << variant % 3) * AttendArguments::run_bytes},
+                  .shared_bytes = warps * warp_lanes * key_runs * AttendArguments::run_bytes},
                  variant);
   if (splits == 1) return;
   encoder.launch(MergeArguments{parts, partials, encoder.at(op.output), to_int(splits), to_int(shape.value_size)},

@@ -162,7 +162,7 @@ class Multiplier {
 
   void finish(const Matrix& matrix, const float* sums, const float* gates, const Ending& ending) {
     encoder_.launch_elements(
-        FinishArguments{sums, gates, to_int(count_splits(matrix)), matrix.rows, sum_count(matrix), ending});
+        FinishArguments{sums, gates, to_int(count_splits(matrix)), matrix.rows, sum_count(matrix), ending, choices_ ? choices_->experts : nullptr});
   }
 
   Encoder& encoder_;
@@ -207,10 +207,24 @@ void encode(const GatedLinear& op, Encoder& encoder) {
       .add_gated(op.gate, op.up, {.output = encoder.at(op.output), .activation = op.activation});
 }
 
+/// Each head of a row is a row of its own, whose choice is the head's matrix.
+void encode(const HeadLinear& op, Encoder& encoder) {
+  const size_t heads = op.weight->shape[0];
+  const size_t count = encoder.rows(op.input) * heads;
+  if (count == 0) return;
+  auto* numbers = encoder.take<int32_t>(count);
+  encoder.launch_elements(CycleArguments{numbers, count, to_int(heads)});
+  Choices choices{.experts = numbers};
+  if (count > heads) choices.groups = group_choices(encoder, numbers, count, heads);
+  Multiplier multiplier(encoder, encoder.at(op.input), count, op.weight->columns(), choices);
+  multiplier.add(op.weight, {.output = encoder.at(op.output)}, true);
+  multiplier.flush();
+}
+
 void encode(const Experts& op, Encoder& encoder) {
   const size_t rows = encoder.rows(op.input);
   if (rows == 0) return;
-  const size_t experts = op.gate->shape[0];
+  const size_t experts = op.up->shape[0];
   const size_t hidden_width = op.down->columns();
   const size_t count = rows * op.choices.width;
   Choices choices{.experts = encoder.at<int32_t>(op.choices), .per_input = op.choices.width};
@@ -220,12 +234,17 @@ void encode(const Experts& op, Encoder& encoder) {
   float* hidden = encoder.take<float>(count * hidden_width);
   float* products = encoder.take<float>(count * op.output.width);
   const size_t kept = encoder.scratch_in_use();
-  Multiplier(encoder, encoder.at(op.input), rows, op.input.width, choices)
-      .add_gated(op.gate, op.up, {.output = hidden, .activation = op.activation});
+  const Ending ending{.bias = encoder.weights.vector(op.up_bias),
+                      .output = hidden,
+                      .activation = op.activation,
+                      .gate_bias = encoder.weights.vector(op.gate_bias)};
+  Multiplier up(encoder, encoder.at(op.input), rows, op.input.width, choices);
+  op.gate ? up.add_gated(op.gate, op.up, ending) : up.add(op.up, ending, false);
+  up.flush();
   encoder.give_back_scratch(kept);
   choices.per_input = 1;
   Multiplier down(encoder, hidden, count, hidden_width, choices);
-  down.add(op.down, {.output = products}, true);
+  down.add(op.down, {.bias = encoder.weights.vector(op.down_bias), .output = products}, !op.down_bias);
   down.flush();
   encoder.launch_elements(MixArguments{products, encoder.at(op.shares), encoder.at(op.residual), encoder.at(op.output),
                                        to_int(op.choices.width), to_int(op.output.width), rows * op.output.width});

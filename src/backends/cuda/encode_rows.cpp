@@ -46,8 +46,20 @@ void encode(const RopeAngles& op, Encoder& encoder) {
 
 void encode(const Route& op, Encoder& encoder) {
   encoder.launch(RouteArguments{encoder.at(op.logits), encoder.at<int32_t>(op.choices), encoder.at(op.shares),
-                                to_int(op.logits.width), to_int(op.count), op.normalize},
+                                to_int(op.logits.width), to_int(op.count), op.normalize, op.scores, encoder.weights.vector(op.bias), to_int(op.groups), to_int(op.used_groups), op.scale},
                  {.x = encoder.rows(op.logits), .threads = warp_lanes});
+}
+
+void encode(const SelectColumns& op, Encoder& encoder) {
+  size_t done = 0;
+  for (const auto& [input, first, width] : op.parts) {
+    encoder.launch_elements(CopyRunsArguments{.input = encoder.at(input, first),
+                                              .output = encoder.at(op.output, std::exchange(done, done + width)),
+                                              .input_stride = input.width / op.groups,
+                                              .output_stride = op.output.width / op.groups,
+                                              .width = width,
+                                              .count = encoder.rows(input) * op.groups * width});
+  }
 }
 
 void encode(const SelectRows& op, Encoder& encoder) {
@@ -57,7 +69,7 @@ void encode(const SelectRows& op, Encoder& encoder) {
 }
 
 void encode(const Activate& op, Encoder& encoder) {
-  map_elements(encoder, op.input, op.output, {.activation = op.activation});
+  map_elements(encoder, op.input, op.output, {.activation = op.activation, .outer = op.scale});
 }
 
 void encode(const SoftCap& op, Encoder& encoder) {
@@ -65,7 +77,7 @@ void encode(const SoftCap& op, Encoder& encoder) {
 }
 
 void encode(const Combine& op, Encoder& encoder) {
-  map_elements(encoder, op.left, op.output, {.right = encoder.at(op.right), .arithmetic = op.arithmetic});
+  map_elements(encoder, op.left, op.output, {.right = encoder.at(op.right), .arithmetic = op.arithmetic, .right_span = op.left.width / op.right.width});
 }
 
 void encode(const Largest& op, Encoder& encoder) {
@@ -103,6 +115,24 @@ void encode(const SelectiveScan& op, Encoder& encoder) {
                     .heads = to_int(op.steps.width),
                     .groups = to_int(op.groups),
                     .state_size = to_int(op.state_size)},
+      {.x = divide_up(op.output.width, warps), .y = encoder.rows().sequences, .threads = warps * warp_lanes});
+}
+
+void encode(const DeltaRule& op, Encoder& encoder) {
+  constexpr size_t warps = 4;
+  encoder.launch(
+      DeltaArguments{.blocks = encoder.blocks(op.stream),
+                     .input = encoder.at(op.input),
+                     .steps = encoder.at(op.steps),
+                     .rates = encoder.at(op.rates),
+                     .step_bias = encoder.weights.vector(op.step_bias),
+                     .decay = encoder.weights.vector(op.decay),
+                     .output = encoder.at(op.output),
+                     .width = to_int(op.output.width),
+                     .heads = to_int(op.steps.width),
+                     .key_heads = to_int(op.key_heads),
+                     .key_size = to_int(op.key_size),
+                     .is_tiled = op.is_tiled},
       {.x = divide_up(op.output.width, warps), .y = encoder.rows().sequences, .threads = warps * warp_lanes});
 }
 

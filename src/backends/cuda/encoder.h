@@ -25,8 +25,8 @@ class Encoder {
   size_t multiprocessors() const { return gpu_.multiprocessors(); }
 
   template <typename Element = float>
-  Element* at(const Value& value) const {
-    return is_survey() ? nullptr : bindings_.at<Element>(value);
+  Element* at(const Value& value, size_t column = 0) const {
+    return is_survey() ? nullptr : bindings_.at<Element>(value) + column;
   }
   StreamBlocks blocks(const Stream& stream) const;
   /// Null for a weight that the card holds itself.
@@ -80,6 +80,7 @@ void encode(const Embed& op, Encoder& encoder);
 void encode(const Norm& op, Encoder& encoder);
 void encode(const Linear& op, Encoder& encoder);
 void encode(const GatedLinear& op, Encoder& encoder);
+void encode(const HeadLinear& op, Encoder& encoder);
 void encode(const RopeAngles& op, Encoder& encoder);
 void encode(const StoreKeys& op, Encoder& encoder);
 void encode(const Attention& op, Encoder& encoder);
@@ -87,6 +88,8 @@ void encode(const Route& op, Encoder& encoder);
 void encode(const Experts& op, Encoder& encoder);
 void encode(const CausalConvolution& op, Encoder& encoder);
 void encode(const SelectiveScan& op, Encoder& encoder);
+void encode(const DeltaRule& op, Encoder& encoder);
+void encode(const SelectColumns& op, Encoder& encoder);
 void encode(const SelectRows& op, Encoder& encoder);
 void encode(const Activate& op, Encoder& encoder);
 void encode(const SoftCap& op, Encoder& encoder);

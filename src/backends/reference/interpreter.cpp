@@ -42,8 +42,53 @@ double activate(Activation activation, double x) {
       return x / 2 * (1 + std::erf(x / std::numbers::sqrt2));
     case Activation::gelu_tanh:
       return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
+    case Activation::sigmoid:
+      return 1 / (1 + std::exp(-x));
+    case Activation::squared_relu:
+      return x < 0 ? 0 : x * x;
+    case Activation::bounded_gate:
+      x = std::min<double>(x, gate_bound);
+      return x / (1 + std::exp(-gate_steepness * x));
   }
   return x;
+}
+
+double gated(Activation activation, double gate, double up) {
+  if (activation == Activation::bounded_gate) up = std::clamp<double>(up, -gate_bound, gate_bound) + 1;
+  return activate(activation, gate) * up;
+}
+
+double softplus(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); }
+
+/// The indexes of the `count` highest, best first.
+std::vector<size_t> choose_best(std::span<const double> merits, std::vector<size_t> candidates, size_t count) {
+  std::vector<size_t> chosen;
+  while (chosen.size() < count) {
+    chosen.push_back(*std::ranges::max_element(candidates, {}, [&](size_t index) { return merits[index]; }));
+    std::erase(candidates, chosen.back());
+  }
+  return chosen;
+}
+
+std::vector<size_t> count_from(size_t first, size_t count) {
+  std::vector<size_t> numbers(count);
+  std::iota(numbers.begin(), numbers.end(), first);
+  return numbers;
+}
+
+std::vector<size_t> experts_of_best_groups(const Route& op, std::span<const double> merits) {
+  const size_t size = merits.size() / op.groups;
+  if (op.groups == 1) return count_from(0, size);
+  std::vector<double> group_merits;
+  for (size_t first = 0; first < merits.size(); first += size) {
+    const std::vector<size_t> best = choose_best(merits, count_from(first, size), 2);
+    group_merits.push_back(merits[best[0]] + (op.scores == RouteScores::sigmoid ? merits[best[1]] : 0));
+  }
+  std::vector<size_t> experts;
+  for (const size_t group : choose_best(group_merits, count_from(0, op.groups), op.used_groups))
+    std::ranges::copy(count_from(group * size, size), std::back_inserter(experts));
+  std::ranges::sort(experts);
+  return experts;
 }
 
 /// Centres the values, for a layer norm, and divides them by their root mean square.
@@ -158,7 +203,18 @@ void Interpreter::operator()(const GatedLinear& op) const {
     for (size_t index = 0; index < count(op.input); ++index) {
       const std::span<const float> input = row(op.input, index);
       row(op.output, index)[column] =
-          static_cast<float>(activate(op.activation, dot(input, gate.data())) * dot(input, up.data()));
+          static_cast<float>(gated(op.activation, dot(input, gate.data()), dot(input, up.data())));
+    }
+  }
+}
+
+void Interpreter::operator()(const HeadLinear& op) const {
+  const size_t size = op.weight->columns();
+  for (size_t column = 0; column < op.output.width; ++column) {
+    const Floats weights = weight_row(op.weight, column);
+    for (size_t index = 0; index < count(op.input); ++index) {
+      const auto head = row(op.input, index).subspan(column / op.weight->shape[1] * size, size);
+      row(op.output, index)[column] = static_cast<float>(dot(head, weights.data()));
     }
   }
 }
@@ -182,6 +238,7 @@ void Interpreter::operator()(const StoreKeys& op) const {
   for (size_t index = 0; index < count(op.queries); ++index) {
     std::ranges::copy(row(op.queries, index), row(op.output, index).begin());
     normalize_and_rotate(op, row(op.output, index), query_norm, row(op.angles, index));
+    if (!op.keys) continue;
     float* stored = stored_token(view, op.stream.shape, index, static_cast<size_t>(view.place(index).index));
     std::ranges::copy(row(op.keys, index), stored);
     normalize_and_rotate(op, {stored, op.keys.width}, key_norm, row(op.angles, index));
@@ -196,6 +253,7 @@ void Interpreter::operator()(const Attention& op) const {
   const StreamView view(op.stream, bindings_);
   const StreamShape& shape = op.stream.shape;
   const size_t heads = op.queries.width / shape.key_size;
+  const Floats sinks = floats_of(op.sinks);
   for (size_t index = 0; index < count(op.queries); ++index) {
     for (size_t head = 0; head < heads; ++head) {
       const size_t key_head = head / (heads / shape.key_heads);
@@ -204,13 +262,15 @@ void Interpreter::operator()(const Attention& op) const {
       std::vector<const float*> values;
       for (size_t key = view.key_begin(index); key < view.key_end(index); ++key) {
         const float* stored = stored_token(view, shape, index, key);
-        scores.push_back(op.scale * dot(query, stored + key_head * shape.key_size));
+        const double score = op.scale * dot(query, stored + key_head * shape.key_size);
+        scores.push_back(op.cap > 0 ? op.cap * std::tanh(score / op.cap) : score);
         values.push_back(stored + shape.key_heads * shape.key_size + key_head * shape.value_size);
       }
+      if (op.sinks) scores.push_back(sinks[head]);
       const std::vector<double> shares = softmax(std::move(scores));
       for (size_t column = 0; column < shape.value_size; ++column) {
         double sum = 0;
-        for (size_t key = 0; key < shares.size(); ++key) sum += shares[key] * values[key][column];
+        for (size_t key = 0; key < values.size(); ++key) sum += shares[key] * values[key][column];
         row(op.output, index)[head * shape.value_size + column] = static_cast<float>(sum);
       }
     }
@@ -218,24 +278,31 @@ void Interpreter::operator()(const Attention& op) const {
 }
 
 void Interpreter::operator()(const Route& op) const {
+  const Floats bias = floats_of(op.bias);
   for (size_t index = 0; index < count(op.logits); ++index) {
-    const std::span<const float> logits = row(op.logits, index);
-    const std::vector<double> shares = softmax({logits.begin(), logits.end()});
-    std::vector<int32_t> remaining(logits.size());
-    std::iota(remaining.begin(), remaining.end(), 0);
-    double total = 0;
-    for (int32_t& choice : row<int32_t>(op.choices, index)) {
-      choice = *std::ranges::max_element(remaining, {}, [&](int32_t expert) { return logits[expert]; });
-      std::erase(remaining, choice);
-      total += shares[choice];
+    std::vector<double> merits(row(op.logits, index).begin(), row(op.logits, index).end());
+    std::vector<double> scores = softmax(merits);
+    for (size_t expert = 0; op.scores == RouteScores::sigmoid && expert < merits.size(); ++expert) {
+      scores[expert] = activate(Activation::sigmoid, merits[expert]);
+      merits[expert] = scores[expert] + or_zero(bias, expert);
     }
-    std::ranges::transform(row<int32_t>(op.choices, index), row(op.shares, index).begin(), [&](int32_t choice) {
-      return static_cast<float>(shares[choice] / (op.normalize ? total : 1));
-    });
+    const std::vector<size_t> chosen = choose_best(merits, experts_of_best_groups(op, merits), op.count);
+    double total = 1e-20;
+    for (const size_t expert : chosen) total += scores[expert];
+    for (size_t rank = 0; rank < op.count; ++rank) {
+      row<int32_t>(op.choices, index)[rank] = static_cast<int32_t>(chosen[rank]);
+      row(op.shares, index)[rank] = static_cast<float>(op.scale * scores[chosen[rank]] / (op.normalize ? total : 1));
+    }
   }
 }
 
 void Interpreter::operator()(const Experts& op) const {
+  const Floats gate_bias = floats_of(op.gate_bias);
+  const Floats up_bias = floats_of(op.up_bias);
+  const Floats down_bias = floats_of(op.down_bias);
+  const auto project = [](std::span<const float> input, const Weight& weight, const Floats& bias, size_t line) {
+    return dot(input, weight_row(weight, line).data()) + or_zero(bias, line);
+  };
   Floats hidden(op.down->columns());
   for (size_t index = 0; index < count(op.input); ++index) {
     const std::span<const float> input = row(op.input, index);
@@ -245,12 +312,13 @@ void Interpreter::operator()(const Experts& op) const {
     for (size_t choice = 0; choice < op.choices.width; ++choice) {
       const auto expert = static_cast<size_t>(row<int32_t>(op.choices, index)[choice]);
       for (size_t column = 0; column < hidden.size(); ++column) {
-        const double gate = dot(input, weight_row(op.gate, expert * hidden.size() + column).data());
-        const double up = dot(input, weight_row(op.up, expert * hidden.size() + column).data());
-        hidden[column] = static_cast<float>(activate(op.activation, gate) * up);
+        const size_t line = expert * hidden.size() + column;
+        const double up = project(input, op.up, up_bias, line);
+        hidden[column] = static_cast<float>(op.gate ? gated(op.activation, project(input, op.gate, gate_bias, line), up)
+                                                    : activate(op.activation, up));
       }
       for (size_t column = 0; column < output.size(); ++column) {
-        const double down = dot(hidden, weight_row(op.down, expert * output.size() + column).data());
+        const double down = project(hidden, op.down, down_bias, expert * output.size() + column);
         output[column] += static_cast<float>(row(op.shares, index)[choice] * down);
       }
     }
@@ -288,13 +356,47 @@ void Interpreter::operator()(const SelectiveScan& op) const {
       const size_t head = column / (width / heads);
       const float* b = &input[width + head / (heads / op.groups) * op.state_size];
       const float* c = b + op.groups * op.state_size;
-      const double raw_step = row(op.steps, index)[head] + step_bias[head];
-      const double step = std::max(raw_step, 0.0) + std::log1p(std::exp(-std::abs(raw_step)));
+      const double step = softplus(row(op.steps, index)[head] + step_bias[head]);
       const std::span<float> state = states.subspan(column * op.state_size, op.state_size);
       for (size_t cell = 0; cell < state.size(); ++cell) {
         state[cell] = static_cast<float>(state[cell] * std::exp(step * decay[head]) + step * input[column] * b[cell]);
       }
       row(op.output, index)[column] = static_cast<float>(dot(state, c) + skip[head] * input[column]);
+    }
+  }
+}
+
+void Interpreter::operator()(const DeltaRule& op) const {
+  const Floats step_bias = floats_of(op.step_bias);
+  const Floats decay = floats_of(op.decay);
+  const size_t heads = op.steps.width;
+  const size_t keys_width = op.key_heads * op.key_size;
+  const auto unit = [](std::span<const float> head) { return 1 / std::sqrt(dot(head, head.data()) + delta_epsilon); };
+  for (size_t index = 0; index < count(op.input); ++index) {
+    const std::span<const float> input = row(op.input, index);
+    const std::span<float> states = fixed_state(op.stream, bindings_, index);
+    for (size_t column = 0; column < op.output.width; ++column) {
+      const size_t head = column / (op.output.width / heads);
+      const size_t key_head = op.is_tiled ? head % op.key_heads : head / (heads / op.key_heads);
+      const auto query = input.subspan(key_head * op.key_size, op.key_size);
+      const auto key = input.subspan(keys_width + key_head * op.key_size, op.key_size);
+      const std::span<float> state = states.subspan(column * op.key_size, op.key_size);
+      const double kept = std::exp(softplus(row(op.steps, index)[head] + step_bias[head]) * decay[head]);
+      const double recalled = kept * unit(key) * dot(key, state.data());
+      const double change = row(op.rates, index)[head] * (input[2 * keys_width + column] - recalled) * unit(key);
+      for (size_t cell = 0; cell < state.size(); ++cell)
+        state[cell] = static_cast<float>(state[cell] * kept + key[cell] * change);
+      row(op.output, index)[column] = static_cast<float>(dot(query, state.data()) * unit(query) / std::sqrt(op.key_size));
+    }
+  }
+}
+
+void Interpreter::operator()(const SelectColumns& op) const {
+  for (size_t index = 0; index < count(op.output); ++index) {
+    auto next = row(op.output, index).begin();
+    for (size_t group = 0; group < op.groups; ++group) {
+      for (const auto& [input, first, width] : op.parts)
+        next = std::ranges::copy(row(input, index).subspan(group * (input.width / op.groups) + first, width), next).out;
     }
   }
 }
@@ -308,7 +410,7 @@ void Interpreter::operator()(const SelectRows& op) const {
 
 void Interpreter::operator()(const Activate& op) const {
   std::ranges::transform(all(op.input), all(op.output).begin(),
-                         [&](float x) { return static_cast<float>(activate(op.activation, x)); });
+                         [&](float x) { return static_cast<float>(op.scale * activate(op.activation, x)); });
 }
 
 void Interpreter::operator()(const SoftCap& op) const {
@@ -317,9 +419,11 @@ void Interpreter::operator()(const SoftCap& op) const {
 }
 
 void Interpreter::operator()(const Combine& op) const {
-  std::ranges::transform(all(op.left), all(op.right), all(op.output).begin(), [&](float left, float right) {
-    return op.arithmetic == Arithmetic::add ? left + right : left * right;
-  });
+  for (size_t index = 0; index < all(op.left).size(); ++index) {
+    const float left = all(op.left)[index];
+    const float right = all(op.right)[index / (op.left.width / op.right.width)];
+    all(op.output)[index] = op.arithmetic == Arithmetic::add ? left + right : left * right;
+  }
 }
 
 void Interpreter::operator()(const Largest& op) const {

@@ -16,6 +16,7 @@ class Interpreter {
   void operator()(const Norm& op) const;
   void operator()(const Linear& op) const;
   void operator()(const GatedLinear& op) const;
+  void operator()(const HeadLinear& op) const;
   void operator()(const RopeAngles& op) const;
   void operator()(const StoreKeys& op) const;
   void operator()(const Attention& op) const;
@@ -23,6 +24,8 @@ class Interpreter {
   void operator()(const Experts& op) const;
   void operator()(const CausalConvolution& op) const;
   void operator()(const SelectiveScan& op) const;
+  void operator()(const DeltaRule& op) const;
+  void operator()(const SelectColumns& op) const;
   void operator()(const SelectRows& op) const;
   void operator()(const Activate& op) const;
   void operator()(const SoftCap& op) const;

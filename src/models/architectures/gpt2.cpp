@@ -12,7 +12,7 @@ void record(const Scope& model) {
   for (const Scope& block : model.blocks()) {
     hidden = attention(block, layer_norm(block, "attn_norm", hidden), {.residual = hidden});
     hidden = feed_forward(block, layer_norm(block, "ffn_norm", hidden),
-                          {.activation = Activation::gelu_tanh, .residual = hidden});
+                          {.activation = Activation::gelu_tanh, .gate = Gate::none, .residual = hidden});
   }
   output_logits(model, layer_norm(model, "output_norm", hidden));
 }

@@ -7,7 +7,7 @@
 namespace puna::architectures {
 namespace {
 
-void record(const Scope& model) { plain_decoder(model, {.head_norms = true}); }
+void record(const Scope& model) { plain_decoder(model, {.head_norms = HeadNorms::each}); }
 
 void import_folder(Import& folder) {
   folder.assume(R"({"head_dim": 128})");

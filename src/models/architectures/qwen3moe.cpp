@@ -2,28 +2,23 @@
 
 #include "layers/layers.h"
 #include "models/architecture.h"
+#include "models/import_experts.h"
 #include "models/import_parts.h"
 
 namespace puna::architectures {
 namespace {
 
-void record(const Scope& model) { plain_decoder(model, {.head_norms = true, .experts = true}); }
+void record(const Scope& model) { plain_decoder(model, {.head_norms = HeadNorms::each}); }
 
 void import_folder(Import& folder) {
-  const Settings& config = folder.config();
   folder.assume(R"({"intermediate_size": 6144, "num_key_value_heads": 4, "num_experts": 128,
-                    "num_experts_per_tok": 8, "moe_intermediate_size": 768})");
+                    "num_experts_per_tok": 8, "moe_intermediate_size": 768, "norm_topk_prob": false})");
   import_qwen(folder, 0);
-  import_experts(folder,
-                 config.count("num_local_experts", {.fallback = config.count("num_experts"), .most = most_experts}));
-  folder.copy_counts(
-      {{"num_experts_per_tok", "expert_used_count"}, {"moe_intermediate_size", "expert_feed_forward_length"}});
-  folder.set("expert_weights_norm", config.get("norm_topk_prob", false));
+  import_experts(folder);
 }
 
 }  // namespace
 
-extern const Architecture qwen3moe{
-    .name = "qwen3moe", .model_types = {"qwen3_moe"}, .import_folder = import_folder, .record = record};
+extern const Architecture qwen3moe{.name = "qwen3moe", .model_types = {"qwen3_moe"}, .import_folder = import_folder, .record = record};
 
 }  // namespace puna::architectures

@@ -19,9 +19,11 @@ struct KeyRange {
 };
 
 /// Turns a query's scores into shares that are not yet divided by their total.
-void soften(const SpanQuery& query, KeyRange keys, float scale, Scores& scores) {
+void soften(const SpanQuery& query, KeyRange keys, float scale, float cap, Scores& scores) {
   const size_t first = keys.panels_begin();
   const size_t end = keys.panels_end();
+  for (size_t key = first; cap > 0 && key < end; key += lanes)
+    store(scores + key, soft_capped(load(scores + key), cap / scale));
   for (size_t key = first; key < query.begin; ++key) scores[key] = -__builtin_inff();
   for (size_t key = query.end; key < end; ++key) scores[key] = -__builtin_inff();
   Floats highests[panel_vectors] = {broadcast(-__builtin_inff()), broadcast(-__builtin_inff())};
@@ -140,7 +142,7 @@ void attend(const Span& span, const SpanQuery* queries, size_t count) {
   with_elements(span.layout.keys.type, [&]<typename Elements> {
     with_rows<float_tile_rows>(count, [&]<size_t rows> { score_keys<Elements, rows>(span, queries, keys, scores); });
   });
-  for (size_t row = 0; row < count; ++row) soften(queries[row], keys, span.scale, scores[row]);
+  for (size_t row = 0; row < count; ++row) soften(queries[row], keys, span.scale, span.cap, scores[row]);
   with_elements(span.layout.values.type, [&]<typename Elements> {
     with_rows<float_tile_rows>(count, [&]<size_t rows> { mix_values<Elements, rows>(span, queries, keys, scores); });
   });

@@ -38,6 +38,13 @@ PUNA_INLINE Floats activated(Activation activation, Floats x) {
     case Activation::gelu_tanh:
       // (1 + tanh(u)) / 2 is the sigmoid of 2u.
       return times_sigmoid(x, x * multiply_add(x * x, broadcast(0.0713548163F), broadcast(1.59576912F)));
+    case Activation::sigmoid:
+      return times_sigmoid(broadcast(1.0F), x);
+    case Activation::squared_relu:
+      return x < 0.0F ? Floats{} : x * x;
+    case Activation::bounded_gate:
+      x = lesser(x, broadcast(gate_bound));
+      return times_sigmoid(x, gate_steepness * x);
   }
   return x;
 }
@@ -48,10 +55,15 @@ void finish(const Finish& work) {
       const size_t available = work.columns - first;
       Floats values = load(work.sums + row * panel_rows + first) * work.multiplier;
       if (work.bias != nullptr) values += load_some(work.bias + first, available);
-      values =
-          work.gates == nullptr
-              ? activated(work.activation, values)
-              : activated(work.activation, load(work.gates + row * panel_rows + first) * work.gate_multiplier) * values;
+      if (work.gates == nullptr) {
+        values = activated(work.activation, values);
+      } else {
+        Floats gates = load(work.gates + row * panel_rows + first) * work.gate_multiplier;
+        if (work.gate_bias != nullptr) gates += load_some(work.gate_bias + first, available);
+        if (work.activation == Activation::bounded_gate)
+          values = greater(lesser(values, broadcast(gate_bound)), broadcast(-gate_bound)) + 1.0F;
+        values *= activated(work.activation, gates);
+      }
       if (work.residual != nullptr) values += load_some(work.residual + row * work.stride + first, available);
       store_some(work.output + row * work.stride + first, values, available);
     }
@@ -99,17 +111,21 @@ void rotate(RopePairs kind, const float* angles, size_t pairs, float* head) {
   }
 }
 
-void activate(Activation activation, const float* input, float* output, size_t count) {
-  transform(output, count, [=](Floats x) { return activated(activation, x); }, input);
+void activate(Activation activation, float scale, const float* input, float* output, size_t count) {
+  transform(output, count, [=](Floats x) { return scale * activated(activation, x); }, input);
 }
 
 void soft_cap(float cap, const float* input, float* output, size_t count) {
-  transform(output, count, [=](Floats x) { return cap - 2 * cap / (exponential(x * (2 / cap)) + 1.0F); }, input);
+  transform(output, count, [=](Floats x) { return soft_capped(x, cap); }, input);
 }
 
 void combine(Arithmetic arithmetic, const float* left, const float* right, float* output, size_t count) {
   transform(
       output, count, [=](Floats x, Floats y) { return arithmetic == Arithmetic::add ? x + y : x * y; }, left, right);
+}
+
+void combine_with_one(Arithmetic arithmetic, const float* left, float right, float* output, size_t count) {
+  transform(output, count, [=](Floats x) { return arithmetic == Arithmetic::add ? x + right : x * right; }, left);
 }
 
 void add_products(const float* left, const float* right, float* sums, size_t count) {
@@ -120,30 +136,19 @@ void add_scaled(const float* values, float scale, float* sums, size_t count) {
   transform(sums, count, [=](Floats x, Floats sum) { return multiply_add(x, broadcast(scale), sum); }, values, sums);
 }
 
-void scan(const ScanStep& step, float* state, float* output) {
-  for (size_t first = 0; first < step.head_size; first += lanes) {
-    const size_t available = step.head_size - first;
-    const Floats x = load_some(step.x + first, available);
-    const Floats input = x * step.step;
-    // Two sums take turns, so that neither waits for its last addition.
-    Floats sum = x * step.skip;
-    Floats other_sum{};
-    for (size_t cell = 0; cell < step.state_size; ++cell) {
-      float* cells = state + cell * step.head_size + first;
-      const Floats next = multiply_add(load_some(cells, available), broadcast(step.decay), input * step.b[cell]);
-      store_some(cells, next, available);
-      const Floats added = multiply_add(next, broadcast(step.c[cell]), sum);
-      sum = other_sum;
-      other_sum = added;
-    }
-    store_some(output + first, sum + other_sum, available);
+float sum_squares(const float* values, size_t count) {
+  Floats squares{};
+  for (size_t first = 0; first < count; first += lanes) {
+    const Floats some = load_some(values + first, count - first);
+    squares = multiply_add(some, some, squares);
   }
+  return sum_of(squares);
 }
 
 }  // namespace
 
 void add_row_kernels(Kernels& table) {
-  table.rows = {finish, normalize, rotate, activate, soft_cap, combine, add_products, add_scaled, scan};
+  table.rows = {finish, normalize, rotate, activate, soft_cap, combine, combine_with_one, add_products, add_scaled, sum_squares};
 }
 
 }  // namespace puna::cpu::PUNA_ISA

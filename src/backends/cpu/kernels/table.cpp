@@ -28,6 +28,7 @@ void fill_table(Kernels& table) {
   add_super_block_kernels(table);
   add_float_kernels(table);
   add_row_kernels(table);
+  add_recurrent_kernels(table);
   add_attention_kernels(table);
 }
 

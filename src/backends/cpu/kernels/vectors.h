@@ -23,6 +23,7 @@ void add_small_block_kernels(Kernels& table);
 void add_super_block_kernels(Kernels& table);
 void add_float_kernels(Kernels& table);
 void add_row_kernels(Kernels& table);
+void add_recurrent_kernels(Kernels& table);
 void add_attention_kernels(Kernels& table);
 
 extern const InputFormat float_input, brain_float_input, block_input, super_block_input;
@@ -132,6 +133,8 @@ PUNA_INLINE Floats exponential_of_small(Floats x) {
 
 /// The same, and finite above 88.
 PUNA_INLINE Floats exponential(Floats x) { return exponential_of_small(lesser(x, broadcast(88.0F))); }
+
+PUNA_INLINE Floats soft_capped(Floats x, float cap) { return cap - 2 * cap / (exponential(x * (2 / cap)) + 1.0F); }
 
 /// Fetches the bytes that a kernel will need after its own, at the pace at which it reads those.
 class Prefetcher {

@@ -40,12 +40,13 @@ struct Matrix {
   int format;
 };
 
-/// output = residual + activation(sum + bias), or with a gate, activation(gate) * sum
+/// output = residual + activation(sum + bias), or with a gate, activation(gate + gate_bias) * (sum + bias)
 struct Ending {
-  const float* bias;
+  const float* bias;  // with a row for each expert
   const float* residual;
   float* output;
   Activation activation;
+  const float* gate_bias;
 };
 
 struct Target {
@@ -113,6 +114,15 @@ struct FinishArguments {
   int width;
   size_t count;
   Ending ending;
+  const int32_t* choices;  // the expert of each row
+};
+
+/// Counts from 0 to below `period`, again and again.
+struct CycleArguments {
+  static constexpr const char* kernel = "cycle";
+  int32_t* output;
+  size_t count;
+  int period;
 };
 
 /// Sorts choices by expert, in one block. Tiles past the last get no rows.
@@ -196,6 +206,11 @@ struct RouteArguments {
   int experts;
   int count;
   bool normalizes;
+  RouteScores scores;
+  const float* bias;
+  int groups;  // at most one for each lane
+  int used_groups;
+  float scale;
 };
 
 struct SelectArguments {
@@ -204,6 +219,17 @@ struct SelectArguments {
   const int32_t* rows;
   float* output;
   int width;
+};
+
+/// Copies `count` floats, in runs of `width` that lie apart.
+struct CopyRunsArguments {
+  static constexpr const char* kernel = "copy_runs";
+  const float* input;
+  float* output;
+  size_t input_stride;
+  size_t output_stride;
+  size_t width;
+  size_t count;
 };
 
 /// output = outer * activation(inner * left), which is then combined with any `right`
@@ -217,6 +243,7 @@ struct MapArguments {
   Arithmetic arithmetic;
   float inner = 1;
   float outer = 1;
+  size_t right_span = 1;  // the elements that share one of `right`
 };
 
 /// As puna::Place.
@@ -279,18 +306,23 @@ struct PartialSoftmax {
 };
 
 /// A warp takes a tile of the queries that share key head y, and every `splits`th page. The kernel's variants are for
-/// heads of up to 2, 4 and 8 runs, and then the same for a cache that is not all halves.
+/// heads of up to 2, 4 and 8 runs, and then the same for a cache that is not all halves. The last variant takes a cap, and
+/// larger heads too: block z then has a slice of the values.
 struct AttendArguments {
   static constexpr const char* kernel = "attend";
   static constexpr int most_tile_rows = 16;
   static constexpr int most_splits = warp_lanes;
-  static constexpr int most_runs = 8;
+  static constexpr int slice_runs = 8;
+  static constexpr int most_runs = 20;
+  static constexpr int general_variant = 6;
   static constexpr int most_warps = 4;
   /// Shared memory, for each thread and each run of the variant.
   static constexpr int run_bytes = 32;
   PagedCache cache;
   const float* queries;
   float scale;
+  float cap;
+  const float* sinks;
   int group;  // heads to a key head
   int tile_rows;
   int splits;
@@ -321,10 +353,12 @@ struct ConvolveArguments {
   Activation activation;
 };
 
+/// The cells of a column that a warp keeps in its registers.
+inline constexpr int most_state_size = 256;
+
 /// A warp takes a column of sequence y.
 struct ScanArguments {
   static constexpr const char* kernel = "scan";
-  static constexpr int most_state_size = 256;
   StreamBlocks blocks;
   const float* input;
   const float* steps;
@@ -336,6 +370,23 @@ struct ScanArguments {
   int heads;
   int groups;
   int state_size;
+};
+
+/// A warp takes a column of sequence y.
+struct DeltaArguments {
+  static constexpr const char* kernel = "delta";
+  StreamBlocks blocks;
+  const float* input;
+  const float* steps;
+  const float* rates;
+  const float* step_bias;
+  const float* decay;
+  float* output;
+  int width;
+  int heads;
+  int key_heads;
+  int key_size;
+  bool is_tiled;
 };
 
 /// Block x finds the `count` largest of row x, in the order of their columns. Of equal ones it takes the first.

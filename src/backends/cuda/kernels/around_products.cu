@@ -28,8 +28,15 @@ PUNA_KERNEL(finish, FinishArguments, 256, 1) {
     sum += arguments.sums[times(split, arguments.count) + index];
     gate += or_zero(arguments.gates, times(split, arguments.count) + index);
   }
-  end_product(arguments.ending, index, static_cast<int>(index % arguments.width), sum, arguments.gates != nullptr,
+  const int expert = arguments.choices != nullptr ? arguments.choices[index / arguments.width] : 0;
+  end_product(arguments.ending, index, times(expert, arguments.width) + index % arguments.width, sum, arguments.gates != nullptr,
               gate);
+}
+
+PUNA_KERNEL(cycle, CycleArguments, 256, 1) {
+  take_turn();
+  const size_t index = element_index();
+  if (index < arguments.count) arguments.output[index] = static_cast<int32_t>(index % arguments.period);
 }
 
 /// The order within an expert varies from run to run, but no row's product depends on its place in a tile.

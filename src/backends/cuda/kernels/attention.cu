@@ -5,6 +5,8 @@ namespace puna::cuda {
 namespace {
 
 constexpr uint32_t no_sequence = ~0U;
+/// Scores are kept in powers of two.
+constexpr float log2_of_e = 1.44269504F;
 
 /// One of a lane's two rows of a tile: a head of a token.
 struct Query {
@@ -26,7 +28,7 @@ PUNA_DEVICE Query find_query(const AttendArguments& arguments, int tile, int til
 }
 
 /// The queries of one sequence in a tile. Another sequence's rows must not share the sums, since zero times NaN is NaN.
-template <int runs, bool is_all_halves>
+template <int runs, bool is_all_halves, bool is_general>
 class Pass {
  public:
   PUNA_DEVICE Pass(const AttendArguments& arguments, const Query (&queries)[2], uint32_t sequence)
@@ -34,7 +36,7 @@ class Pass {
     PUNA_UNROLL
     for (int half = 0; half < 2; ++half) own_[half] = queries[half].sequence == sequence ? queries[half] : Query{};
     const int size = arguments.cache.keys.size;
-    const float scale = arguments.scale * 1.44269504F;
+    const float scale = arguments.scale * log2_of_e;
     const auto halves = [&](const Query& query, int column) {
       const float* row = arguments.queries + times(query.row, size);
       const auto element = [&](int index) {
@@ -43,7 +45,7 @@ class Pass {
       return to_halves(element(column), element(column + 1));
     };
     PUNA_UNROLL_BY(4)
-    for (int step = 0; step < 2 * runs; ++step) {
+    for (int step = 0; step < 2 * key_runs(); ++step) {
       const int column = step / 2 * run_columns + 8 * quad_lane() + step % 2 * 4;
       store(query_tile(step), Words<4>{{halves(own_[0], column), halves(own_[1], column), halves(own_[0], column + 2),
                                         halves(own_[1], column + 2)}});
@@ -51,6 +53,11 @@ class Pass {
   }
 
   PUNA_DEVICE void run(int split) {
+    PUNA_UNROLL
+    for (int half = 0; half < 2 && split == 0 && arguments_.sinks != nullptr; ++half) {
+      highest_[half] = arguments_.sinks[own_[half].row % (arguments_.group * arguments_.cache.key_heads)] * log2_of_e;
+      totals_[half] = quad_lane() == 0 ? 1 : 0;
+    }
     const auto begin_of = [&](const Query& query) { return query.end == 0 ? ~0U : static_cast<uint32_t>(query.begin); };
     const auto begin = static_cast<int>(warp_least(lesser(begin_of(own_[0]), begin_of(own_[1]))));
     const auto end = static_cast<int>(warp_most(greater(own_[0].end, own_[1].end)));
@@ -67,6 +74,9 @@ class Pass {
   }
 
  private:
+  PUNA_DEVICE int key_runs() const { return is_general ? arguments_.cache.keys.runs : runs; }
+  PUNA_DEVICE static int first_value_run() { return is_general ? block_z() * runs : 0; }
+
   /// Each lane keeps its own part of the queries in shared memory, to leave the registers to the sums.
   PUNA_DEVICE static std::byte* query_tile(int step) {
     return shared_memory() + (step * block_threads() + thread_index()) * sizeof(Words<4>);
@@ -77,7 +87,7 @@ class Pass {
     float scores[4][4] = {};
     // A smaller head repeats its last run, against zeros. A branch would keep the loads from going out together.
     PUNA_UNROLL_BY(is_all_halves && runs <= 4 ? runs : 2)
-    for (int run = 0; run < runs; ++run) {
+    for (int run = 0; run < key_runs(); ++run) {
       const auto first = load<Words<4>>(query_tile(2 * run));
       const auto second = load<Words<4>>(query_tile(2 * run + 1));
       PUNA_UNROLL
@@ -94,6 +104,8 @@ class Pass {
       for (int index = 0; index < 8; ++index) {
         const int key = first_key + index / 2 * 8 + 2 * quad_lane() + index % 2;
         float& score = scores[index / 2][2 * half + index % 2];
+        if (const float cap = arguments_.cap * log2_of_e; is_general && cap > 0)
+          score = cap - 2 * cap / (expf(2 * score / cap) + 1);
         score = key >= own_[half].begin && key < own_[half].end ? score : float_of(negative_infinity);
         highest = fmaxf(highest, score);
       }
@@ -127,7 +139,7 @@ class Pass {
       // The sums of the largest heads leave registers for only a few loads at a time.
       if (is_all_halves && runs > 4 && index % 8 == 0 && index >= 4 * values.runs) break;
       const Words<4> line =
-          load_line<false, is_all_halves>(values, head, lesser(index / 4, values.runs - 1), index % 4);
+          load_line<false, is_all_halves>(values, head, lesser(first_value_run() + index / 4, values.runs - 1), index % 4);
       multiply_tiles(sums_[index], shares[0], line.at[0] & masks[0], line.at[1] & masks[1]);
       multiply_tiles(sums_[index], shares[1], line.at[2] & masks[2], line.at[3] & masks[3]);
     }
@@ -139,11 +151,11 @@ class Pass {
     const int size = arguments_.cache.values.size;
     const size_t row = times(own_[half].row, arguments_.splits) + split;
     const bool is_partial = arguments_.partials != nullptr;
-    if (is_partial && quad_lane() == 0) arguments_.partials[row] = {highest_[half], total};
+    if (is_partial && quad_lane() == 0 && first_value_run() == 0) arguments_.partials[row] = {highest_[half], total};
     const float scale = is_partial ? 1 : 1 / total;
     PUNA_UNROLL
     for (int index = 0; index < 8 * runs; ++index) {
-      const int column = index / 2 * 8 + 2 * quad_lane() + index % 2;
+      const int column = first_value_run() * run_columns + index / 2 * 8 + 2 * quad_lane() + index % 2;
       if (column < size) arguments_.output[row * size + column] = sums_[index / 2][2 * half + index % 2] * scale;
     }
   }
@@ -157,7 +169,7 @@ class Pass {
   float totals_[2] = {};
 };
 
-template <int runs, bool is_all_halves>
+template <int runs, bool is_all_halves, bool is_general>
 PUNA_DEVICE void attend(const AttendArguments& arguments) {
   take_turn();
   const int warp = block_x() * block_warps() + warp_index();
@@ -167,7 +179,7 @@ PUNA_DEVICE void attend(const AttendArguments& arguments) {
     const auto waiting = [&](const Query& query) { return query.sequence >= next ? query.sequence : no_sequence; };
     const uint32_t sequence = warp_least(lesser(waiting(queries[0]), waiting(queries[1])));
     if (sequence == no_sequence) return;
-    Pass<runs, is_all_halves>(arguments, queries, sequence).run(warp % arguments.splits);
+    Pass<runs, is_all_halves, is_general>(arguments, queries, sequence).run(warp % arguments.splits);
     next = sequence + 1;
   }
 }
@@ -176,7 +188,7 @@ PUNA_DEVICE void attend(const AttendArguments& arguments) {
 
 #define PUNA_ATTEND(variant)                                                                   \
   PUNA_KERNEL(attend_##variant, AttendArguments, AttendArguments::most_warps* warp_lanes, 2) { \
-    attend<(2 << (variant) % 3), ((variant) < 3)>(arguments);                                  \
+    attend<(2 << (variant) % 3), ((variant) < 3), false>(arguments);                                  \
   }
 PUNA_ATTEND(0)
 PUNA_ATTEND(1)
@@ -184,8 +196,11 @@ PUNA_ATTEND(2)
 PUNA_ATTEND(3)
 PUNA_ATTEND(4)
 PUNA_ATTEND(5)
+PUNA_KERNEL(attend_6, AttendArguments, AttendArguments::most_warps* warp_lanes, 2) {
+  attend<AttendArguments::slice_runs, false, true>(arguments);
+}
 
-PUNA_KERNEL(merge, MergeArguments, 256, 1) {
+PUNA_KERNEL(merge, MergeArguments, AttendArguments::most_runs* warp_lanes, 1) {
   take_turn();
   const size_t first = times(block_x(), arguments.splits);
   const PartialSoftmax own =

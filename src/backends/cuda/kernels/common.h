@@ -104,12 +104,22 @@ PUNA_DEVICE float activate(Activation activation, float x) {
       return x / 2 * (1 + erff(x * 0.70710678F));
     case Activation::gelu_tanh:
       return x / 2 * (1 + tanhf(0.79788456F * (x + 0.044715F * x * x * x)));
+    case Activation::sigmoid:
+      return 1 / (1 + expf(-x));
+    case Activation::squared_relu:
+      return x < 0 ? 0 : x * x;
+    case Activation::bounded_gate:
+      x = lesser(x, gate_bound);
+      return x / (1 + expf(-gate_steepness * x));
   }
   return x;
 }
 
-PUNA_DEVICE void end_product(const Ending& ending, size_t index, int column, float sum, bool is_gated, float gate) {
-  const float activated = activate(ending.activation, is_gated ? gate : sum + or_zero(ending.bias, column));
+/// `line` is the row of the matrix, counted through its experts.
+PUNA_DEVICE void end_product(const Ending& ending, size_t index, size_t line, float sum, bool is_gated, float gate) {
+  sum += or_zero(ending.bias, line);
+  const float activated = activate(ending.activation, is_gated ? gate + or_zero(ending.gate_bias, line) : sum);
+  if (ending.activation == Activation::bounded_gate) sum = greater(lesser(sum, gate_bound), -gate_bound) + 1;
   ending.output[index] = is_gated ? activated * sum : or_zero(ending.residual, index) + activated;
 }
 

@@ -18,6 +18,34 @@ PUNA_DEVICE int first_row(const StreamBlocks& blocks, int sequence) {
   return low;
 }
 
+PUNA_DEVICE float softplus(float x) { return fmaxf(x, 0) + log1pf(expf(-fabsf(x))); }
+
+/// A column of a state, spread over the registers of a warp.
+class Cells {
+ public:
+  PUNA_DEVICE Cells(const StreamBlocks& blocks, int first_row, int column, int size)
+      : state_(reinterpret_cast<float*>(find_block(blocks, block_y(), 0)) + times(column, size)), size_(size) {
+    const bool is_fresh = blocks.places[first_row].index == 0;
+    for_each([&](float& value, int cell) { value = is_fresh ? 0 : state_[cell]; });
+  }
+
+  template <typename Visit>
+  PUNA_DEVICE void for_each(const Visit& visit) {
+    PUNA_UNROLL
+    for (int index = 0; index < most_state_size / warp_lanes; ++index) {
+      if (const int cell = index * warp_lanes + lane_index(); cell < size_) visit(values_[index], cell);
+    }
+  }
+  PUNA_DEVICE void keep() {
+    for_each([&](float& value, int cell) { state_[cell] = value; });
+  }
+
+ private:
+  float* state_;
+  int size_;
+  float values_[most_state_size / warp_lanes];
+};
+
 }  // namespace
 
 PUNA_KERNEL(convolve, ConvolveArguments, 128, 1) {
@@ -45,7 +73,6 @@ PUNA_KERNEL(convolve, ConvolveArguments, 128, 1) {
 
 PUNA_KERNEL(scan, ScanArguments, 128, 1) {
   take_turn();
-  constexpr int most_cells = ScanArguments::most_state_size / warp_lanes;
   const int column = block_x() * block_warps() + warp_index();
   const int first = first_row(arguments.blocks, block_y());
   const int end = first_row(arguments.blocks, block_y() + 1);
@@ -54,30 +81,59 @@ PUNA_KERNEL(scan, ScanArguments, 128, 1) {
   const int head = column / (arguments.width / arguments.heads);
   const int b_offset = arguments.width + head / (arguments.heads / arguments.groups) * size;
   const int c_offset = b_offset + arguments.groups * size;
-  const bool is_fresh = arguments.blocks.places[first].index == 0;
-  float* state = reinterpret_cast<float*>(find_block(arguments.blocks, block_y(), 0)) + times(column, size);
-  float cells[most_cells];
-  const auto for_each_cell = [&](const auto& visit) {
-    PUNA_UNROLL
-    for (int index = 0; index < most_cells; ++index) {
-      if (const int cell = index * warp_lanes + lane_index(); cell < size) visit(cells[index], cell);
-    }
-  };
-  for_each_cell([&](float& value, int cell) { value = is_fresh ? 0 : state[cell]; });
+  Cells cells(arguments.blocks, first, column, size);
   for (int row = first; row < end; ++row) {
     const float* input = arguments.input + times(row, arguments.width + 2 * arguments.groups * size);
-    const float raw_step = arguments.steps[times(row, arguments.heads) + head] + arguments.step_bias[head];
-    const float step = fmaxf(raw_step, 0) + log1pf(expf(-fabsf(raw_step)));
+    const float step = softplus(arguments.steps[times(row, arguments.heads) + head] + arguments.step_bias[head]);
     const float decay = expf(step * arguments.decay[head]);
     float sum = 0;
-    for_each_cell([&](float& value, int cell) {
+    cells.for_each([&](float& value, int cell) {
       value = value * decay + step * input[column] * input[b_offset + cell];
       sum += value * input[c_offset + cell];
     });
     sum = warp_sum(sum) + arguments.skip[head] * input[column];
     if (lane_index() == 0) arguments.output[times(row, arguments.width) + column] = sum;
   }
-  for_each_cell([&](float& value, int cell) { state[cell] = value; });
+  cells.keep();
+}
+
+PUNA_KERNEL(delta, DeltaArguments, 128, 1) {
+  take_turn();
+  const int column = block_x() * block_warps() + warp_index();
+  const int first = first_row(arguments.blocks, block_y());
+  const int end = first_row(arguments.blocks, block_y() + 1);
+  if (first == end || column >= arguments.width) return;
+  const int size = arguments.key_size;
+  const int keys_width = arguments.key_heads * size;
+  const int head = column / (arguments.width / arguments.heads);
+  const int key_head = arguments.is_tiled ? head % arguments.key_heads : head / (arguments.heads / arguments.key_heads);
+  Cells cells(arguments.blocks, first, column, size);
+  for (int row = first; row < end; ++row) {
+    const float* input = arguments.input + times(row, arguments.width + 2 * keys_width);
+    const float* query = input + key_head * size;
+    const float* key = query + keys_width;
+    float query_squares = 0;
+    float key_squares = 0;
+    float recalled = 0;
+    cells.for_each([&](float& value, int cell) {
+      query_squares += query[cell] * query[cell];
+      key_squares += key[cell] * key[cell];
+      recalled += value * key[cell];
+    });
+    const size_t own = times(row, arguments.heads) + head;
+    const float kept = expf(softplus(arguments.steps[own] + arguments.step_bias[head]) * arguments.decay[head]);
+    const float key_scale = 1 / sqrtf(warp_sum(key_squares) + delta_epsilon);
+    const float change =
+        (input[2 * keys_width + column] - warp_sum(recalled) * kept * key_scale) * arguments.rates[own] * key_scale;
+    float sum = 0;
+    cells.for_each([&](float& value, int cell) {
+      value = value * kept + key[cell] * change;
+      sum += value * query[cell];
+    });
+    sum = warp_sum(sum) / sqrtf((warp_sum(query_squares) + delta_epsilon) * static_cast<float>(size));
+    if (lane_index() == 0) arguments.output[times(row, arguments.width) + column] = sum;
+  }
+  cells.keep();
 }
 
 }  // namespace puna::cuda

@@ -35,41 +35,12 @@ PUNA_KERNEL(angles, AnglesArguments, 256, 1) {
   }
 }
 
-/// One warp takes a row. Ranks are in a total order, so even a row of NaN chooses experts that exist.
-PUNA_KERNEL(route, RouteArguments, warp_lanes, 1) {
+PUNA_KERNEL(copy_runs, CopyRunsArguments, 256, 1) {
   take_turn();
-  constexpr uint32_t none = ~0U;
-  const float* logits = arguments.logits + times(block_x(), arguments.experts);
-  const size_t first = times(block_x(), arguments.count);
-  uint32_t last_rank = 0;
-  int last = 0;
-  float highest = 0;
-  float total = 0;
-  for (int choice = 0; choice < arguments.count; ++choice) {
-    uint32_t best_rank = 0;
-    uint32_t best = none;
-    for (int expert = lane_index(); expert < arguments.experts; expert += warp_lanes) {
-      const uint32_t rank = rank_of(logits[expert]);
-      const bool is_left = choice == 0 || rank < last_rank || (rank == last_rank && expert > last);
-      if (is_left && rank > best_rank) {
-        best_rank = rank;
-        best = expert;
-      }
-    }
-    last_rank = warp_most(best_rank);
-    last = static_cast<int>(warp_least(best_rank == last_rank ? best : none));
-    if (choice == 0) highest = logits[last];
-    total += expf(logits[last] - highest);
-    if (lane_index() == choice % warp_lanes) arguments.choices[first + choice] = last;
-  }
-  if (!arguments.normalizes) {
-    total = 0;
-    for (int expert = lane_index(); expert < arguments.experts; expert += warp_lanes)
-      total += expf(logits[expert] - highest);
-    total = warp_sum(total);
-  }
-  for (int choice = lane_index(); choice < arguments.count; choice += warp_lanes)
-    arguments.shares[first + choice] = expf(logits[arguments.choices[first + choice]] - highest) / total;
+  const size_t run = element_index() / arguments.width;
+  const size_t column = element_index() % arguments.width;
+  if (element_index() < arguments.count)
+    arguments.output[run * arguments.output_stride + column] = arguments.input[run * arguments.input_stride + column];
 }
 
 PUNA_KERNEL(select_rows, SelectArguments, 1024, 1) {
@@ -84,7 +55,7 @@ PUNA_KERNEL(map_elements, MapArguments, 256, 1) {
   const size_t index = element_index();
   if (index >= arguments.count) return;
   const float left = arguments.outer * activate(arguments.activation, arguments.inner * arguments.left[index]);
-  const float right = or_zero(arguments.right, index);
+  const float right = or_zero(arguments.right, index / arguments.right_span);
   arguments.output[index] = arguments.arithmetic == Arithmetic::add ? left + right : left * right;
 }
 

@@ -1,0 +1,96 @@
+#include "layers/latent_attention.h"
+
+#include <array>
+#include <cmath>
+
+#include "formats/transforms.h"
+#include "layers/arithmetic.h"
+#include "layers/linear.h"
+#include "layers/norm.h"
+
+namespace puna {
+namespace {
+
+/// Of one head.
+struct Sizes {
+  size_t heads;
+  size_t latent;
+  size_t rotated;
+  size_t plain;  // the rest of a query
+  size_t value;
+};
+
+/// Files from before llama.cpp absorbed the matrices have the sizes under the usual keys.
+Sizes read_sizes(const Scope& block, size_t rotated) {
+  const Settings& settings = block.settings();
+  const auto size = [&](const std::string& key, size_t least) {
+    return settings.count(settings.find(key + "_mla") != nullptr ? key + "_mla" : key, {.least = least, .most = most_head_columns});
+  };
+  return {.heads = block.count("attention.head_count"),
+          .latent = settings.count("attention.kv_lora_rank", {.most = most_head_columns}),
+          .rotated = rotated,
+          .plain = size("attention.key_length", rotated + 1) - rotated,
+          .value = size("attention.value_length", 1)};
+}
+
+/// From a query to the latent space, and from that to a value.
+std::pair<Weight, Weight> load_absorbed(const Scope& block, const Sizes& sizes) {
+  const auto [heads, latent, rotated, plain, value] = sizes;
+  if (block.has("attn_k_b.weight") || !block.has("attn_kv_b.weight")) {
+    block.pass_over("attn_kv_b.");
+    return {block.weight("attn_k_b.weight", {heads, latent, plain}), block.weight("attn_v_b.weight", {heads, value, latent})};
+  }
+  const Weight both = block.weight("attn_kv_b.weight", {heads * (plain + value), latent});
+  Tensor keys = slice_each(reshape(*both, {heads, plain + value, latent}), 0, plain);
+  // Blocks of quantized weights cannot be turned on their side.
+  keys = transpose_each(keys.type->is_float() ? keys : cast(keys, types::f32));
+  Tensor values = slice_each(reshape(*both, {heads, plain + value, latent}), plain, value);
+  keys.multipliers = values.multipliers = std::vector(heads, both->multiplier(0));
+  return {std::make_shared<const Tensor>(std::move(keys)), std::make_shared<const Tensor>(std::move(values))};
+}
+
+/// YaRN's magnitude is squared into the scale, and so applies to whole heads.
+float read_scale(const Settings& settings, const Sizes& sizes) {
+  const double strength = 10 * settings.find_positive("rope.scaling.yarn_log_multiplier").value_or(0);
+  const double magnitude = yarn_magnitude(settings.find_positive("rope.scaling.factor").value_or(1), strength);
+  return static_cast<float>(magnitude * magnitude / std::sqrt(sizes.plain + sizes.rotated));
+}
+
+}  // namespace
+
+Value latent_attention(const Scope& block, Value input, const Rope& rope, Value residual) {
+  Recorder& recorder = block.recorder();
+  const Sizes sizes = read_sizes(block, rope.angles.width);
+  const auto [heads, latent, rotated, plain, value] = sizes;
+  const auto load_queries = [&](const std::string& name, size_t width) {
+    return load_fused_projections(block, name, width, std::array{sizes.plain, sizes.rotated}, sizes.heads);
+  };
+  const size_t query_rank = block.settings().count("attention.q_lora_rank", {.fallback = 0, .least = 0});
+  std::vector<Projection> first = load_fused_projections(block, "attn_kv_a_mqa", input.width, std::array{latent, rotated});
+  std::ranges::copy(query_rank > 0 ? std::vector{load_projection(block, "attn_q_a", input.width, query_rank)}
+                                   : load_queries("attn_q", input.width),
+                    std::back_inserter(first));
+  const std::vector<Value> projected = recorder.add(Linear{input, first});
+  const std::vector<Value> query_parts =
+      query_rank > 0 ? recorder.add(Linear{rms_norm(block, "attn_q_a_norm", projected[2]), load_queries("attn_q_b", query_rank)})
+                     : std::vector{projected[2], projected[3]};
+
+  const auto [to_latent, to_value] = load_absorbed(block, sizes);
+  const Value absorbed = recorder.add(HeadLinear{query_parts[0], to_latent});
+  const Value latents = rms_norm(block, "attn_kv_a_norm", projected[0]);
+  const Stream stream = recorder.stream(
+      {.key_heads = 1, .key_size = rotated + latent, .value_size = latent, .types = block.cache_types()});
+  Value queries = recorder.add(
+      StoreKeys{.queries = recorder.add(SelectColumns{{{query_parts[1], 0, rotated}, {absorbed, 0, latent}}, heads}),
+                .keys = recorder.add(SelectColumns{{{projected[1], 0, rotated}, {latents, 0, latent}}}),
+                .values = latents,
+                .angles = rope.angles,
+                .pairs = rope.pairs,
+                .stream = stream});
+  if (rope.query_scales) queries = multiply(block, queries, rope.query_scales);
+  const Value attended = block.wanted_rows(
+      recorder.add(Attention{.queries = queries, .scale = read_scale(block.settings(), sizes), .stream = stream}));
+  return project_back(block, "attn_output", recorder.add(HeadLinear{attended, to_value}), block.wanted_rows(residual));
+}
+
+}  // namespace puna
