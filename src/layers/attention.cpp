@@ -24,11 +24,13 @@ Projected project(const Scope& block, Value input, const Heads& heads, const Att
                              heads.key_count * heads.value_size};
   std::vector<Projection> parts;
   if (options.is_gated) {
-    parts = load_fused_projections(block, "attn_q", input.width, std::array{heads.key_size, heads.value_size}, heads.count);
+    parts =
+        load_fused_projections(block, "attn_q", input.width, std::array{heads.key_size, heads.value_size}, heads.count);
     parts[1].activation = Activation::sigmoid;
     std::swap(parts[0], parts[1]);
   } else if (has_keys && block.has("attn_qkv.weight")) {
-    const std::vector<Value> all = block.recorder().add(Linear{input, load_fused_projections(block, "attn_qkv", input.width, widths)});
+    const std::vector<Value> all =
+        block.recorder().add(Linear{input, load_fused_projections(block, "attn_qkv", input.width, widths)});
     return {all[0], all[1], all[2]};
   } else {
     parts = {load_projection(block, "attn_q", input.width, widths[0])};
@@ -42,7 +44,8 @@ Projected project(const Scope& block, Value input, const Heads& heads, const Att
           options.is_gated ? all[0] : Value()};
 }
 
-StoreKeys with_norms(const Scope& block, const Projected& projected, const Heads& heads, const AttentionOptions& options) {
+StoreKeys with_norms(const Scope& block, const Projected& projected, const Heads& heads,
+                     const AttentionOptions& options) {
   StoreKeys store{.queries = projected.queries, .keys = projected.keys, .values = projected.values};
   if (options.head_norms == HeadNorms::together) {
     store.queries = rms_norm(block, "attn_q_norm", store.queries);

@@ -17,9 +17,10 @@ struct AttentionOptions {
   std::optional<float> scale;  // where no setting gives one; by default 1 / sqrt(key size)
   float cap = 0;               // on the scores
   bool has_sinks = false;
-  bool is_gated = false;          // each query is followed by a gate for its head's output
+  bool is_gated = false;           // each query is followed by a gate for its head's output
   bool normalizes_values = false;  // and takes them from the keys' projection if they have none
-  /// If it is set and has a stream, the block attends to that and has no keys of its own. If empty, it gets the block's.
+  /// If it is set and has a stream, the block attends to that and has no keys of its own. If empty, it gets the
+  /// block's.
   std::optional<Stream>* shared = nullptr;
   Value residual;
 };

@@ -63,8 +63,9 @@ void output_logits(const Scope& model, Value hidden, float scale) {
   output_embeddings(model, hidden);
   if (read_pooling(model.settings()) != Pooling::none) return;
   Recorder& recorder = model.recorder();
-  Value logits = recorder.project(
-      multiply(model, hidden, scale), {.weight = head ? head : table, .bias = model.optional_weight("output.bias", {table->rows()})});
+  Value logits =
+      recorder.project(multiply(model, hidden, scale),
+                       {.weight = head ? head : table, .bias = model.optional_weight("output.bias", {table->rows()})});
   if (const auto cap = model.settings().find_positive("final_logit_softcapping")) {
     logits = recorder.add(SoftCap{.input = logits, .cap = *cap});
   }

@@ -11,7 +11,9 @@ Route choose_experts(const Scope& block, Value input, size_t experts, const Rout
   const Settings& settings = block.settings();
   // Unstated, softmax, sigmoid, and a softmax over those that are chosen.
   const size_t function = settings.count("expert_gating_func", {.fallback = 0, .least = 0, .most = 3});
-  const RouteScores scores = function == 0 ? routing.scores : function == 2 ? RouteScores::sigmoid : RouteScores::softmax;
+  const RouteScores scores = function == 0   ? routing.scores
+                             : function == 2 ? RouteScores::sigmoid
+                                             : RouteScores::softmax;
   const size_t groups = std::max<size_t>(settings.count("expert_group_count", {.fallback = 1, .least = 0}), 1);
   Recorder& recorder = block.recorder();
   return recorder.add(
@@ -27,7 +29,8 @@ Route choose_experts(const Scope& block, Value input, size_t experts, const Rout
 
 /// With the residual, which is all there is if the block has none.
 Value add_shared_experts(const Scope& block, Value input, const FeedForwardOptions& options) {
-  if (block.settings().count("expert_shared_count", {.fallback = 0, .least = 0}) == 0 && !block.has("ffn_up_shexp.weight"))
+  if (block.settings().count("expert_shared_count", {.fallback = 0, .least = 0}) == 0 &&
+      !block.has("ffn_up_shexp.weight"))
     return options.residual;
   Value wide = widen(block, input, block.peek("ffn_up_shexp.weight").rows(), options, "_shexp");
   if (const Weight gate = block.optional_weight("ffn_gate_inp_shexp.weight", {1, input.width}))
@@ -56,7 +59,8 @@ Experts load_experts(const Scope& block, size_t experts, size_t width, Gate gate
 
 }  // namespace
 
-Value mixture_of_experts(const Scope& block, Value input, const FeedForwardOptions& options, const Routing& routing, Value routed) {
+Value mixture_of_experts(const Scope& block, Value input, const FeedForwardOptions& options, const Routing& routing,
+                         Value routed) {
   Recorder& recorder = block.recorder();
   const size_t experts = block.settings().count("expert_count", {.most = most_experts});
   const Value shared = add_shared_experts(block, input, options);

@@ -19,6 +19,7 @@ struct FeedForwardOptions {
 Value feed_forward(const Scope& block, Value input, const FeedForwardOptions& options);
 
 /// What `down` gets, from the tensors whose names end in `ending`, such as "_shexp".
-Value widen(const Scope& block, Value input, size_t width, const FeedForwardOptions& options, const std::string& ending);
+Value widen(const Scope& block, Value input, size_t width, const FeedForwardOptions& options,
+            const std::string& ending);
 
 }  // namespace puna

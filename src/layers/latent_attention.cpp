@@ -24,7 +24,8 @@ struct Sizes {
 Sizes read_sizes(const Scope& block, size_t rotated) {
   const Settings& settings = block.settings();
   const auto size = [&](const std::string& key, size_t least) {
-    return settings.count(settings.find(key + "_mla") != nullptr ? key + "_mla" : key, {.least = least, .most = most_head_columns});
+    return settings.count(settings.find(key + "_mla") != nullptr ? key + "_mla" : key,
+                          {.least = least, .most = most_head_columns});
   };
   return {.heads = block.count("attention.head_count"),
           .latent = settings.count("attention.kv_lora_rank", {.most = most_head_columns}),
@@ -38,7 +39,8 @@ std::pair<Weight, Weight> load_absorbed(const Scope& block, const Sizes& sizes) 
   const auto [heads, latent, rotated, plain, value] = sizes;
   if (block.has("attn_k_b.weight") || !block.has("attn_kv_b.weight")) {
     block.pass_over("attn_kv_b.");
-    return {block.weight("attn_k_b.weight", {heads, latent, plain}), block.weight("attn_v_b.weight", {heads, value, latent})};
+    return {block.weight("attn_k_b.weight", {heads, latent, plain}),
+            block.weight("attn_v_b.weight", {heads, value, latent})};
   }
   const Weight both = block.weight("attn_kv_b.weight", {heads * (plain + value), latent});
   Tensor keys = slice_each(reshape(*both, {heads, plain + value, latent}), 0, plain);
@@ -66,14 +68,16 @@ Value latent_attention(const Scope& block, Value input, const Rope& rope, Value 
     return load_fused_projections(block, name, width, std::array{sizes.plain, sizes.rotated}, sizes.heads);
   };
   const size_t query_rank = block.settings().count("attention.q_lora_rank", {.fallback = 0, .least = 0});
-  std::vector<Projection> first = load_fused_projections(block, "attn_kv_a_mqa", input.width, std::array{latent, rotated});
+  std::vector<Projection> first =
+      load_fused_projections(block, "attn_kv_a_mqa", input.width, std::array{latent, rotated});
   std::ranges::copy(query_rank > 0 ? std::vector{load_projection(block, "attn_q_a", input.width, query_rank)}
                                    : load_queries("attn_q", input.width),
                     std::back_inserter(first));
   const std::vector<Value> projected = recorder.add(Linear{input, first});
   const std::vector<Value> query_parts =
-      query_rank > 0 ? recorder.add(Linear{rms_norm(block, "attn_q_a_norm", projected[2]), load_queries("attn_q_b", query_rank)})
-                     : std::vector{projected[2], projected[3]};
+      query_rank > 0
+          ? recorder.add(Linear{rms_norm(block, "attn_q_a_norm", projected[2]), load_queries("attn_q_b", query_rank)})
+          : std::vector{projected[2], projected[3]};
 
   const auto [to_latent, to_value] = load_absorbed(block, sizes);
   const Value absorbed = recorder.add(HeadLinear{query_parts[0], to_latent});

@@ -54,7 +54,8 @@ Program Network::finish() && {
 
 std::vector<Scope> Scope::blocks() const {
   const size_t all = settings().count("block_count", {.most = most_blocks});
-  std::vector<Scope> blocks(all - settings().count("nextn_predict_layers", {.fallback = 0, .least = 0, .most = all - 1}), *this);
+  std::vector<Scope> blocks(
+      all - settings().count("nextn_predict_layers", {.fallback = 0, .least = 0, .most = all - 1}), *this);
   for (size_t index = blocks.size(); index < all; ++index) pass_over(fmt::format("blk.{}.", index));
   for (size_t index = 0; index < blocks.size(); ++index) {
     blocks[index].prefix_ = fmt::format("{}blk.{}.", prefix_, index);

@@ -43,7 +43,9 @@ class Scope {
 
   const Settings& settings() const { return network_->settings_; }
   /// A setting that may differ from block to block.
-  size_t count(std::string_view key, const CountRule& rule = {}) const { return settings().count_of_block(key, index_, rule); }
+  size_t count(std::string_view key, const CountRule& rule = {}) const {
+    return settings().count_of_block(key, index_, rule);
+  }
   const Metadata& metadata() const { return network_->checkpoint_.metadata; }
   size_t context() const { return network_->context_; }
   CacheTypes cache_types() const { return network_->cache_; }

@@ -15,7 +15,8 @@ Value rms_norm(const Scope& scope, const std::string& name, Value input, Value r
 
 Value head_norm(const Scope& scope, const std::string& name, Value input, size_t heads) {
   const size_t size = input.width / heads;
-  const Weight one = name.empty() ? scope.constant("ones", {size}, std::vector(size, 1.0F)) : scope.weight(name + ".weight", {size});
+  const Weight one =
+      name.empty() ? scope.constant("ones", {size}, std::vector(size, 1.0F)) : scope.weight(name + ".weight", {size});
   return scope.recorder().add(Norm{.input = input,
                                    .weight = std::make_shared<const Tensor>(stack(std::vector(heads, *one))),
                                    .epsilon = rms_epsilon(scope),

@@ -13,8 +13,8 @@ struct PlainDecoderOptions {
   std::string second_norm = "ffn_norm";
 };
 
-/// Records a whole model of the commonest form: blocks of rotary attention and of experts or a dense layer, each after a
-/// root-mean-square norm.
+/// Records a whole model of the commonest form: blocks of rotary attention and of experts or a dense layer, each after
+/// a root-mean-square norm.
 void plain_decoder(const Scope& model, const PlainDecoderOptions& options);
 
 /// A block with a norm after each of its two layers too.

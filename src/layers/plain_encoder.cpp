@@ -13,9 +13,10 @@ void plain_encoder(const Scope& model, Value embedded, const Rope& rope) {
   Value hidden = layer_norm(model, "token_embd_norm", add_segment_embeddings(model, embedded));
   for (const Scope& block : model.blocks()) {
     hidden = layer_norm(block, "attn_output_norm", attention(block, hidden, {.rope = rope, .residual = hidden}));
-    hidden = block.has("ffn_gate.weight")
-                 ? feed_forward(block, hidden, {.residual = hidden})
-                 : feed_forward(block, hidden, {.activation = Activation::gelu, .gate = Gate::none, .residual = hidden});
+    hidden =
+        block.has("ffn_gate.weight")
+            ? feed_forward(block, hidden, {.residual = hidden})
+            : feed_forward(block, hidden, {.activation = Activation::gelu, .gate = Gate::none, .residual = hidden});
     hidden = layer_norm(block, "layer_output_norm", hidden);
   }
   output_embeddings(model, hidden);

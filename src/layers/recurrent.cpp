@@ -20,9 +20,9 @@ Value convolve(const Scope& block, Value input) {
 
 Value gated_norm(const Scope& block, Value input, Value gate, size_t groups) {
   return block.recorder().add(Norm{.input = multiply(block, input, gate),
-                           .weight = block.weight("ssm_norm.weight", {groups, input.width / groups}),
-                           .epsilon = rms_epsilon(block),
-                           .groups = groups});
+                                   .weight = block.weight("ssm_norm.weight", {groups, input.width / groups}),
+                                   .epsilon = rms_epsilon(block),
+                                   .groups = groups});
 }
 
 struct DeltaSizes {
@@ -37,9 +37,10 @@ struct DeltaSizes {
 std::vector<Projection> load_delta_projections(const Scope& block, size_t input_width, const DeltaSizes& sizes) {
   const auto [heads, key_heads, key_size, width] = sizes;
   std::vector<Projection> parts =
-      block.has("ssm_ba.weight")
-          ? load_fused_projections(block, "ssm_ba", input_width, std::array{heads / key_heads, heads / key_heads}, key_heads)
-          : std::vector{load_projection(block, "ssm_beta", input_width, heads), load_projection(block, "ssm_alpha", input_width, heads)};
+      block.has("ssm_ba.weight") ? load_fused_projections(block, "ssm_ba", input_width,
+                                                          std::array{heads / key_heads, heads / key_heads}, key_heads)
+                                 : std::vector{load_projection(block, "ssm_beta", input_width, heads),
+                                               load_projection(block, "ssm_alpha", input_width, heads)};
   if (block.has("ssm_in.weight")) {
     const std::array widths = {key_size, key_size, width / key_heads, width / key_heads};
     const std::vector<Projection> four = load_fused_projections(block, "ssm_in", input_width, widths, key_heads);
@@ -67,14 +68,15 @@ Value delta_net(const Scope& block, Value input, Value residual, bool is_tiled) 
   const std::vector<Value> projected = recorder.add(Linear{input, load_delta_projections(block, input.width, sizes)});
   SelectColumns joined;
   for (const Value& part : std::span(projected).subspan(3)) joined.parts.push_back({part, 0, part.width});
-  const Value recalled = recorder.add(DeltaRule{.input = convolve(block, joined.parts.size() == 1 ? projected[3] : recorder.add(joined)),
-                                                .steps = projected[1],
-                                                .rates = projected[0],
-                                                .step_bias = block.weight("ssm_dt.bias", {sizes.heads}),
-                                                .decay = block.weight("ssm_a", {sizes.heads}),
-                                                .key_heads = sizes.key_heads,
-                                                .key_size = sizes.key_size,
-                                                .is_tiled = is_tiled});
+  const Value recalled =
+      recorder.add(DeltaRule{.input = convolve(block, joined.parts.size() == 1 ? projected[3] : recorder.add(joined)),
+                             .steps = projected[1],
+                             .rates = projected[0],
+                             .step_bias = block.weight("ssm_dt.bias", {sizes.heads}),
+                             .decay = block.weight("ssm_a", {sizes.heads}),
+                             .key_heads = sizes.key_heads,
+                             .key_size = sizes.key_size,
+                             .is_tiled = is_tiled});
   const Value normed = head_norm(block, "ssm_norm", block.wanted_rows(recalled), sizes.heads);
   const Value gated = multiply(block, normed, block.wanted_rows(projected[2]));
   return project_back(block, "ssm_out", gated, block.wanted_rows(residual));
@@ -84,12 +86,12 @@ Value gated_convolution(const Scope& block, Value input, Value residual) {
   Recorder& recorder = block.recorder();
   const size_t width = input.width;
   const size_t taps = block.settings().count("shortconv.l_cache", {.least = 2});
-  const std::vector<Value> parts =
-      recorder.add(Linear{input, load_fused_projections(block, "shortconv.in_proj", width, std::array{width, width, width})});
-  const Value mixed = block.wanted_rows(
-      recorder.add(CausalConvolution{.input = multiply(block, parts[0], parts[2]),
-                                     .weight = block.weight("shortconv.conv.weight", {width, taps}),
-                                     .bias = block.optional_weight("shortconv.conv.bias", {width})}));
+  const std::vector<Value> parts = recorder.add(
+      Linear{input, load_fused_projections(block, "shortconv.in_proj", width, std::array{width, width, width})});
+  const Value mixed =
+      block.wanted_rows(recorder.add(CausalConvolution{.input = multiply(block, parts[0], parts[2]),
+                                                       .weight = block.weight("shortconv.conv.weight", {width, taps}),
+                                                       .bias = block.optional_weight("shortconv.conv.bias", {width})}));
   const Value gated = multiply(block, mixed, block.wanted_rows(parts[1]));
   return project_back(block, "shortconv.out_proj", gated, block.wanted_rows(residual));
 }

@@ -26,7 +26,8 @@ size_t original_context(const Settings& settings) {
 
 /// Pairs that turn often within the original context keep their speed, and those that turn seldom are slowed by the
 /// whole factor. The ones between are blended.
-void stretch_by_yarn(std::vector<double>& frequencies, const Settings& settings, double base, double factor, bool rounds) {
+void stretch_by_yarn(std::vector<double>& frequencies, const Settings& settings, double base, double factor,
+                     bool rounds) {
   const auto context = static_cast<double>(original_context(settings));
   const auto pairs = static_cast<double>(frequencies.size());
   const auto pair_that_turns = [&](double turns) {
@@ -44,7 +45,8 @@ void stretch_by_yarn(std::vector<double>& frequencies, const Settings& settings,
 
 /// LongRoPE's choice follows the context, not the text, so that a token's keys never change.
 Weight stored_factors(const Scope& model, size_t pairs) {
-  if (!model.has("rope_factors_long.weight") && model.settings().get<std::string>("rope.scaling.type", "") != "longrope")
+  if (!model.has("rope_factors_long.weight") &&
+      model.settings().get<std::string>("rope.scaling.type", "") != "longrope")
     return model.optional_weight("rope_freqs.weight", {pairs});
   const Weight for_long = model.weight("rope_factors_long.weight", {pairs});
   const Weight for_short = model.weight("rope_factors_short.weight", {pairs});
@@ -64,7 +66,8 @@ Value record_query_scales(const Scope& model) {
     scales[position] = 1 + *strength * std::log1p(static_cast<float>(periods));
   }
   Recorder& recorder = model.recorder();
-  return recorder.add(Embed{.ids = recorder.positions(), .table = model.constant("query_scales", {scales.size(), 1}, scales)});
+  return recorder.add(
+      Embed{.ids = recorder.positions(), .table = model.constant("query_scales", {scales.size(), 1}, scales)});
 }
 
 void divide_by_stored_factors(std::vector<double>& frequencies, const Scope& model) {

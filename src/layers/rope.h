@@ -15,7 +15,7 @@ struct Rope {
 
 /// What GGUF leaves to the architecture.
 struct YarnHabits {
-  bool rounds_range = true;  // of the pairs that are blended
+  bool rounds_range = true;         // of the pairs that are blended
   bool scales_whole_heads = false;  // the attention layer applies the magnitude, if a setting gives its strength
 };
 

@@ -18,12 +18,14 @@ size_t Settings::checked(std::string_view key, int64_t value, const CountRule& r
 }
 
 size_t Settings::count(std::string_view key, const CountRule& rule) const {
-  return checked(key, rule.fallback ? get(key, static_cast<int64_t>(*rule.fallback)) : metadata_.get<int64_t>(ask(key)), rule);
+  return checked(key, rule.fallback ? get(key, static_cast<int64_t>(*rule.fallback)) : metadata_.get<int64_t>(ask(key)),
+                 rule);
 }
 
 size_t Settings::count_of_block(std::string_view key, size_t block, const CountRule& rule) const {
   const MetadataValue* value = find(key);
-  if (std::get_if<std::vector<int32_t>>(value) == nullptr && std::get_if<std::vector<uint32_t>>(value) == nullptr) return count(key, rule);
+  if (std::get_if<std::vector<int32_t>>(value) == nullptr && std::get_if<std::vector<uint32_t>>(value) == nullptr)
+    return count(key, rule);
   const auto listed = metadata_.get<std::vector<int64_t>>(name(key));
   if (const size_t blocks = count("block_count"); listed.size() != blocks)
     fail("the setting {} should list {} blocks, but lists {}", name(key), blocks, listed.size());

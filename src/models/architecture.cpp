@@ -11,8 +11,14 @@
 namespace puna {
 namespace architectures {
 
-extern const Architecture bert, deepseek2, gemma2, gemma3, gemma4, glm4, glm4moe, gpt2, gpt_oss, granite, granitehybrid, granitemoe, lfm2, lfm2moe, llama, mamba2, minimax_m2, mistral3, nemotron_h_moe, nemotron_h, nomic_bert, olmo2, phi3, qwen2, qwen2moe, qwen3, qwen35, qwen35moe, qwen3moe, qwen3next, smollm3;
-constexpr std::array all = {&bert, &deepseek2, &gemma2, &gemma3, &gemma4, &glm4, &glm4moe, &gpt2, &gpt_oss, &granite, &granitehybrid, &granitemoe, &lfm2, &lfm2moe, &llama, &mamba2, &minimax_m2, &mistral3, &nemotron_h_moe, &nemotron_h, &nomic_bert, &olmo2, &phi3, &qwen2, &qwen2moe, &qwen3, &qwen35, &qwen35moe, &qwen3moe, &qwen3next, &smollm3};
+extern const Architecture bert, deepseek2, gemma2, gemma3, gemma4, glm4, glm4moe, gpt2, gpt_oss, granite, granitehybrid,
+    granitemoe, lfm2, lfm2moe, llama, mamba2, minimax_m2, mistral3, nemotron_h_moe, nemotron_h, nomic_bert, olmo2, phi3,
+    qwen2, qwen2moe, qwen3, qwen35, qwen35moe, qwen3moe, qwen3next, smollm3;
+constexpr std::array all = {
+    &bert,       &deepseek2, &gemma2,         &gemma3,     &gemma4,     &glm4,      &glm4moe, &gpt2,
+    &gpt_oss,    &granite,   &granitehybrid,  &granitemoe, &lfm2,       &lfm2moe,   &llama,   &mamba2,
+    &minimax_m2, &mistral3,  &nemotron_h_moe, &nemotron_h, &nomic_bert, &olmo2,     &phi3,    &qwen2,
+    &qwen2moe,   &qwen3,     &qwen35,         &qwen35moe,  &qwen3moe,   &qwen3next, &smollm3};
 
 }  // namespace architectures
 
@@ -30,7 +36,8 @@ const Architecture& find_model_type(const Metadata& config) {
   std::vector<std::string_view> known;
   for (const Architecture* architecture : architectures::all) {
     const bool is_listed = std::ranges::count(architecture->model_types, model_type) > 0;
-    if (is_listed && (architecture->claims == nullptr || architecture->claims(Settings(config, "")))) return *architecture;
+    if (is_listed && (architecture->claims == nullptr || architecture->claims(Settings(config, ""))))
+      return *architecture;
     if (architecture->claims == nullptr) known.insert(known.end(), architecture->model_types);
   }
   fail("the architecture {} is not supported; model_type should be one of {}", quote(model_type),

@@ -101,7 +101,8 @@ void Import::set_count(std::string_view key, size_t count) {
 
 void Import::set_by_block(std::string_view key, const std::function<size_t(size_t)>& count) {
   std::vector<int32_t> counts(settings_.count("block_count"));
-  for (size_t block = 0; block < counts.size(); ++block) counts[block] = static_cast<int32_t>(std::min<size_t>(count(block), INT32_MAX));
+  for (size_t block = 0; block < counts.size(); ++block)
+    counts[block] = static_cast<int32_t>(std::min<size_t>(count(block), INT32_MAX));
   set(key, std::move(counts));
 }
 

@@ -48,9 +48,10 @@ void add_gate_and_up(Import& folder, size_t block, const Tensor& both) {
 void import_experts(Import& folder, const ExpertNames& names) {
   const Settings& config = folder.config();
   folder.set_count("expert_count", count_experts(config));
-  folder.copy_counts({{config.find("top_k_experts") != nullptr ? "top_k_experts" : "num_experts_per_tok", "expert_used_count"},
-                      {config.find("moe_intermediate_size") != nullptr ? "moe_intermediate_size" : "intermediate_size",
-                       "expert_feed_forward_length"}});
+  folder.copy_counts(
+      {{config.find("top_k_experts") != nullptr ? "top_k_experts" : "num_experts_per_tok", "expert_used_count"},
+       {config.find("moe_intermediate_size") != nullptr ? "moe_intermediate_size" : "intermediate_size",
+        "expert_feed_forward_length"}});
   folder.set("expert_weights_norm", config.get("norm_topk_prob", true));
   copy_if_set(folder, {{"routed_scaling_factor", "expert_weights_scale"}});
   if (const size_t shared = config.count("n_shared_experts", {.fallback = 0, .least = 0}); shared > 0)

@@ -12,8 +12,8 @@ namespace {
 using Tensors = decltype(Checkpoint::tensors);
 
 [[noreturn]] void fail_misfit(const Tensor& codes, const Tensor& scales) {
-  fail("tensor {} ({} {}) does not fit its scales ({} {})", quote(codes.name), codes.type->name, format_shape(codes.shape),
-       scales.type->name, format_shape(scales.shape));
+  fail("tensor {} ({} {}) does not fit its scales ({} {})", quote(codes.name), codes.type->name,
+       format_shape(codes.shape), scales.type->name, format_shape(scales.shape));
 }
 
 /// Four bits of exponent and three of fraction, with no infinity.
@@ -25,7 +25,8 @@ float from_byte_float(uint8_t bits) {
 /// A scale is for a tile of a matrix, and the tiles at the edges may be smaller.
 class ScaledBytes final : public TensorData {
  public:
-  ScaledBytes(Tensor codes, Tensor scales, std::span<const double> tile) : codes_(std::move(codes)), scales_(std::move(scales)) {
+  ScaledBytes(Tensor codes, Tensor scales, std::span<const double> tile)
+      : codes_(std::move(codes)), scales_(std::move(scales)) {
     const size_t rank = codes_.shape.size();
     if (rank < 2 || (!scales_.type->is_float() && scales_.type->name != "F8_E8M0" && scales_.type->name != "U8"))
       fail_misfit(codes_, scales_);
@@ -34,7 +35,8 @@ class ScaledBytes final : public TensorData {
     across_ = scales_.shape.size() == rank ? scales_.columns() : 1;
     down_ = std::max<size_t>(scales_.elements() / across_ / matrices, 1);
     const auto tile_side = [&](size_t axis, size_t size, size_t count) {
-      const bool is_stated = count > 1 && tile.size() == 2 && tile[axis] >= 1 && tile[axis] <= static_cast<double>(size);
+      const bool is_stated =
+          count > 1 && tile.size() == 2 && tile[axis] >= 1 && tile[axis] <= static_cast<double>(size);
       const size_t side = is_stated ? static_cast<size_t>(tile[axis]) : size / count;
       if (side == 0 || divide_up(size, side) != count) fail_misfit(codes_, scales_);
       return side;
@@ -145,7 +147,8 @@ std::vector<std::string> names_where(const Tensors& tensors, const auto& is_want
 }
 
 void import_nibbles(Tensors& tensors) {
-  for (const std::string& name : names_where(tensors, [](const std::string& each, const Tensor&) { return each.ends_with("_blocks"); })) {
+  for (const std::string& name :
+       names_where(tensors, [](const std::string& each, const Tensor&) { return each.ends_with("_blocks"); })) {
     const std::string stem = name.substr(0, name.rfind('_'));
     const Tensor codes = take(tensors, name);
     const Tensor scales = take(tensors, stem + "_scales");
@@ -160,7 +163,8 @@ void import_bytes(Tensors& tensors, const std::vector<double>& tile) {
   std::erase_if(tensors, [](const auto& entry) {
     return entry.first.ends_with("activation_scale") || entry.first.ends_with(".input_scale");
   });
-  for (const std::string& name : names_where(tensors, [](const std::string&, const Tensor& each) { return each.type->name == "F8_E4M3"; })) {
+  for (const std::string& name :
+       names_where(tensors, [](const std::string&, const Tensor& each) { return each.type->name == "F8_E4M3"; })) {
     const Tensor codes = take(tensors, name);
     const Tensor scales = take(tensors, name + (tensors.contains(name + "_scale") ? "_scale" : "_scale_inv"));
     tensors[name] = {codes.name, &types::bf16, codes.shape, std::make_shared<ScaledBytes>(codes, scales, tile)};
@@ -178,7 +182,8 @@ void import_quantized(const Settings& config, Tensors& tensors) {
   if (method == "mxfp4") {
     import_nibbles(tensors);
   } else if (!method.empty()) {
-    import_bytes(tensors, scheme.numbers(method == "fp8" ? "weight_block_size" : "config_groups.group_0.weights.block_structure"));
+    import_bytes(tensors, scheme.numbers(method == "fp8" ? "weight_block_size"
+                                                         : "config_groups.group_0.weights.block_structure"));
   }
 }
 

@@ -18,7 +18,8 @@ void import_recurrence(Import& folder, std::string_view mixer) {
                  {from + "norm", "blk.#.ssm_norm"},
                  {from + "out_proj", "blk.#.ssm_out"}});
   flatten_convolutions(folder, "ssm_conv1d.weight");
-  folder.transform("ssm_a", [](const Tensor& tensor) { return map_values(tensor, [](float x) { return -std::exp(x); }); });
+  folder.transform("ssm_a",
+                   [](const Tensor& tensor) { return map_values(tensor, [](float x) { return -std::exp(x); }); });
 }
 
 void import_mamba2(Import& folder, std::string_view mixer, const MambaKeys& keys, size_t width) {

@@ -70,7 +70,8 @@ void import_long_rope(Import& folder, const Settings& rope) {
   for (const std::string kind : {"long", "short"}) {
     const std::vector<double> factors = rope.numbers(kind + "_factor");
     if (2 * factors.size() != rotated_columns(folder)) {
-      fail("the setting {} should list {} factors, but lists {}", rope.name(kind + "_factor"), rotated_columns(folder) / 2, factors.size());
+      fail("the setting {} should list {} factors, but lists {}", rope.name(kind + "_factor"),
+           rotated_columns(folder) / 2, factors.size());
     }
     add_factors(folder, "rope_factors_" + kind + ".weight", std::vector<float>(factors.begin(), factors.end()));
   }
@@ -84,7 +85,8 @@ void import_long_rope(Import& folder, const Settings& rope) {
 /// The first pairs turn as they would in a whole head. GGUF stops the others with a huge divisor.
 void import_proportional(Import& folder, const Settings& rope, float share) {
   std::vector<float> divisors(rotated_columns(folder) / 2, 1e30F);
-  std::fill_n(divisors.begin(), static_cast<size_t>(share * static_cast<float>(divisors.size())), rope.positive("factor", 1));
+  std::fill_n(divisors.begin(), static_cast<size_t>(share * static_cast<float>(divisors.size())),
+              rope.positive("factor", 1));
   add_factors(folder, "rope_freqs.weight", divisors);
 }
 
@@ -139,8 +141,8 @@ void make_pairs_adjacent(Import& folder) {
   for (const auto* ending : {"attn_q.weight", "attn_q.bias", "attn_k.weight", "attn_k.bias"}) {
     folder.transform(ending, [size](const Tensor& tensor) {
       if (size % 2 != 0 || tensor.shape[0] % size != 0) {
-        fail("tensor {} should hold whole heads of an even size, but has the shape {} for heads of {}", quote(tensor.name),
-             format_shape(tensor.shape), size);
+        fail("tensor {} should hold whole heads of an even size, but has the shape {} for heads of {}",
+             quote(tensor.name), format_shape(tensor.shape), size);
       }
       return select_rows(tensor, tensor.shape[0], [size](size_t row) {
         const size_t column = row % size;

@@ -33,7 +33,9 @@ Operands list(const StoreKeys& op) {
 }
 
 Operands list(const Experts& op) {
-  return {{op.input, op.choices, op.shares, op.residual}, {op.output}, {op.gate, op.up, op.down, op.gate_bias, op.up_bias, op.down_bias}};
+  return {{op.input, op.choices, op.shares, op.residual},
+          {op.output},
+          {op.gate, op.up, op.down, op.gate_bias, op.up_bias, op.down_bias}};
 }
 
 Operands list(const SelectiveScan& op) {

@@ -111,8 +111,8 @@ struct Attention {
 };
 
 /// The `count` experts of each row whose score plus bias is highest, best first; a tie goes to the lower index. Only
-/// those in the best `used_groups` of `groups` equal runs take part. A run is as good as its best expert under a softmax,
-/// and as the sum of its two best under a sigmoid.
+/// those in the best `used_groups` of `groups` equal runs take part. A run is as good as its best expert under a
+/// softmax, and as the sum of its two best under a sigmoid.
 struct Route {
   static constexpr std::string_view name = "route";
   Value logits;  // [rows, experts]
@@ -123,8 +123,8 @@ struct Route {
   size_t groups = 1;
   size_t used_groups = 1;
   float scale = 1;  // a share is this times its score
-  Value choices;           // integers [rows, count]
-  Value shares;            // [rows, count]
+  Value choices;    // integers [rows, count]
+  Value shares;     // [rows, count]
 };
 
 /// output = residual + the sum, in the order of `choices`, of share * down(activation(gate(input)) * up(input)).
@@ -134,9 +134,9 @@ struct Experts {
   Value input;
   Value choices;
   Value shares;
-  Weight gate;  // [experts, hidden width, width]
-  Weight up;    // the same shape
-  Weight down;  // [experts, width, hidden width]
+  Weight gate;       // [experts, hidden width, width]
+  Weight up;         // the same shape
+  Weight down;       // [experts, width, hidden width]
   Weight gate_bias;  // [experts, the matrix's rows], as are the next two
   Weight up_bias;
   Weight down_bias;
@@ -246,7 +246,8 @@ struct Largest {
 };
 
 using Op = std::variant<Embed, Norm, Linear, GatedLinear, HeadLinear, RopeAngles, StoreKeys, Attention, Route, Experts,
-                        CausalConvolution, SelectiveScan, DeltaRule, SelectColumns, SelectRows, Activate, SoftCap, Combine, Largest>;
+                        CausalConvolution, SelectiveScan, DeltaRule, SelectColumns, SelectRows, Activate, SoftCap,
+                        Combine, Largest>;
 
 /// What an op touches, without the options that are left out. This is all that the passes know about it.
 struct Operands {

@@ -72,24 +72,26 @@ OpCase experts_case(const TensorType& type, size_t width, size_t hidden, bool no
 
 /// Inputs are large enough to reach the bounds of a gate.
 OpCase biased_experts_case(const std::string& name, bool is_gated, Activation activation) {
-  return {"experts_" + name, tolerance_for(types::f16) * gated, [=](OpHarness& test) {
-            const Route route = test.recorder.add(Route{.logits = test.random_input(5), .count = 2});
-            test.expect(test.recorder.add(Experts{.input = test.random_input(45, 5),
-                                                  .choices = route.choices,
-                                                  .shares = route.shares,
-                                                  .gate = is_gated ? test.random_weight(types::f16, {5, 37, 45}) : nullptr,
-                                                  .up = test.random_weight(types::f16, {5, 37, 45}),
-                                                  .down = test.random_weight(types::f16, {5, 45, 37}),
-                                                  .gate_bias = is_gated ? test.uniform_weight({5, 37}, -2, 2) : nullptr,
-                                                  .up_bias = test.uniform_weight({5, 37}, -2, 2),
-                                                  .down_bias = test.uniform_weight({5, 45}, -9, 9),
-                                                  .activation = activation}));
-          }};
+  return {
+      "experts_" + name, tolerance_for(types::f16) * gated, [=](OpHarness& test) {
+        const Route route = test.recorder.add(Route{.logits = test.random_input(5), .count = 2});
+        test.expect(test.recorder.add(Experts{.input = test.random_input(45, 5),
+                                              .choices = route.choices,
+                                              .shares = route.shares,
+                                              .gate = is_gated ? test.random_weight(types::f16, {5, 37, 45}) : nullptr,
+                                              .up = test.random_weight(types::f16, {5, 37, 45}),
+                                              .down = test.random_weight(types::f16, {5, 45, 37}),
+                                              .gate_bias = is_gated ? test.uniform_weight({5, 37}, -2, 2) : nullptr,
+                                              .up_bias = test.uniform_weight({5, 37}, -2, 2),
+                                              .down_bias = test.uniform_weight({5, 45}, -9, 9),
+                                              .activation = activation}));
+      }};
 }
 
 OpCase head_linear_case(const TensorType& type, size_t size) {
   return {"head_linear_" + std::string(type.name), tolerance_for(type), [&type, size](OpHarness& test) {
-            test.expect(test.recorder.add(HeadLinear{test.random_input(3 * size), test.random_weight(type, {3, 37, size})}));
+            test.expect(
+                test.recorder.add(HeadLinear{test.random_input(3 * size), test.random_weight(type, {3, 37, size})}));
           }};
 }
 
@@ -190,18 +192,19 @@ void record_norms(OpHarness& test) {
 void record_elementwise(OpHarness& test) {
   for (const float deviation : {1.0F, 100.0F}) {
     const Value input = test.random_input(37, deviation);
-    for (const Activation activation :
-         {Activation::none, Activation::silu, Activation::gelu, Activation::gelu_tanh, Activation::tanh, Activation::sigmoid, Activation::squared_relu}) {
+    for (const Activation activation : {Activation::none, Activation::silu, Activation::gelu, Activation::gelu_tanh,
+                                        Activation::tanh, Activation::sigmoid, Activation::squared_relu}) {
       // The cap brings large outputs back to the size of small ones, so that neither hides the other's errors.
       test.expect(test.recorder.add(SoftCap{test.recorder.add(Activate{input, activation, 0.7F}), 2}));
     }
   }
   for (const Arithmetic arithmetic : {Arithmetic::add, Arithmetic::multiply}) {
     for (const size_t width : {37, 1})
-    test.expect(test.recorder.add(Combine{test.random_input(37), test.random_input(width), arithmetic}));
+      test.expect(test.recorder.add(Combine{test.random_input(37), test.random_input(width), arithmetic}));
   }
   test.expect(test.recorder.add(SelectRows{test.random_input(37), test.recorder.output_rows()}));
-  test.expect(test.recorder.add(SelectColumns{{{test.random_input(3 * 7), 2, 4}, {test.random_input(3 * 9), 0, 9}}, 3}));
+  test.expect(
+      test.recorder.add(SelectColumns{{{test.random_input(3 * 7), 2, 4}, {test.random_input(3 * 9), 0, 9}}, 3}));
 }
 
 void record_convolutions(OpHarness& test) {
@@ -222,14 +225,15 @@ void record_scan(OpHarness& test) {
 
 void record_delta_rule(OpHarness& test) {
   for (const size_t value_size : {5, 43}) {
-    test.expect(test.recorder.add(DeltaRule{.input = test.random_input(2 * 2 * 37 + 4 * value_size),
-                                            .steps = test.random_input(4),
-                                            .rates = test.recorder.add(Activate{test.random_input(4), Activation::sigmoid}),
-                                            .step_bias = test.uniform_weight({4}, -1, 1),
-                                            .decay = test.uniform_weight({4}, -0.5F, -0.01F),
-                                            .key_heads = 2,
-                                            .key_size = 37,
-                                            .is_tiled = value_size == 5}));
+    test.expect(
+        test.recorder.add(DeltaRule{.input = test.random_input(2 * 2 * 37 + 4 * value_size),
+                                    .steps = test.random_input(4),
+                                    .rates = test.recorder.add(Activate{test.random_input(4), Activation::sigmoid}),
+                                    .step_bias = test.uniform_weight({4}, -1, 1),
+                                    .decay = test.uniform_weight({4}, -0.5F, -0.01F),
+                                    .key_heads = 2,
+                                    .key_size = 37,
+                                    .is_tiled = value_size == 5}));
   }
 }
 
@@ -260,9 +264,18 @@ std::vector<OpCase> op_cases() {
       biased_experts_case("without_gates", false, Activation::squared_relu),
       head_linear_case(types::f16, 21),
       head_linear_case(types::q8_0, 64),
-      attention_case("sinks", {3, {.key_heads = 2, .key_size = 8, .value_size = 8, .window = 45}, 4, RopePairs::halves, true, 0, true, true}),
-      attention_case("capped", {2, {.key_heads = 1, .key_size = 20, .value_size = 9}, 4, RopePairs::halves, false, 1.5F, true}),
-      attention_case("latent", {1, {.key_heads = 1, .key_size = 300, .value_size = 270}, 4, RopePairs::adjacent, false}),
+      attention_case("sinks", {3,
+                               {.key_heads = 2, .key_size = 8, .value_size = 8, .window = 45},
+                               4,
+                               RopePairs::halves,
+                               true,
+                               0,
+                               true,
+                               true}),
+      attention_case("capped",
+                     {2, {.key_heads = 1, .key_size = 20, .value_size = 9}, 4, RopePairs::halves, false, 1.5F, true}),
+      attention_case("latent",
+                     {1, {.key_heads = 1, .key_size = 300, .value_size = 270}, 4, RopePairs::adjacent, false}),
       attention_case("grouped", {3, {.key_heads = 2, .key_size = 20, .value_size = 40}, 7, RopePairs::adjacent, false}),
       attention_case(
           "windowed",

@@ -46,7 +46,8 @@ TEST(RecordedModel, DropsASavedHeadOnlyIfItIsACopy) {
   const Tensor table = source.tensors.at("model.embed_tokens.weight");
   source.tensors["lm_head.weight"] = table;
   EXPECT_FALSE(import_model(source).tensors.contains("output.weight"));
-  source.tensors["lm_head.weight"] = select_rows(table, table.rows(), [](size_t row) { return std::min<size_t>(row, 270); });
+  source.tensors["lm_head.weight"] =
+      select_rows(table, table.rows(), [](size_t row) { return std::min<size_t>(row, 270); });
   EXPECT_TRUE(import_model(source).tensors.contains("output.weight"));
 }
 

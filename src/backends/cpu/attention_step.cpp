@@ -93,7 +93,8 @@ class AttentionStep final : public Step {
 
   void attend_in_order(const Bundle& bundle, size_t worker) const {
     const size_t first_merged = worker * bundle_rows_ * group_;
-    for (size_t query = 0; query < query_count(bundle); ++query) merged_.reset(first_merged + query, sink(bundle, query));
+    for (size_t query = 0; query < query_count(bundle); ++query)
+      merged_.reset(first_merged + query, sink(bundle, query));
     for (size_t span = bundle.first_span; span < bundle.end_span; ++span) {
       attend(
           bundle, span,

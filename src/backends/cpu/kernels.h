@@ -73,7 +73,7 @@ struct Finish {
   const float* gates;  // the same, or null
   float multiplier;
   float gate_multiplier;
-  const float* bias;  // or null
+  const float* bias;       // or null
   const float* gate_bias;  // or null
   Activation activation;
   const float* residual;  // laid out as the output, or null

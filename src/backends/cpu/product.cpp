@@ -112,8 +112,8 @@ void Product::multiply(const PanelWork& work) const {
     if (is_gated) gate_.multiply(work, gate_panel, first, rows, tile, tiles, gates.data());
     weight_.multiply(work, panel, first, rows, tile, tiles, sums.data());
     finish_({sums.data(), is_gated ? gates.data() : nullptr, weight_.matrix->multiplier(work.expert),
-             is_gated ? gate_.matrix->multiplier(work.expert) : 1, bias_.from(first_bias), gate_bias_.from(first_bias), activation_, residual, output,
-             width, rows, columns});
+             is_gated ? gate_.matrix->multiplier(work.expert) : 1, bias_.from(first_bias), gate_bias_.from(first_bias),
+             activation_, residual, output, width, rows, columns});
     first += rows;
   }
 }

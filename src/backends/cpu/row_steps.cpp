@@ -99,7 +99,8 @@ std::unique_ptr<Step> make_step(const Activate& op, const StepContext& context) 
   const RowsOf<> input(op.input, context);
   const RowsOf<> output(op.output, context);
   const auto activate = context.kernels.rows.activate;
-  return for_each_row(op.output, [=](size_t row) { activate(op.activation, op.scale, input[row], output[row], input.width()); });
+  return for_each_row(op.output,
+                      [=](size_t row) { activate(op.activation, op.scale, input[row], output[row], input.width()); });
 }
 
 std::unique_ptr<Step> make_step(const SoftCap& op, const StepContext& context) {

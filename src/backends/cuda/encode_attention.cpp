@@ -41,20 +41,21 @@ void encode(const StoreKeys& op, Encoder& encoder) {
   const StreamShape& shape = op.stream.shape;
   const PagedCache cache = lay_out(shape, encoder.blocks(op.stream));
   const size_t heads = op.queries.width / shape.key_size;
-  encoder.launch(
-      StoreArguments{.cache = cache,
-                     .queries = encoder.at(op.queries),
-                     .keys = encoder.at(op.keys),
-                     .values = encoder.at(op.values),
-                     .query_norm = encoder.weights.vector(op.query_norm),
-                     .key_norm = encoder.weights.vector(op.key_norm),
-                     .angles = encoder.at(op.angles),
-                     .output = encoder.at(op.output),
-                     .heads = to_int(heads),
-                     .pairs = to_int(op.angles.width / 2),
-                     .pairing = op.pairs,
-                     .epsilon = op.epsilon},
-      {.x = encoder.rows().tokens, .y = heads + (op.keys ? 2 * shape.key_heads : 0), .threads = most_runs(cache) * warp_lanes});
+  encoder.launch(StoreArguments{.cache = cache,
+                                .queries = encoder.at(op.queries),
+                                .keys = encoder.at(op.keys),
+                                .values = encoder.at(op.values),
+                                .query_norm = encoder.weights.vector(op.query_norm),
+                                .key_norm = encoder.weights.vector(op.key_norm),
+                                .angles = encoder.at(op.angles),
+                                .output = encoder.at(op.output),
+                                .heads = to_int(heads),
+                                .pairs = to_int(op.angles.width / 2),
+                                .pairing = op.pairs,
+                                .epsilon = op.epsilon},
+                 {.x = encoder.rows().tokens,
+                  .y = heads + (op.keys ? 2 * shape.key_heads : 0),
+                  .threads = most_runs(cache) * warp_lanes});
 }
 
 void encode(const Attention& op, Encoder& encoder) {
@@ -80,8 +81,8 @@ void encode(const Attention& op, Encoder& encoder) {
   const AttendArguments arguments{.cache = lay_out(shape, encoder.blocks(op.stream)),
                                   .queries = encoder.at(op.queries),
                                   .scale = op.scale,
-.cap = op.cap,
-.sinks = encoder.weights.vector(op.sinks),
+                                  .cap = op.cap,
+                                  .sinks = encoder.weights.vector(op.sinks),
                                   .group = to_int(group),
                                   .tile_rows = to_int(tile_rows),
                                   .splits = to_int(splits),
@@ -96,7 +97,7 @@ void encode(const Attention& op, Encoder& encoder) {
   encoder.launch(arguments,
                  {.x = divide_up(tiles * splits, warps),
                   .y = shape.key_heads,
-.z = divide_up(shape.value_size, AttendArguments::slice_runs * cache_run),
+                  .z = divide_up(shape.value_size, AttendArguments::slice_runs * cache_run),
                   .threads = warps * warp_lanes,
                   .shared_bytes = warps * warp_lanes * key_runs * AttendArguments::run_bytes},
                  variant);

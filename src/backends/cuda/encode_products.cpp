@@ -161,8 +161,8 @@ class Multiplier {
   }
 
   void finish(const Matrix& matrix, const float* sums, const float* gates, const Ending& ending) {
-    encoder_.launch_elements(
-        FinishArguments{sums, gates, to_int(count_splits(matrix)), matrix.rows, sum_count(matrix), ending, choices_ ? choices_->experts : nullptr});
+    encoder_.launch_elements(FinishArguments{sums, gates, to_int(count_splits(matrix)), matrix.rows, sum_count(matrix),
+                                             ending, choices_ ? choices_->experts : nullptr});
   }
 
   Encoder& encoder_;

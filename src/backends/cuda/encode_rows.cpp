@@ -46,7 +46,8 @@ void encode(const RopeAngles& op, Encoder& encoder) {
 
 void encode(const Route& op, Encoder& encoder) {
   encoder.launch(RouteArguments{encoder.at(op.logits), encoder.at<int32_t>(op.choices), encoder.at(op.shares),
-                                to_int(op.logits.width), to_int(op.count), op.normalize, op.scores, encoder.weights.vector(op.bias), to_int(op.groups), to_int(op.used_groups), op.scale},
+                                to_int(op.logits.width), to_int(op.count), op.normalize, op.scores,
+                                encoder.weights.vector(op.bias), to_int(op.groups), to_int(op.used_groups), op.scale},
                  {.x = encoder.rows(op.logits), .threads = warp_lanes});
 }
 
@@ -77,7 +78,9 @@ void encode(const SoftCap& op, Encoder& encoder) {
 }
 
 void encode(const Combine& op, Encoder& encoder) {
-  map_elements(encoder, op.left, op.output, {.right = encoder.at(op.right), .arithmetic = op.arithmetic, .right_span = op.left.width / op.right.width});
+  map_elements(
+      encoder, op.left, op.output,
+      {.right = encoder.at(op.right), .arithmetic = op.arithmetic, .right_span = op.left.width / op.right.width});
 }
 
 void encode(const Largest& op, Encoder& encoder) {

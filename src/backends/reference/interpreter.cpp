@@ -386,7 +386,8 @@ void Interpreter::operator()(const DeltaRule& op) const {
       const double change = row(op.rates, index)[head] * (input[2 * keys_width + column] - recalled) * unit(key);
       for (size_t cell = 0; cell < state.size(); ++cell)
         state[cell] = static_cast<float>(state[cell] * kept + key[cell] * change);
-      row(op.output, index)[column] = static_cast<float>(dot(query, state.data()) * unit(query) / std::sqrt(op.key_size));
+      row(op.output, index)[column] =
+          static_cast<float>(dot(query, state.data()) * unit(query) / std::sqrt(op.key_size));
     }
   }
 }

@@ -47,7 +47,8 @@ void import_attention(Import& folder) {
                  {"layers.#.self_attn.kv_a_proj_with_mqa", "blk.#.attn_kv_a_mqa"},
                  {"layers.#.self_attn.kv_a_layernorm", "blk.#.attn_kv_a_norm"}});
   for (size_t block = 0; block < count_blocks(folder); ++block) {
-    const Tensor both = reshape(folder.take(with_number("layers.#.self_attn.kv_b_proj.weight", block)), {heads, plain + value, latent});
+    const Tensor both =
+        reshape(folder.take(with_number("layers.#.self_attn.kv_b_proj.weight", block)), {heads, plain + value, latent});
     folder.add(with_number("blk.#.attn_k_b.weight", block), transpose_each(slice_each(both, 0, plain)));
     folder.add(with_number("blk.#.attn_v_b.weight", block), slice_each(both, plain, value));
   }
@@ -72,6 +73,9 @@ void import_folder(Import& folder) {
 
 }  // namespace
 
-extern const Architecture deepseek2{.name = "deepseek2", .model_types = {"deepseek_v2", "deepseek_v3", "kimi_k2", "glm4_moe_lite"}, .import_folder = import_folder, .record = record};
+extern const Architecture deepseek2{.name = "deepseek2",
+                                    .model_types = {"deepseek_v2", "deepseek_v3", "kimi_k2", "glm4_moe_lite"},
+                                    .import_folder = import_folder,
+                                    .record = record};
 
 }  // namespace puna::architectures

@@ -22,7 +22,8 @@ constexpr float usual_local_base = 10000;
 
 std::optional<float> unstated_scale(const Scope& model, const Habits& habits) {
   if (model.count("block_count") != habits.blocks_of_27b) return std::nullopt;
-  return std::sqrt(static_cast<float>(model.count("attention.head_count")) / static_cast<float>(model.count("embedding_length")));
+  return std::sqrt(static_cast<float>(model.count("attention.head_count")) /
+                   static_cast<float>(model.count("embedding_length")));
 }
 
 void record_blocks(const Scope& model, const Habits& habits, AttentionOptions options, const Rope& local) {
@@ -39,12 +40,14 @@ void record_blocks(const Scope& model, const Habits& habits, AttentionOptions op
 
 void record_second(const Scope& model) {
   const Rope rope = scaled_rope(model, RopePairs::halves);
-  record_blocks(model, second, {.rope = rope, .cap = model.settings().find_positive("attn_logit_softcapping").value_or(0)}, rope);
+  record_blocks(model, second,
+                {.rope = rope, .cap = model.settings().find_positive("attn_logit_softcapping").value_or(0)}, rope);
 }
 
 void record_third(const Scope& model) {
   const Rope global = scaled_rope(model, RopePairs::halves);
-  record_blocks(model, third, {.rope = global, .head_norms = HeadNorms::each}, window_rope(model, RopePairs::halves, usual_local_base));
+  record_blocks(model, third, {.rope = global, .head_norms = HeadNorms::each},
+                window_rope(model, RopePairs::halves, usual_local_base));
 }
 
 void import_either(Import& folder, size_t period) {
@@ -60,12 +63,14 @@ void import_either(Import& folder, size_t period) {
   import_rope(folder, {.layer_type = "full_attention"});
   import_window(folder, [&](size_t block) { return slides_at_period(block, period); });
   folder.set("attention.scale", 1 / std::sqrt(config.positive("query_pre_attn_scalar")));
-  copy_if_set(folder, {{"final_logit_softcapping", "final_logit_softcapping"}, {"attn_logit_softcapping", "attn_logit_softcapping"}});
+  copy_if_set(folder, {{"final_logit_softcapping", "final_logit_softcapping"},
+                       {"attn_logit_softcapping", "attn_logit_softcapping"}});
   add_one(folder, {"norm.weight"});
 }
 
 void import_second(Import& folder) {
-  folder.assume(R"({"max_position_embeddings": 8192, "final_logit_softcapping": 30.0, "attn_logit_softcapping": 50.0})");
+  folder.assume(
+      R"({"max_position_embeddings": 8192, "final_logit_softcapping": 30.0, "attn_logit_softcapping": 50.0})");
   import_either(folder, second.period);
 }
 
@@ -80,7 +85,9 @@ void import_third(Import& folder) {
 
 }  // namespace
 
-extern const Architecture gemma2{.name = "gemma2", .model_types = {"gemma2"}, .import_folder = import_second, .record = record_second};
-extern const Architecture gemma3{.name = "gemma3", .model_types = {"gemma3", "gemma3_text"}, .import_folder = import_third, .record = record_third};
+extern const Architecture gemma2{
+    .name = "gemma2", .model_types = {"gemma2"}, .import_folder = import_second, .record = record_second};
+extern const Architecture gemma3{
+    .name = "gemma3", .model_types = {"gemma3", "gemma3_text"}, .import_folder = import_third, .record = record_third};
 
 }  // namespace puna::architectures

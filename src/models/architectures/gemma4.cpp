@@ -1,5 +1,5 @@
-// Gemma 4: larger heads in the blocks without a window, and late blocks that attend to the keys of earlier ones. The small
-// models give each block an embedding of its own, and one model has experts beside its dense layers.
+// Gemma 4: larger heads in the blocks without a window, and late blocks that attend to the keys of earlier ones. The
+// small models give each block an embedding of its own, and one model has experts beside its dense layers.
 
 #include <cmath>
 
@@ -21,9 +21,12 @@ Value embed_for_blocks(const Scope& model, Value hidden, size_t blocks) {
   const size_t size = model.count("embedding_length_per_layer_input", {.fallback = 0, .least = 0});
   if (size == 0) return {};
   Recorder& recorder = model.recorder();
-  const Value projected = recorder.project(hidden, load_projection(model, "per_layer_model_proj", hidden.width, blocks * size));
-  const Value normed = head_norm(model, "per_layer_proj_norm", multiply(model, projected, inverse_root(hidden.width)), blocks);
-  const Weight table = model.weight("per_layer_token_embd.weight", {model.peek("token_embd.weight").rows(), blocks * size});
+  const Value projected =
+      recorder.project(hidden, load_projection(model, "per_layer_model_proj", hidden.width, blocks * size));
+  const Value normed =
+      head_norm(model, "per_layer_proj_norm", multiply(model, projected, inverse_root(hidden.width)), blocks);
+  const Weight table =
+      model.weight("per_layer_token_embd.weight", {model.peek("token_embd.weight").rows(), blocks * size});
   const Value embedded = recorder.add(Embed{.ids = recorder.tokens(), .table = table, .scale = 1 / inverse_root(size)});
   return multiply(model, add(model, normed, embedded), inverse_root(2));
 }
@@ -34,13 +37,15 @@ Value add_own_embedding(const Scope& block, Value hidden, Value for_blocks) {
   const Value own = recorder.add(SelectColumns{{{block.wanted_rows(for_blocks), block.index() * size, size}}});
   Projection gate = load_projection(block, "inp_gate", hidden.width, size);
   gate.activation = gelu.activation;
-  return rms_norm(block, "post_norm", project_back(block, "proj", multiply(block, recorder.project(hidden, gate), own), {}), hidden);
+  return rms_norm(block, "post_norm",
+                  project_back(block, "proj", multiply(block, recorder.project(hidden, gate), own), {}), hidden);
 }
 
 Value feed(const Scope& block, Value hidden) {
   const Value dense = feed_forward(block, rms_norm(block, "ffn_norm", hidden), gelu);
   if (!block.has("ffn_gate_inp.weight")) return dense;
-  const Value normed = block.recorder().add(Norm{.input = hidden, .weight = block.weight("ffn_gate_inp.scale", {hidden.width}), .epsilon = rms_epsilon(block)});
+  const Value normed = block.recorder().add(Norm{
+      .input = hidden, .weight = block.weight("ffn_gate_inp.scale", {hidden.width}), .epsilon = rms_epsilon(block)});
   const Value routed = multiply(block, normed, inverse_root(hidden.width));
   const Value mixed = mixture_of_experts(block, rms_norm(block, "pre_ffw_norm_2", hidden), gelu, {}, routed);
   return rms_norm(block, "post_ffw_norm_2", mixed, rms_norm(block, "post_ffw_norm_1", dense));
@@ -48,7 +53,8 @@ Value feed(const Scope& block, Value hidden) {
 
 void record(const Scope& model) {
   const std::vector<Scope> blocks = model.blocks();
-  const size_t sharing = model.count("attention.shared_kv_layers", {.fallback = 0, .least = 0, .most = blocks.size() - 1});
+  const size_t sharing =
+      model.count("attention.shared_kv_layers", {.fallback = 0, .least = 0, .most = blocks.size() - 1});
   // These two are by whether a block has the window.
   const std::array ropes = {scaled_rope(model, RopePairs::halves), window_rope(model, RopePairs::halves, 10000)};
   std::array<std::optional<Stream>, 2> streams;
@@ -59,12 +65,17 @@ void record(const Scope& model) {
     const size_t kind = window > 0 ? 1 : 0;
     if (block.index() + sharing < blocks.size()) streams[kind].reset();
     const Value attended = attention(block, rms_norm(block, "attn_norm", hidden),
-                                     {.rope = ropes[kind], .head_norms = HeadNorms::each, .window = window, .scale = 1,
-                                      .normalizes_values = true, .shared = &streams[kind]});
+                                     {.rope = ropes[kind],
+                                      .head_norms = HeadNorms::each,
+                                      .window = window,
+                                      .scale = 1,
+                                      .normalizes_values = true,
+                                      .shared = &streams[kind]});
     hidden = rms_norm(block, "post_attention_norm", attended, block.wanted_rows(hidden));
     hidden = rms_norm(block, "post_ffw_norm", feed(block, hidden), hidden);
     if (for_blocks) hidden = add_own_embedding(block, hidden, for_blocks);
-    if (const Weight scale = block.optional_weight("layer_output_scale.weight", {1})) hidden = multiply(block, hidden, scale->to_floats()[0]);
+    if (const Weight scale = block.optional_weight("layer_output_scale.weight", {1}))
+      hidden = multiply(block, hidden, scale->to_floats()[0]);
   }
   output_logits(model, rms_norm(model, "output_norm", hidden));
 }
@@ -72,7 +83,8 @@ void record(const Scope& model) {
 /// The settings have the heads in two spellings, so the tensors say how large they are.
 void import_heads(Import& folder, const std::vector<size_t>& sizes, const std::vector<size_t>& key_widths) {
   const size_t last = sizes.size() - 1;
-  const std::vector<bool> slides = import_window(folder, [&](size_t block) { return block != last && slides_at_period(block, 6); });
+  const std::vector<bool> slides =
+      import_window(folder, [&](size_t block) { return block != last && slides_at_period(block, 6); });
   folder.set("attention.sliding_window_pattern", slides);
   std::array<size_t, 2> key_heads{};
   folder.set_by_block("attention.head_count_kv", [&](size_t block) {
@@ -85,7 +97,8 @@ void import_heads(Import& folder, const std::vector<size_t>& sizes, const std::v
 
 void import_folder(Import& folder) {
   const Settings& config = folder.config();
-  folder.assume(R"({"tie_word_embeddings": true, "sliding_window": 512, "hidden_size_per_layer_input": 256, "num_kv_shared_layers": 0})");
+  folder.assume(
+      R"({"tie_word_embeddings": true, "sliding_window": 512, "hidden_size_per_layer_input": 256, "num_kv_shared_layers": 0})");
   config.allow_only("hidden_activation", {"gelu_pytorch_tanh", "gelu_new"});
   config.allow_only("use_bidirectional_attention", {"vision"});
   std::vector<size_t> sizes;
@@ -93,7 +106,8 @@ void import_folder(Import& folder) {
   std::vector<size_t> widths;
   for (size_t block = 0; block < count_blocks(folder); ++block) {
     const std::string keys = with_number("layers.#.self_attn.k_proj.weight", block);
-    sizes.push_back(std::max<size_t>(folder.peek(with_number("layers.#.self_attn.q_norm.weight", block)).elements(), 1));
+    sizes.push_back(
+        std::max<size_t>(folder.peek(with_number("layers.#.self_attn.q_norm.weight", block)).elements(), 1));
     key_widths.push_back(folder.has(keys) ? folder.peek(keys).rows() : 0);
     widths.push_back(folder.peek(with_number("layers.#.mlp.up_proj.weight", block)).rows());
   }
@@ -125,6 +139,7 @@ void import_folder(Import& folder) {
 
 }  // namespace
 
-extern const Architecture gemma4{.name = "gemma4", .model_types = {"gemma4", "gemma4_text"}, .import_folder = import_folder, .record = record};
+extern const Architecture gemma4{
+    .name = "gemma4", .model_types = {"gemma4", "gemma4_text"}, .import_folder = import_folder, .record = record};
 
 }  // namespace puna::architectures

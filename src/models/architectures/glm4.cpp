@@ -11,7 +11,8 @@ namespace {
 void record(const Scope& model) {
   const Rope rope = scaled_rope(model, RopePairs::adjacent);
   Value hidden = embed_tokens(model);
-  for (const Scope& block : model.blocks()) hidden = sandwich_block(block, hidden, {.rope = rope}, {.gate = Gate::fused});
+  for (const Scope& block : model.blocks())
+    hidden = sandwich_block(block, hidden, {.rope = rope}, {.gate = Gate::fused});
   output_logits(model, rms_norm(model, "output_norm", hidden));
 }
 
@@ -27,6 +28,7 @@ void import_folder(Import& folder) {
 
 }  // namespace
 
-extern const Architecture glm4{.name = "glm4", .model_types = {"glm4"}, .import_folder = import_folder, .record = record};
+extern const Architecture glm4{
+    .name = "glm4", .model_types = {"glm4"}, .import_folder = import_folder, .record = record};
 
 }  // namespace puna::architectures

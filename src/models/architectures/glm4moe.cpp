@@ -16,7 +16,8 @@ void record(const Scope& model) {
 }
 
 void import_folder(Import& folder) {
-  folder.assume(R"({"partial_rotary_factor": 0.5, "rms_norm_eps": 1e-5, "n_shared_experts": 1, "first_k_dense_replace": 1,
+  folder.assume(
+      R"({"partial_rotary_factor": 0.5, "rms_norm_eps": 1e-5, "n_shared_experts": 1, "first_k_dense_replace": 1,
                     "num_nextn_predict_layers": 1})");
   folder.config().allow_only("hidden_act", {"silu", "swish"});
   import_decoder(folder, {.second_norm = "post_attention_norm"});
@@ -28,6 +29,7 @@ void import_folder(Import& folder) {
 
 }  // namespace
 
-extern const Architecture glm4moe{.name = "glm4moe", .model_types = {"glm4_moe"}, .import_folder = import_folder, .record = record};
+extern const Architecture glm4moe{
+    .name = "glm4moe", .model_types = {"glm4_moe"}, .import_folder = import_folder, .record = record};
 
 }  // namespace puna::architectures

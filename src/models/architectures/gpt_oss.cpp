@@ -35,7 +35,8 @@ Tensor take_matrices(Import& folder, const std::string& name) {
 /// The gate's rows alternate with the up's.
 void add_alternating(Import& folder, size_t block, std::string_view kind, const Tensor& both) {
   if (both.shape.size() < 2 || both.shape[1] % 2 != 0 || both.elements() == 0)
-    fail("tensor {} should hold pairs of rows for each expert, but has the shape {}", quote(both.name), format_shape(both.shape));
+    fail("tensor {} should hold pairs of rows for each expert, but has the shape {}", quote(both.name),
+         format_shape(both.shape));
   Shape flat(both.shape.begin() + 1, both.shape.end());
   flat[0] *= both.shape[0];
   Shape half = both.shape;
@@ -68,6 +69,7 @@ void import_folder(Import& folder) {
 
 }  // namespace
 
-extern const Architecture gpt_oss{.name = "gpt-oss", .model_types = {"gpt_oss"}, .import_folder = import_folder, .record = record};
+extern const Architecture gpt_oss{
+    .name = "gpt-oss", .model_types = {"gpt_oss"}, .import_folder = import_folder, .record = record};
 
 }  // namespace puna::architectures

@@ -1,5 +1,5 @@
-// Granite 3 and 4: Llama with a factor on the embeddings, the scores, each layer and the logits. Some have experts, and the
-// hybrids have Mamba-2 in most blocks.
+// Granite 3 and 4: Llama with a factor on the embeddings, the scores, each layer and the logits. Some have experts, and
+// the hybrids have Mamba-2 in most blocks.
 
 #include "base/error.h"
 #include "formats/transforms.h"
@@ -36,8 +36,10 @@ void import_dense(Import& folder) {
   import_decoder(folder);
   import_rope(folder);
   make_pairs_adjacent(folder);
-  copy_if_set(folder, {{"embedding_multiplier", "embedding_scale"}, {"attention_multiplier", "attention.scale"},
-                       {"residual_multiplier", "residual_scale"}, {"logits_scaling", "logit_scale"}});
+  copy_if_set(folder, {{"embedding_multiplier", "embedding_scale"},
+                       {"attention_multiplier", "attention.scale"},
+                       {"residual_multiplier", "residual_scale"},
+                       {"logits_scaling", "logit_scale"}});
 }
 
 /// In a model without other experts, the shared one is a plain feed-forward layer.
@@ -50,7 +52,8 @@ void import_shared(Import& folder, bool has_experts) {
       folder.add(fmt::format("blk.{}.ffn_{}{}.weight", block, part, has_experts ? "_shexp" : ""), std::move(tensor));
     };
     const Tensor both = folder.take(with_number("layers.#.shared_mlp.input_linear.weight", block));
-    if (both.rows() != 2 * width) fail("tensor {} should have {} rows, but has {}", quote(both.name), 2 * width, both.rows());
+    if (both.rows() != 2 * width)
+      fail("tensor {} should have {} rows, but has {}", quote(both.name), 2 * width, both.rows());
     add("gate", slice_rows(both, 0, width));
     add("up", slice_rows(both, width, width));
     add("down", folder.take(with_number("layers.#.shared_mlp.output_linear.weight", block)));
@@ -83,8 +86,13 @@ void import_hybrid(Import& folder) {
 
 }  // namespace
 
-extern const Architecture granite{.name = "granite", .model_types = {"granite"}, .import_folder = import_dense, .record = record};
-extern const Architecture granitemoe{.name = "granitemoe", .model_types = {"granitemoe", "granitemoeshared"}, .import_folder = import_with_experts, .record = record};
-extern const Architecture granitehybrid{.name = "granitehybrid", .model_types = {"granitemoehybrid"}, .import_folder = import_hybrid, .record = record};
+extern const Architecture granite{
+    .name = "granite", .model_types = {"granite"}, .import_folder = import_dense, .record = record};
+extern const Architecture granitemoe{.name = "granitemoe",
+                                     .model_types = {"granitemoe", "granitemoeshared"},
+                                     .import_folder = import_with_experts,
+                                     .record = record};
+extern const Architecture granitehybrid{
+    .name = "granitehybrid", .model_types = {"granitemoehybrid"}, .import_folder = import_hybrid, .record = record};
 
 }  // namespace puna::architectures

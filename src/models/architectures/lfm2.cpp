@@ -15,9 +15,12 @@ void record(const Scope& model) {
   Value hidden = embed_tokens(model);
   for (const Scope& block : model.blocks()) {
     const Value normed = rms_norm(block, "attn_norm", hidden);
-    hidden = block.has("shortconv.conv.weight")
-                 ? gated_convolution(block, normed, hidden)
-                 : attention(block, normed, {.rope = rope, .head_norms = HeadNorms::each, .window = sliding_window(block), .residual = hidden});
+    hidden =
+        block.has("shortconv.conv.weight")
+            ? gated_convolution(block, normed, hidden)
+            : attention(
+                  block, normed,
+                  {.rope = rope, .head_norms = HeadNorms::each, .window = sliding_window(block), .residual = hidden});
     hidden = experts_or_dense(block, rms_norm(block, "ffn_norm", hidden), {.residual = hidden}, {RouteScores::sigmoid});
   }
   // Despite its name, it is the last norm.
@@ -60,7 +63,9 @@ void import_with_experts(Import& folder) {
 
 }  // namespace
 
-extern const Architecture lfm2{.name = "lfm2", .model_types = {"lfm2"}, .import_folder = import_dense, .record = record};
-extern const Architecture lfm2moe{.name = "lfm2moe", .model_types = {"lfm2_moe"}, .import_folder = import_with_experts, .record = record};
+extern const Architecture lfm2{
+    .name = "lfm2", .model_types = {"lfm2"}, .import_folder = import_dense, .record = record};
+extern const Architecture lfm2moe{
+    .name = "lfm2moe", .model_types = {"lfm2_moe"}, .import_folder = import_with_experts, .record = record};
 
 }  // namespace puna::architectures

@@ -14,7 +14,8 @@ void record(const Scope& model) { plain_decoder(model, {.pairs = RopePairs::adja
 void import_folder(Import& folder) {
   const Settings& config = folder.config();
   const auto type = config.get<std::string>("model_type", "");
-  if (type == "mixtral") folder.assume(R"({"rope_theta": 1e6, "rms_norm_eps": 1e-5, "num_local_experts": 8, "num_experts_per_tok": 2})");
+  if (type == "mixtral")
+    folder.assume(R"({"rope_theta": 1e6, "rms_norm_eps": 1e-5, "num_local_experts": 8, "num_experts_per_tok": 2})");
   folder.assume(R"({"max_position_embeddings": 2048})");
   config.allow_only("hidden_act", {"silu", "swish"});
   config.allow_only("rope_interleaved", {"false"});
@@ -27,6 +28,7 @@ void import_folder(Import& folder) {
 
 }  // namespace
 
-extern const Architecture llama{.name = "llama", .model_types = {"llama", "mistral", "mixtral"}, .import_folder = import_folder, .record = record};
+extern const Architecture llama{
+    .name = "llama", .model_types = {"llama", "mistral", "mixtral"}, .import_folder = import_folder, .record = record};
 
 }  // namespace puna::architectures

@@ -26,12 +26,17 @@ void import_folder(Import& folder) {
   folder.set_count("context_length", size_t{1} << 20);
   folder.set_count("feed_forward_length", 0);
   folder.set_count("attention.head_count", config.count("num_heads"));
-  folder.rename({{"embeddings", "token_embd"}, {"layers.#.norm", "blk.#.attn_norm"}, {"norm_f", "output_norm"}, {"lm_head", "output"}});
-  import_mamba2(folder, "layers.#.mixer", {"num_heads", "state_size", "n_groups", "conv_kernel"}, config.count("num_heads") * config.count("head_dim"));
+  folder.rename({{"embeddings", "token_embd"},
+                 {"layers.#.norm", "blk.#.attn_norm"},
+                 {"norm_f", "output_norm"},
+                 {"lm_head", "output"}});
+  import_mamba2(folder, "layers.#.mixer", {"num_heads", "state_size", "n_groups", "conv_kernel"},
+                config.count("num_heads") * config.count("head_dim"));
 }
 
 }  // namespace
 
-extern const Architecture mamba2{.name = "mamba2", .model_types = {"mamba2"}, .import_folder = import_folder, .record = record};
+extern const Architecture mamba2{
+    .name = "mamba2", .model_types = {"mamba2"}, .import_folder = import_folder, .record = record};
 
 }  // namespace puna::architectures

@@ -9,13 +9,16 @@
 namespace puna::architectures {
 namespace {
 
-void record(const Scope& model) { plain_decoder(model, {.head_norms = HeadNorms::together, .routing = {RouteScores::sigmoid}}); }
+void record(const Scope& model) {
+  plain_decoder(model, {.head_norms = HeadNorms::together, .routing = {RouteScores::sigmoid}});
+}
 
 void import_folder(Import& folder) {
   const Settings& config = folder.config();
   folder.assume(R"({"rope_theta": 5e6, "head_dim": 128})");
   if (config.find("rotary_dim") != nullptr) {
-    const double share = static_cast<double>(config.count("rotary_dim")) / static_cast<double>(config.count("head_dim"));
+    const double share =
+        static_cast<double>(config.count("rotary_dim")) / static_cast<double>(config.count("head_dim"));
     folder.assume(fmt::format(R"({{"partial_rotary_factor": {}}})", share));
   }
   folder.config().allow_only("hidden_act", {"silu", "swish"});
@@ -27,6 +30,7 @@ void import_folder(Import& folder) {
 
 }  // namespace
 
-extern const Architecture minimax_m2{.name = "minimax-m2", .model_types = {"minimax_m2"}, .import_folder = import_folder, .record = record};
+extern const Architecture minimax_m2{
+    .name = "minimax-m2", .model_types = {"minimax_m2"}, .import_folder = import_folder, .record = record};
 
 }  // namespace puna::architectures

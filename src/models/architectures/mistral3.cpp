@@ -23,6 +23,7 @@ void import_folder(Import& folder) {
 
 }  // namespace
 
-extern const Architecture mistral3{.name = "mistral3", .model_types = {"mistral3", "ministral3"}, .import_folder = import_folder, .record = record};
+extern const Architecture mistral3{
+    .name = "mistral3", .model_types = {"mistral3", "ministral3"}, .import_folder = import_folder, .record = record};
 
 }  // namespace puna::architectures

@@ -11,7 +11,8 @@ namespace {
 
 Value add_layer(const Scope& block, Value hidden) {
   if (block.has("ssm_in.weight")) return mamba2_mixer(block, rms_norm(block, "attn_norm", hidden), hidden);
-  if (block.has("attn_output.weight")) return attention(block, rms_norm(block, "attn_norm", hidden), {.residual = hidden});
+  if (block.has("attn_output.weight"))
+    return attention(block, rms_norm(block, "attn_norm", hidden), {.residual = hidden});
   hidden = block.wanted_rows(hidden);
   return experts_or_dense(block, rms_norm(block, "attn_norm", hidden), {Activation::squared_relu, Gate::none, hidden},
                           {RouteScores::sigmoid, false});
@@ -53,7 +54,9 @@ void import_folder(Import& folder) {
                  {"norm_f", "output_norm"}});
   import_decoder(folder, {.blocks = blocks});
   set_key_heads(folder, attends);
-  folder.set_by_block("feed_forward_length", [&](size_t block) { return attends[block] || scans[block] ? 0 : config.count("intermediate_size"); });
+  folder.set_by_block("feed_forward_length", [&](size_t block) {
+    return attends[block] || scans[block] ? 0 : config.count("intermediate_size");
+  });
   folder.set("attention.layer_norm_rms_epsilon", config.positive("layer_norm_epsilon", 1e-5F));
   import_mamba2(folder, "layers.#.mixer", {"mamba_num_heads", "ssm_state_size", "n_groups", "conv_kernel"},
                 config.count("mamba_num_heads") * config.count("mamba_head_dim"));
@@ -66,7 +69,12 @@ void import_folder(Import& folder) {
 
 }  // namespace
 
-extern const Architecture nemotron_h{.name = "nemotron_h", .model_types = {"nemotron_h"}, .import_folder = import_folder, .record = record};
-extern const Architecture nemotron_h_moe{.name = "nemotron_h_moe", .model_types = {"nemotron_h"}, .import_folder = import_folder, .record = record, .claims = has_experts};
+extern const Architecture nemotron_h{
+    .name = "nemotron_h", .model_types = {"nemotron_h"}, .import_folder = import_folder, .record = record};
+extern const Architecture nemotron_h_moe{.name = "nemotron_h_moe",
+                                         .model_types = {"nemotron_h"},
+                                         .import_folder = import_folder,
+                                         .record = record,
+                                         .claims = has_experts};
 
 }  // namespace puna::architectures

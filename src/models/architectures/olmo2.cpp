@@ -16,7 +16,8 @@ void record(const Scope& model) {
   Value hidden = embed_tokens(model);
   for (const Scope& block : model.blocks()) {
     const size_t window = sliding_window(block, period);
-    const Value attended = attention(block, hidden, {.rope = window > 0 ? local : global, .head_norms = HeadNorms::together, .window = window});
+    const Value attended = attention(
+        block, hidden, {.rope = window > 0 ? local : global, .head_norms = HeadNorms::together, .window = window});
     hidden = rms_norm(block, "post_attention_norm", attended, block.wanted_rows(hidden));
     hidden = rms_norm(block, "post_ffw_norm", feed_forward(block, hidden, {}), hidden);
   }
@@ -35,6 +36,7 @@ void import_folder(Import& folder) {
 
 }  // namespace
 
-extern const Architecture olmo2{.name = "olmo2", .model_types = {"olmo2", "olmo3"}, .import_folder = import_folder, .record = record};
+extern const Architecture olmo2{
+    .name = "olmo2", .model_types = {"olmo2", "olmo3"}, .import_folder = import_folder, .record = record};
 
 }  // namespace puna::architectures

@@ -23,6 +23,7 @@ void import_folder(Import& folder) {
 
 }  // namespace
 
-extern const Architecture phi3{.name = "phi3", .model_types = {"phi3"}, .import_folder = import_folder, .record = record};
+extern const Architecture phi3{
+    .name = "phi3", .model_types = {"phi3"}, .import_folder = import_folder, .record = record};
 
 }  // namespace puna::architectures

@@ -19,7 +19,8 @@ void record_blocks(const Scope& model, bool is_tiled) {
     const Value normed = rms_norm(block, "attn_norm", hidden);
     hidden = block.has("ssm_out.weight")
                  ? delta_net(block, normed, hidden, is_tiled)
-                 : attention(block, normed, {.rope = rope, .head_norms = HeadNorms::each, .is_gated = true, .residual = hidden});
+                 : attention(block, normed,
+                             {.rope = rope, .head_norms = HeadNorms::each, .is_gated = true, .residual = hidden});
     hidden = experts_or_dense(block, rms_norm(block, "post_attention_norm", hidden), {.residual = hidden});
   }
   output_logits(model, rms_norm(model, "output_norm", hidden));
@@ -35,24 +36,29 @@ void record(const Scope& model) {
 
 void import_common(Import& folder) {
   const Settings& config = folder.config();
-  folder.assume(R"({"partial_rotary_factor": 0.25, "head_dim": 256, "intermediate_size": 1, "linear_conv_kernel_dim": 4})");
+  folder.assume(
+      R"({"partial_rotary_factor": 0.25, "head_dim": 256, "intermediate_size": 1, "linear_conv_kernel_dim": 4})");
   config.allow_only("hidden_act", {"silu", "swish"});
   config.allow_only("output_gate_type", {"silu", "swish"});
   const std::vector<bool> attends = blocks_with(folder, "layers.#.self_attn.q_proj.weight", count_blocks(folder));
-  folder.set_count("full_attention_interval", static_cast<size_t>(std::find(attends.begin(), attends.end(), true) - attends.begin()) + 1);
+  folder.set_count("full_attention_interval",
+                   static_cast<size_t>(std::find(attends.begin(), attends.end(), true) - attends.begin()) + 1);
   import_decoder(folder, {.second_norm = "post_attention_norm"});
   // The delta net's own norm, which comes later, is saved as it is.
   add_one(folder, {"norm.weight"});
   import_rope(folder, {.may_be_partial = true, .may_have_sections = true});
   import_recurrence(folder, "layers.#.linear_attn");
-  folder.copy_counts({{"linear_conv_kernel_dim", "ssm.conv_kernel"}, {"linear_key_head_dim", "ssm.state_size"},
-                      {"linear_num_key_heads", "ssm.group_count"}, {"linear_num_value_heads", "ssm.time_step_rank"}});
+  folder.copy_counts({{"linear_conv_kernel_dim", "ssm.conv_kernel"},
+                      {"linear_key_head_dim", "ssm.state_size"},
+                      {"linear_num_key_heads", "ssm.group_count"},
+                      {"linear_num_value_heads", "ssm.time_step_rank"}});
   folder.set_count("ssm.inner_size", config.count("linear_num_value_heads") * config.count("linear_value_head_dim"));
 }
 
 void import_next(Import& folder) {
   import_common(folder);
-  folder.rename({{"layers.#.linear_attn.in_proj_qkvz", "blk.#.ssm_in"}, {"layers.#.linear_attn.in_proj_ba", "blk.#.ssm_ba"}});
+  folder.rename(
+      {{"layers.#.linear_attn.in_proj_qkvz", "blk.#.ssm_in"}, {"layers.#.linear_attn.in_proj_ba", "blk.#.ssm_ba"}});
   import_experts(folder);
 }
 
@@ -64,7 +70,8 @@ void tile_heads(Import& folder) {
   const size_t size = config.count("linear_value_head_dim");
   const auto tiled = [=](const Tensor& tensor, size_t first, size_t head_rows) {
     if (heads % key_heads != 0 || tensor.shape[0] <= first || (tensor.shape[0] - first) % (heads * head_rows) != 0)
-      fail("tensor {} should hold {} heads for {} key heads, but has the shape {}", quote(tensor.name), heads, key_heads, format_shape(tensor.shape));
+      fail("tensor {} should hold {} heads for {} key heads, but has the shape {}", quote(tensor.name), heads,
+           key_heads, format_shape(tensor.shape));
     return select_rows(tensor, tensor.shape[0], [=](size_t row) {
       const size_t head = row < first ? 0 : (row - first) / head_rows % heads;
       return row - head * head_rows + (head % key_heads * (heads / key_heads) + head / key_heads) * head_rows;
@@ -102,8 +109,13 @@ void import_with_experts(Import& folder) {
 
 }  // namespace
 
-extern const Architecture qwen3next{.name = "qwen3next", .model_types = {"qwen3_next"}, .import_folder = import_next, .record = record_next};
-extern const Architecture qwen35{.name = "qwen35", .model_types = {"qwen3_5", "qwen3_5_text"}, .import_folder = import_dense, .record = record};
-extern const Architecture qwen35moe{.name = "qwen35moe", .model_types = {"qwen3_5_moe", "qwen3_5_moe_text"}, .import_folder = import_with_experts, .record = record};
+extern const Architecture qwen3next{
+    .name = "qwen3next", .model_types = {"qwen3_next"}, .import_folder = import_next, .record = record_next};
+extern const Architecture qwen35{
+    .name = "qwen35", .model_types = {"qwen3_5", "qwen3_5_text"}, .import_folder = import_dense, .record = record};
+extern const Architecture qwen35moe{.name = "qwen35moe",
+                                    .model_types = {"qwen3_5_moe", "qwen3_5_moe_text"},
+                                    .import_folder = import_with_experts,
+                                    .record = record};
 
 }  // namespace puna::architectures

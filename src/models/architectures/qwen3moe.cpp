@@ -19,6 +19,7 @@ void import_folder(Import& folder) {
 
 }  // namespace
 
-extern const Architecture qwen3moe{.name = "qwen3moe", .model_types = {"qwen3_moe"}, .import_folder = import_folder, .record = record};
+extern const Architecture qwen3moe{
+    .name = "qwen3moe", .model_types = {"qwen3_moe"}, .import_folder = import_folder, .record = record};
 
 }  // namespace puna::architectures

@@ -39,6 +39,7 @@ void import_folder(Import& folder) {
 
 }  // namespace
 
-extern const Architecture smollm3{.name = "smollm3", .model_types = {"smollm3"}, .import_folder = import_folder, .record = record};
+extern const Architecture smollm3{
+    .name = "smollm3", .model_types = {"smollm3"}, .import_folder = import_folder, .record = record};
 
 }  // namespace puna::architectures

@@ -24,8 +24,8 @@ void scan(const ScanStep& step, float* state, float* output) {
   }
 }
 
-/// A strip stays in the first cache for all the tokens. The pass that changes it also finds what it recalls for the next
-/// key, in the order in which the first token finds that alone.
+/// A strip stays in the first cache for all the tokens. The pass that changes it also finds what it recalls for the
+/// next key, in the order in which the first token finds that alone.
 PUNA_INLINE void follow_strip(const DeltaRun& run, size_t first, size_t columns) {
   float* const state = run.state + first * run.key_size;
   const size_t available[panel_vectors] = {columns, columns - lesser(columns, lanes)};
@@ -60,7 +60,8 @@ PUNA_INLINE void follow_strip(const DeltaRun& run, size_t first, size_t columns)
       PUNA_UNROLL
       for (size_t vector = 0; vector < panel_vectors; ++vector) {
         float* address = state + cell * columns + vector * lanes;
-        const Floats next = multiply_add(changes[vector], own_key, load_some(address, available[vector]) * factors.kept);
+        const Floats next =
+            multiply_add(changes[vector], own_key, load_some(address, available[vector]) * factors.kept);
         store_some(address, next, available[vector]);
         sums[vector] = multiply_add(next, own_query, sums[vector]);
         recalled[vector] = multiply_add(next, own_next_key, recalled[vector]);

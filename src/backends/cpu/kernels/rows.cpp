@@ -148,7 +148,8 @@ float sum_squares(const float* values, size_t count) {
 }  // namespace
 
 void add_row_kernels(Kernels& table) {
-  table.rows = {finish, normalize, rotate, activate, soft_cap, combine, combine_with_one, add_products, add_scaled, sum_squares};
+  table.rows = {finish,  normalize,        rotate,       activate,   soft_cap,
+                combine, combine_with_one, add_products, add_scaled, sum_squares};
 }
 
 }  // namespace puna::cpu::PUNA_ISA

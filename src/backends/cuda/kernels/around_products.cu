@@ -29,8 +29,8 @@ PUNA_KERNEL(finish, FinishArguments, 256, 1) {
     gate += or_zero(arguments.gates, times(split, arguments.count) + index);
   }
   const int expert = arguments.choices != nullptr ? arguments.choices[index / arguments.width] : 0;
-  end_product(arguments.ending, index, times(expert, arguments.width) + index % arguments.width, sum, arguments.gates != nullptr,
-              gate);
+  end_product(arguments.ending, index, times(expert, arguments.width) + index % arguments.width, sum,
+              arguments.gates != nullptr, gate);
 }
 
 PUNA_KERNEL(cycle, CycleArguments, 256, 1) {

@@ -138,8 +138,8 @@ class Pass {
     for (int index = 0; index < 4 * runs; ++index) {
       // The sums of the largest heads leave registers for only a few loads at a time.
       if (is_all_halves && runs > 4 && index % 8 == 0 && index >= 4 * values.runs) break;
-      const Words<4> line =
-          load_line<false, is_all_halves>(values, head, lesser(first_value_run() + index / 4, values.runs - 1), index % 4);
+      const Words<4> line = load_line<false, is_all_halves>(
+          values, head, lesser(first_value_run() + index / 4, values.runs - 1), index % 4);
       multiply_tiles(sums_[index], shares[0], line.at[0] & masks[0], line.at[1] & masks[1]);
       multiply_tiles(sums_[index], shares[1], line.at[2] & masks[2], line.at[3] & masks[3]);
     }
@@ -188,7 +188,7 @@ PUNA_DEVICE void attend(const AttendArguments& arguments) {
 
 #define PUNA_ATTEND(variant)                                                                   \
   PUNA_KERNEL(attend_##variant, AttendArguments, AttendArguments::most_warps* warp_lanes, 2) { \
-    attend<(2 << (variant) % 3), ((variant) < 3), false>(arguments);                                  \
+    attend<(2 << (variant) % 3), ((variant) < 3), false>(arguments);                           \
   }
 PUNA_ATTEND(0)
 PUNA_ATTEND(1)

@@ -51,8 +51,9 @@ PUNA_DEVICE void finish_panel(const MatvecArguments& arguments, const Target& ta
         sum += sums[(warp * rows + row) * warp_floats + lane_index()];
       return sum * multiplier_of(matrix, expert);
     };
-    end_product(target.ending, times(block_y() + row, target.matrix.rows) + column, times(expert, target.matrix.rows) + column, total(0, target.matrix),
-                is_gated, is_gated ? total(warps, arguments.gate) : 0);
+    end_product(target.ending, times(block_y() + row, target.matrix.rows) + column,
+                times(expert, target.matrix.rows) + column, total(0, target.matrix), is_gated,
+                is_gated ? total(warps, arguments.gate) : 0);
   }
 }
 

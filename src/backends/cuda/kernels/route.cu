@@ -40,7 +40,8 @@ class Router {
     }
     if (!arguments_.normalizes) {
       total = 0;
-      for (int expert = lane_index(); expert < arguments_.experts; expert += warp_lanes) total += weigh(expert, highest);
+      for (int expert = lane_index(); expert < arguments_.experts; expert += warp_lanes)
+        total += weigh(expert, highest);
       total = is_sigmoid_ ? 1 : warp_sum(total);
     }
     for (int choice = lane_index(); choice < arguments_.count; choice += warp_lanes)
