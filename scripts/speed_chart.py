@@ -30,7 +30,7 @@ def draw_chart(results: dict[tuple[str, str], Comparison]) -> str:
     width, height = LABELS + 2 * (PANEL + GAP), TOP + ROW * len(cases) + 10
     shapes = [f'<rect width="{width}" height="{height}" fill="white"/>']
     for panel, title in enumerate(["Prefill", "Decode"]):
-        shapes.append(text(place(2, panel), 18, f"{title}: times the fastest peer's speed"))
+        shapes.append(text(place(2, panel), 18, f"{title}: times the peer's speed"))
         for ratio in [0.5, 1, 2, 4, 8]:
             x = place(ratio, panel)
             shapes += [

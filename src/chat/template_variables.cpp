@@ -101,7 +101,8 @@ Value template_variables(Sandbox& sandbox, const Conversation& conversation, con
     if (sandbox.find(variables, sandbox.string(name)) == nullptr) sandbox.set(variables, name, sandbox.string(*token));
   }
 
-  if (!conversation.reasoning_effort.empty() && sandbox.find(variables, sandbox.string("reasoning_effort")) == nullptr)
+  const bool has_effort = !conversation.reasoning_effort.empty() && conversation.reasoning_effort != "none";
+  if (has_effort && sandbox.find(variables, sandbox.string("reasoning_effort")) == nullptr)
     sandbox.set(variables, "reasoning_effort", sandbox.string(conversation.reasoning_effort));
 
   const Value messages = sandbox.list();

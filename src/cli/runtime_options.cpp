@@ -172,7 +172,7 @@ void add_template_options(OptionTable& options, LoadOptions& load, Conversation&
               [&defaults](std::string_view text) { defaults.enable_thinking = parse_boolean_or_auto(text); });
   options.add("--reasoning-effort LEVEL $LLAMA_ARG_REASONING_EFFORT",
               "such as low or high, for a template that takes it", [&defaults](std::string_view level) {
-                defaults.reasoning_effort = level == "none" ? "" : level;
+                defaults.reasoning_effort = level;
                 if (level == "none") defaults.enable_thinking = false;
               });
   options.add("--reasoning-budget N $LLAMA_ARG_THINK_BUDGET", "tokens after which reasoning is ended (-1, no limit)",

@@ -75,6 +75,10 @@ Conversation open_conversation(const Call& call, std::vector<Message> messages, 
   const JsonDocument defaults(options.opening.template_arguments, "--chat-template-kwargs");
   for (const auto& [key, value] : defaults.root().members()) arguments.add(key, Json::verbatim(value.dump()));
   conversation.reasoning_effort = options.opening.reasoning_effort;
+  // A field takes the place of its own flag, and so of that flag's turning reasoning off.
+  if ((effort && conversation.reasoning_effort == "none") ||
+      (budget_field(call.body) && options.reply.options.reasoning_budget == 0U))
+    conversation.enable_thinking.reset();
   if (effort.text("") == "none") {
     conversation.enable_thinking = false;
   } else if (effort) {

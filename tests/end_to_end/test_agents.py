@@ -159,6 +159,24 @@ def test_a_budget_closes_reasoning_that_the_template_opened_and_an_answer_follow
         assert "reasoning_content" not in ask([{"role": role, "content": "<think>"}], reasoning_effort="none")
 
 
+@pytest.mark.parametrize(
+    ("flag", "field"),
+    [
+        ("--reasoning-budget=0", {"thinking_budget_tokens": 9}),
+        ("--reasoning-effort=none", {"reasoning_effort": "high"}),
+    ],
+)
+def test_a_field_turns_on_the_reasoning_that_its_flag_turned_off(serve, flag, field):
+    server = serve(
+        FIXTURES / "llama",
+        "--chat-template",
+        "{{ messages[0].content }}{{ enable_thinking is false }}",
+        *flag.split("="),
+    )
+    assert server.post("/apply-template", messages=HELLO)["prompt"].endswith("True")
+    assert server.post("/apply-template", messages=HELLO, **field)["prompt"].endswith("False")
+
+
 def many_tools(schema_key):
     nested = {
         "type": "object",
@@ -177,7 +195,7 @@ def test_requests_like_those_of_coding_agents_hit_the_cache(serve):
     server = serve(FIXTURES / "llama", "-c", "32768", "--seed", "1")
     claude, responses = anthropic_client(server).messages, openai_client(server).responses
     messages, items = list(HELLO), [{"role": "developer", "content": "Rules."}, *HELLO]
-    for turn in range(4):
+    for turn in range(12):
         system = [f"x-anthropic-billing-header: cch={turn};", "You are an agent.", "Long rules. " * 50]
         message = claude.create(
             model="any",

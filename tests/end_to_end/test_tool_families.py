@@ -132,6 +132,17 @@ def test_calls_that_a_template_writes_parse_back(template, build_folder, serve):
     assert answer["matches"] or family == "Seed-OSS", text
 
 
+def test_calls_in_the_python_of_lfm2(outside_data, build_folder):
+    """Its template leaves calls to the model, so the test above reads only what puna wrote."""
+    text = """<|tool_call_start|>[edit(text="it's", count=3, deep=False), edit_all()]<|tool_call_end|>Checking."""
+    source = (outside_data / "chat-templates" / "LFM2.5-Instruct.jinja").read_text("utf-8")
+    request = {"template": source, "tools": TOOLS, "text": text, "is_open": False}
+    for parts in json.loads(run(build_folder / "parse_reply", input=json.dumps(request)))["parts"]:
+        calls = [(name, json.loads(arguments)) for name, arguments in parts["calls"]]
+        assert calls == [("edit", {"text": "it's", "count": 3, "deep": False}), ("edit_all", {})]
+        assert parts["answer"] == "Checking."
+
+
 def test_a_random_model_makes_valid_calls_and_answers(template, serve):
     server = serve(FIXTURES / "llama", "--chat-template-file", template, "-c", "16384", "--reasoning-budget", "8")
 

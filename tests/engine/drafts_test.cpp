@@ -46,6 +46,26 @@ TEST_P(Drafts, OfTheSameModelAreAllRightAndSaveSteps) {
   EXPECT_LT(drafting->status().steps, 32);
 }
 
+class EachModel : public ::testing::TestWithParam<std::string> {};
+INSTANTIATE_TEST_SUITE_P(Each, EachModel, ::testing::ValuesIn(fixture_names()), name_of_model);
+
+TEST_P(EachModel, GivesTheSameBitsInACrowdWithDraftsAndFromACachedPrefix) {
+  constexpr size_t length = 12;
+  const std::vector<Token> prompt = random_tokens(70, 1);
+  const auto alone = Rig(GetParam()).run(prompt, length);
+  Rig busy(GetParam(), {.drafts = {.most = 4, .looks_up = false, .weighs_cost = false}});
+  for (const bool is_cached : {false, true}) {
+    busy.submit(random_tokens(41, is_cached ? 2 : 3), length);
+    const auto job = busy.submit(prompt, length);
+    job->foreseen = alone->tokens;
+    job->foreseen[3] ^= 1;
+    busy->run_until_idle();
+    EXPECT_TRUE(job->logits == alone->logits);
+    EXPECT_GT(job->ending->drafted_tokens, job->ending->accepted_tokens);
+    EXPECT_EQ(job->cached, is_cached ? prompt.size() - 1 : 0);
+  }
+}
+
 TEST(Lookup, ContinuesTheLongestMatchAndLearnsWhatToTrust) {
   std::vector<Token> tokens = {1, 2, 3, 4, 5, 9, 2, 3, 7, 8, 1, 2, 3};
   Lookup lookup;

@@ -51,7 +51,8 @@ TEST(BadModel, NamesTheGgufSetting) {
       {"llama", "llama.rope.dimension_count", 18, "should be from 1 to 16"},
       {"llama", "llama.rope.dimension_count", 7, "should be even"},
       {"llama", "llama.rope.freq_base", 1e-30, "llama.rope.*"},
-      {"llama", "llama.rope.scaling.type", std::string("longrope"), "it should be none or linear or yarn"},
+      {"llama", "llama.rope.scaling.type", std::string("dynamic"), "it should be none or linear or yarn"},
+      {"llama", "llama.rope.scaling.type", std::string("longrope"), "rope_factors_long.weight is missing"},
       {"llama", "llama.expert_count", 8, "llama.expert_count is 8, which is not supported"},
       {"llama", "llama.attention.causal", false, "llama.attention.causal is false"},
       {"llama", "tokenizer.ggml.tokens", std::vector<std::string>{"a"}, "a row for each of the 1 tokens, but has 272"},
@@ -59,7 +60,11 @@ TEST(BadModel, NamesTheGgufSetting) {
       {"gemma3", "gemma3.attention.sliding_window_pattern", std::vector<bool>{true}, "should list 6 blocks"},
       {"gpt2", "gpt2.attention.sliding_window", 16, "sliding_window is 16"},
       {"qwen3moe", "qwen3moe.expert_used_count", 7, "should be from 1 to 6"},
-      {"qwen3moe", "qwen3moe.expert_weights_scale", 2.5F, "expert_weights_scale is 2.5"},
+      {"qwen3", "qwen3.expert_weights_scale", 2.5F, "expert_weights_scale is 2.5"},
+      {"qwen3moe", "qwen3moe.expert_gating_func", 4, "expert_gating_func should be from 0 to 3"},
+      {"deepseek2", "deepseek2.expert_group_count", 4, "6 does not divide into a group count of 4"},
+      {"lfm2", "lfm2.attention.head_count_kv", std::vector<int32_t>{2}, "should list 3 blocks, but lists 1"},
+      {"glm4", "glm4.rope.dimension_sections", std::vector<int32_t>{2, 1, 1, 0}, "dimension_sections is "},
       {"mamba2", "mamba2.ssm.state_size", 1 << 30, "blk.0.ssm_in.weight should have the shape"},
   };
   for (const auto& [fixture, key, value, message] : cases) {
@@ -83,7 +88,14 @@ TEST(BadModel, NamesTheConfigSetting) {
       {"llama", R"({"rms_norm_eps": NaN})", "rms_norm_eps should be a positive number"},
       {"llama", R"({"hidden_act": "relu"})", "hidden_act is "},
       {"llama", R"({"rope_scaling": {"type": "dynamic", "factor": 2}})", "rope_scaling.type is "},
-      {"llama", R"({"rope_parameters": {"rope_type": "longrope"}})", "rope_parameters.rope_type is "},
+      {"llama", R"({"rope_parameters": {"rope_type": "longrope"}})", "long_factor should list 8 factors"},
+      {"phi", R"({"rope_parameters": {"rope_type": "yarn"}})", "rope_type is "},
+      {"gpt-oss", R"({"swiglu_limit": 10.0})", "swiglu_limit is 10"},
+      {"smollm3", R"({"no_rope_layers": [0, 1, 1, 1]})", "no_rope_layers is "},
+      {"deepseek2", R"({"rope_parameters": {"mscale": 1.0}})", "should equal mscale_all_dim"},
+      {"gemma4", R"({"use_bidirectional_attention": "all"})", "use_bidirectional_attention is "},
+      {"llama", R"({"quantization_config": {"quant_method": "compressed-tensors", "format": "pack-quantized"}})",
+       "format is "},
       {"llama", R"({"partial_rotary_factor": 0.5})", "partial_rotary_factor is 0.5"},
       {"llama", R"({"quantization_config": {"quant_method": "awq"}})", "quant_method is "},
       {"llama-yarn", R"({"rope_parameters": {"truncate": false}})", "truncate is false"},
@@ -124,20 +136,21 @@ void try_hostile_settings(const Checkpoint& good, const std::function<void(const
 }
 
 TEST(BadModel, NoSettingDoesMoreThanFail) {
-  for (const char* name : {"llama-llama3", "qwen2-window", "qwen3moe-fused", "gpt2", "gemma3", "mamba2"}) {
+  for (const std::string& name : fixture_names()) {
     try_hostile_settings(open_fixture(name), [](const Checkpoint& bad) { record_model(bad, context); });
     try_hostile_settings(open_source(name), [](const Checkpoint& bad) { record_model(import_model(bad), context); });
   }
 }
 
 TEST(BadModel, EveryTensorOfAnotherShapeIsRefused) {
-  for (const char* name : {"llama-linear", "qwen3moe", "qwen3moe-fused", "gpt2", "gemma3", "mamba2"}) {
+  for (const std::string& name : fixture_names()) {
     const Checkpoint good = open_source(name);
     for (const auto& [key, tensor] : good.tensors) {
+      if (key.find("vision_tower") != key.npos || key.find("multi_modal") != key.npos) continue;
       for (const Shape& shape : {Shape{}, Shape{0, 32}, Shape{3}, Shape{3, 5}, Shape{6, 2, 5}}) {
         Checkpoint bad = good;
         put(bad, key, make_tensor(key, shape, std::vector<float>(Tensor{.shape = shape}.elements())));
-        EXPECT_TRUE(import_is_refused(bad, "tensor")) << key << format_shape(shape);
+        EXPECT_TRUE(import_is_refused(bad, "tensor")) << name << key << format_shape(shape);
       }
     }
   }

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <string_view>
 
+#include "base/folders.h"
 #include "formats/safetensors.h"
 #include "models/import.h"
 #include "support/support.h"
@@ -12,6 +13,14 @@ namespace puna::testing {
 
 /// One of the tiny random models that make_fixtures.py writes.
 inline std::filesystem::path fixture_folder(std::string_view name) { return test_file("models/fixtures") / name; }
+
+inline std::vector<std::string> fixture_names() {
+  std::vector<std::string> names;
+  for (const auto& path : list_folder(fixture_folder(""))) {
+    if (std::filesystem::is_directory(path)) names.push_back(path.filename().string());
+  }
+  return names;
+}
 
 /// Under GGUF's names, and without the tokenizer.
 inline Checkpoint open_fixture(std::string_view name) {

@@ -3,20 +3,11 @@
 #include <array>
 #include <cmath>
 
-#include "base/folders.h"
 #include "engine/decoder.h"
 #include "models/fixture.h"
 #include "models/model.h"
 
 namespace puna::testing {
-
-inline std::vector<std::string> fixture_names() {
-  std::vector<std::string> names;
-  for (const auto& path : list_folder(fixture_folder(""))) {
-    if (std::filesystem::is_directory(path)) names.push_back(path.filename().string());
-  }
-  return names;
-}
 
 /// Those of every token: the first `prefill` from one step, and the rest one by one.
 inline std::vector<float> all_logits(Decoder& decoder, std::span<const Token> tokens, size_t prefill) {

@@ -94,6 +94,13 @@ GEMMA4 = {key: value for key, value in DECODER.items() if key != "rope_theta"} |
         "full_attention": {"rope_type": "proportional", "partial_rotary_factor": 0.5, "rope_theta": 500.0},
     },
 }
+GPT_OSS = DECODER | {
+    "model_type": "gpt_oss",
+    "intermediate_size": 32,
+    "num_local_experts": 3,
+    "num_experts_per_tok": 2,
+    "sliding_window": 20,
+}
 GRANITE = NARROW | {
     "embedding_multiplier": 3.0,
     "attention_multiplier": 0.2,
@@ -210,15 +217,8 @@ CONFIGS = {
         "top_k_experts": 2,
         "moe_intermediate_size": 8,
     },
-    "gpt-oss": DECODER
-    | {
-        "model_type": "gpt_oss",
-        "intermediate_size": 32,
-        "num_local_experts": 3,
-        "num_experts_per_tok": 2,
-        "sliding_window": 20,
-        "rope_scaling": YARN | {"truncate": False},
-    },
+    "gpt-oss": GPT_OSS | {"rope_scaling": {"rope_type": "default"}},
+    "gpt-oss-yarn": GPT_OSS | {"rope_scaling": YARN | {"truncate": False}, "intermediate_size": 8},
     "mistral3": DECODER
     | {
         "model_type": "ministral3",
@@ -226,7 +226,8 @@ CONFIGS = {
         | {"original_max_position_embeddings": 32, "mscale": 1.0, "mscale_all_dim": 1.0, "llama_4_scaling_beta": 0.3},
     },
     "mixtral": DECODER | {"model_type": "mixtral", "num_local_experts": 4, "intermediate_size": 16},
-    "phi3": NARROW
+    # llama.cpp looks for Phi-3's own tokens in a file with "phi3" in its name.
+    "phi": NARROW
     | {
         "model_type": "phi3",
         "original_max_position_embeddings": 64,
@@ -248,11 +249,13 @@ CONFIGS = {
     "granitemoe": GRANITE_EXPERTS | {"model_type": "granitemoe"},
     "granitehybrid": GRANITE_HYBRID | {"position_embedding_type": "nope"},
     "granitehybrid-dense": GRANITE_HYBRID | {"position_embedding_type": "rope", "num_local_experts": 0},
-    "smollm3": NARROW | {"model_type": "smollm3", "num_hidden_layers": 4, "intermediate_size": 16},
+    "smollm3": NARROW
+    | {"model_type": "smollm3", "num_hidden_layers": 4, "intermediate_size": 16, "tie_word_embeddings": False},
     "olmo2": NARROW | {"model_type": "olmo2"},
     "olmo3": NARROW
     | {
         "model_type": "olmo3",
+        "rope_theta": 500000.0,
         "sliding_window": 20,
         "layer_types": ["sliding_attention", "full_attention"],
         "rope_scaling": YARN,
@@ -260,9 +263,12 @@ CONFIGS = {
     "lfm2": LFM | {"model_type": "lfm2", "block_multiple_of": 16},
     "lfm2moe": LFM | FEW_EXPERTS | {"model_type": "lfm2_moe", "num_experts": 4, "num_dense_layers": 1},
     "deepseek2": LATENT | GROUPED_EXPERTS | {"model_type": "deepseek_v3", "q_lora_rank": 20},
+    "deepseek2-lite": LATENT
+    | FEW_EXPERTS
+    | {"model_type": "deepseek_v2", "q_lora_rank": None, "n_routed_experts": 4, "n_shared_experts": 2},
     "deepseek2-v2": LATENT
     | GROUPED_EXPERTS
-    | {"model_type": "deepseek_v2", "q_lora_rank": None, "topk_method": "group_limited_greedy"},
+    | {"model_type": "deepseek_v2", "q_lora_rank": 20, "topk_method": "group_limited_greedy"},
     "nemotron-h": NEMOTRON | {"hybrid_override_pattern": "M*M-"},
     "nemotron-h-experts": NEMOTRON
     | GROUPED_EXPERTS
@@ -306,8 +312,12 @@ def randomize(model: torch.nn.Module) -> None:
             weight.normal_(0, 0.1)
         elif name.endswith("bias"):
             weight.normal_(0, 0.3)
+        elif name.endswith("q_norm.weight") and model.config.model_type == "gemma4_text":  # which has no other scale
+            weight.uniform_(0.2, 0.6)
         elif weight.dim() == 1:
             weight.add_(torch.rand_like(weight) - 0.5)
+        elif name.endswith("router.proj.weight"):  # Gemma 4 scales its input down
+            weight.normal_(0, 1)
         elif any(part in name for part in ("embed", "wte", "wpe")):
             weight.normal_(0, 0.3)
         else:

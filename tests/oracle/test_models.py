@@ -6,6 +6,8 @@ from model_runs import FIXTURE_NAMES, FIXTURES, convert, llama_cpp_logits, with_
 from safetensors.numpy import load_file
 
 BEYOND_LLAMA_CPP = {
+    "deepseek2-v2": "llama.cpp judges a group by its two best experts, as V3 does",
+    "gpt-oss-yarn": "llama.cpp rounds the ends of YaRN's range",
     "gemma3-multimodal": "llama.cpp takes Gemma's attention scale from the head size",
     "qwen2-window": "llama.cpp has no window for Qwen and reads no YaRN betas",
     "qwen3moe-fused": "llama.cpp has no dense blocks in qwen3moe and always normalizes the experts' shares",
