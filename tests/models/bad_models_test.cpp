@@ -148,6 +148,7 @@ TEST(BadModel, EveryTensorOfAnotherShapeIsRefused) {
     for (const auto& [key, tensor] : good.tensors) {
       if (key.find("vision_tower") != key.npos || key.find("multi_modal") != key.npos) continue;
       for (const Shape& shape : {Shape{}, Shape{0, 32}, Shape{3}, Shape{3, 5}, Shape{6, 2, 5}}) {
+        if (shape == tensor.shape) continue;
         Checkpoint bad = good;
         put(bad, key, make_tensor(key, shape, std::vector<float>(Tensor{.shape = shape}.elements())));
         EXPECT_TRUE(import_is_refused(bad, "tensor")) << name << key << format_shape(shape);

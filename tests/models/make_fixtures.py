@@ -250,7 +250,13 @@ CONFIGS = {
     "granitehybrid": GRANITE_HYBRID | {"position_embedding_type": "nope"},
     "granitehybrid-dense": GRANITE_HYBRID | {"position_embedding_type": "rope", "num_local_experts": 0},
     "smollm3": NARROW
-    | {"model_type": "smollm3", "num_hidden_layers": 4, "intermediate_size": 16, "tie_word_embeddings": False},
+    | {
+        "model_type": "smollm3",
+        "rms_norm_eps": 0.1,
+        "num_hidden_layers": 4,
+        "intermediate_size": 16,
+        "tie_word_embeddings": False,
+    },
     "olmo2": NARROW | {"model_type": "olmo2"},
     "olmo3": NARROW
     | {

@@ -80,37 +80,46 @@ void record(const Scope& model) {
   output_logits(model, rms_norm(model, "output_norm", hidden));
 }
 
-/// The settings have the heads in two spellings, so the tensors say how large they are.
-void import_heads(Import& folder, const std::vector<size_t>& sizes, const std::vector<size_t>& key_widths) {
-  const size_t last = sizes.size() - 1;
+/// transformers 5 lists what differs in each block, under its number with as many digits as the last one's.
+size_t count_in_block(const Settings& config, size_t block, std::string_view key, size_t usual) {
+  const size_t digits = std::to_string(config.count("num_hidden_layers") - 1).size();
+  return config.count(fmt::format("per_layer_config.{:0{}}.{}", block, digits, key),
+                      {.fallback = usual, .most = most_head_columns});
+}
+
+void import_blocks(Import& folder) {
+  const Settings& config = folder.config();
+  const size_t blocks = count_blocks(folder);
   const std::vector<bool> slides =
-      import_window(folder, [&](size_t block) { return block != last && slides_at_period(block, 6); });
+      import_window(folder, [&](size_t block) { return block + 1 < blocks && slides_at_period(block, 6); });
   folder.set("attention.sliding_window_pattern", slides);
-  std::array<size_t, 2> key_heads{};
-  folder.set_by_block("attention.head_count_kv", [&](size_t block) {
+  for (size_t block = 0; block < blocks; ++block) {
+    const size_t size =
+        count_in_block(config, block, "head_dim", config.count(slides[block] ? "head_dim" : "global_head_dim"));
     for (const std::string key : {"attention.key_length", "attention.value_length", "rope.dimension_count"})
-      folder.set_count(slides[block] ? key + "_swa" : key, sizes[block]);
-    size_t& count = key_heads[slides[block] ? 1 : 0];
-    return key_widths[block] > 0 ? count = key_widths[block] / sizes[block] : count;
+      folder.set_count(slides[block] ? key + "_swa" : key, size);
+  }
+  folder.set_by_block("attention.head_count_kv", [&](size_t block) {
+    const size_t usual = config.count("num_key_value_heads");
+    const bool has_own = !slides[block] && config.get("attention_k_eq_v", false);
+    return count_in_block(config, block, "num_key_value_heads",
+                          has_own ? config.count("num_global_key_value_heads", {.fallback = usual}) : usual);
+  });
+  const size_t sharing = config.count("num_kv_shared_layers", {.least = 0});
+  folder.set_count("attention.shared_kv_layers", sharing);
+  folder.set_by_block("feed_forward_length", [&](size_t block) {
+    return config.count("intermediate_size") *
+           (block + sharing >= blocks && config.get("use_double_wide_mlp", false) ? 2 : 1);
   });
 }
 
 void import_folder(Import& folder) {
   const Settings& config = folder.config();
   folder.assume(
-      R"({"tie_word_embeddings": true, "sliding_window": 512, "hidden_size_per_layer_input": 256, "num_kv_shared_layers": 0})");
+      R"({"head_dim": 256, "global_head_dim": 512,
+                    "tie_word_embeddings": true, "sliding_window": 512, "hidden_size_per_layer_input": 256, "num_kv_shared_layers": 0})");
   config.allow_only("hidden_activation", {"gelu_pytorch_tanh", "gelu_new"});
   config.allow_only("use_bidirectional_attention", {"vision"});
-  std::vector<size_t> sizes;
-  std::vector<size_t> key_widths;
-  std::vector<size_t> widths;
-  for (size_t block = 0; block < count_blocks(folder); ++block) {
-    const std::string keys = with_number("layers.#.self_attn.k_proj.weight", block);
-    sizes.push_back(
-        std::max<size_t>(folder.peek(with_number("layers.#.self_attn.q_norm.weight", block)).elements(), 1));
-    key_widths.push_back(folder.has(keys) ? folder.peek(keys).rows() : 0);
-    widths.push_back(folder.peek(with_number("layers.#.mlp.up_proj.weight", block)).rows());
-  }
   for (const auto* other : {"vision_tower", "audio_tower", "embed_vision", "embed_audio"}) folder.rename({{other, ""}});
   folder.rename({{"embed_tokens_per_layer", "per_layer_token_embd"},
                  {"per_layer_model_projection", "per_layer_model_proj"},
@@ -127,11 +136,9 @@ void import_folder(Import& folder) {
                  {"layers.#.post_feedforward_layernorm_2", "blk.#.post_ffw_norm_2"}});
   import_sandwich_norms(folder);
   import_decoder(folder);
-  import_heads(folder, sizes, key_widths);
+  import_blocks(folder);
   import_rope(folder, {.layer_type = "full_attention", .may_be_partial = true});
   import_window_rope(folder, 10000);
-  folder.set_by_block("feed_forward_length", [&](size_t block) { return widths[block]; });
-  folder.set_count("attention.shared_kv_layers", config.count("num_kv_shared_layers", {.least = 0}));
   folder.set_count("embedding_length_per_layer_input", config.count("hidden_size_per_layer_input", {.least = 0}));
   copy_if_set(folder, {{"final_logit_softcapping", "final_logit_softcapping"}});
   if (config.get("enable_moe_block", false)) import_experts(folder, {.layer = "layers.#"});
