@@ -17,11 +17,11 @@ OpCost product_cost(const Op& op, size_t rows, double read = 1, double used = 1)
 }
 
 OpCost attention_cost(const Attention& op, const Device& device, const Place* places, size_t rows) {
-  const size_t window = op.stream.shape.window == 0 ? SIZE_MAX : op.stream.shape.window;
+  const size_t most_keys = op.chosen ? op.most_chosen : op.stream.shape.window == 0 ? SIZE_MAX : op.stream.shape.window;
   const double token_bytes = static_cast<double>(device.block_bytes(op.stream.shape)) / page_tokens;
   OpCost cost;
   for (size_t row = 0; row < rows; ++row) {
-    const auto keys = static_cast<double>(std::min<size_t>(places[row].key_end - places[row].key_begin, window));
+    const auto keys = static_cast<double>(std::min<size_t>(places[row].key_end - places[row].key_begin, most_keys));
     cost.operations += 2 * keys * static_cast<double>(op.queries.width + op.output.width);
     if (row + 1 == rows || places[row + 1].sequence != places[row].sequence) cost.bytes += keys * token_bytes;
   }

@@ -130,9 +130,12 @@ class Transposed final : public TensorData {
   mutable std::atomic<size_t> released_bytes_ = 0;
 };
 
+/// Changes the values of a row, given its number.
+using Mapping = std::function<void(size_t row, std::span<float> values)>;
+
 class Converted final : public TensorData {
  public:
-  Converted(Tensor source, const TensorType& type, std::function<float(float)> function)
+  Converted(Tensor source, const TensorType& type, Mapping function)
       : source_(std::move(source)),
         type_(&type),
         row_bytes_(type.bytes(source_.columns())),
@@ -146,7 +149,7 @@ class Converted final : public TensorData {
     scratch.resize(size);
     for (size_t row = 0; row < count; ++row) {
       source_.type->decode(stored + row * source_.row_bytes(), values);
-      if (function_) std::ranges::transform(values, values.begin(), std::cref(function_));
+      if (function_) function_(offset / row_bytes_ + row, values);
       type_->from_floats(values.data(), &scratch[row * row_bytes_], values.size());
     }
     return scratch;
@@ -160,7 +163,7 @@ class Converted final : public TensorData {
   Tensor source_;
   const TensorType* type_;
   size_t row_bytes_;
-  std::function<float(float)> function_;  // may be empty
+  Mapping function_;  // may be empty
 };
 
 std::string describe(const Tensor& tensor) {
@@ -186,7 +189,7 @@ size_t entry_bytes(const Tensor& tensor) {
   return tensor.bytes() / tensor.shape[0];
 }
 
-Tensor convert(const Tensor& source, const TensorType& type, std::function<float(float)> function) {
+Tensor convert(const Tensor& source, const TensorType& type, Mapping function) {
   if (!source.type->is_supported() || !type.is_float()) fail("{} cannot become {}", describe(source), type.name);
   return {source.name, &type, source.shape, std::make_shared<Converted>(source, type, std::move(function))};
 }
@@ -271,7 +274,17 @@ Tensor transpose_each(const Tensor& stacked) {
 }
 
 Tensor map_values(const Tensor& source, std::function<float(float)> function) {
-  return convert(source, types::f32, std::move(function));
+  return convert(source, types::f32, [function = std::move(function)](size_t /*row*/, std::span<float> values) {
+    std::ranges::transform(values, values.begin(), std::cref(function));
+  });
+}
+
+Tensor scale_rows(const Tensor& source, std::function<float(size_t)> factor) {
+  const Tensor entries = reshape(source, {source.shape.at(0), source.elements() / source.shape[0]});
+  const auto scale = [factor = std::move(factor)](size_t row, std::span<float> values) {
+    std::ranges::transform(values, values.begin(), [own = factor(row)](float value) { return value * own; });
+  };
+  return reshape(convert(entries, types::f32, scale), source.shape);
 }
 
 Tensor cast(const Tensor& source, const TensorType& type) {

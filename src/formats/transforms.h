@@ -38,6 +38,9 @@ Tensor transpose_each(const Tensor& stacked);
 /// F32 values, each the function of the source's. Several threads may call the function at once.
 Tensor map_values(const Tensor& source, std::function<float(float)> function);
 
+/// The same, times a factor for each entry of the outermost dimension.
+Tensor scale_rows(const Tensor& source, std::function<float(size_t)> factor);
+
 /// The values of any supported type, rounded to a float type.
 Tensor cast(const Tensor& source, const TensorType& type);
 

@@ -21,8 +21,9 @@ struct Sizes {
 };
 
 /// Files from before llama.cpp absorbed the matrices have the sizes under the usual keys.
-Sizes read_sizes(const Scope& block, size_t rotated) {
+Sizes read_sizes(const Scope& block) {
   const Settings& settings = block.settings();
+  const size_t rotated = settings.count("rope.dimension_count", {.most = most_head_columns});
   const auto size = [&](const std::string& key, size_t least) {
     return settings.count(settings.find(key + "_mla") != nullptr ? key + "_mla" : key,
                           {.least = least, .most = most_head_columns});
@@ -58,26 +59,50 @@ float read_scale(const Settings& settings, const Sizes& sizes) {
   return static_cast<float>(magnitude * magnitude / std::sqrt(sizes.plain + sizes.rotated));
 }
 
+/// The published factors on the merits are positive, and change no choice.
+void choose_keys(const Scope& block, Value input, Value narrow_queries, const Rope& rope, Indexer& indexer) {
+  const size_t count = block.count("attention.indexer.top_k");
+  if (!indexer.is_due || count >= block.context()) return block.pass_over("indexer.");
+  Recorder& recorder = block.recorder();
+  const size_t heads = block.count("attention.indexer.head_count");
+  const size_t size = block.count("attention.indexer.key_length", {.most = most_head_columns});
+  const std::vector<Value> parts = recorder.add(Linear{input, {load_projection(block, "indexer.attn_k", input.width, size), load_projection(block, "indexer.proj", input.width, heads)}});
+  const Stream stream = recorder.stream({.key_heads = 1, .key_size = size, .types = block.cache_types()});
+  const Value queries = recorder.add(StoreKeys{
+      .queries = recorder.project(narrow_queries, load_projection(block, "indexer.attn_q_b", narrow_queries.width, heads * size)),
+      .keys = recorder.add(Norm{.input = parts[0],
+                                .kind = NormKind::layer,
+                                .weight = block.weight("indexer.k_norm.weight", {size}),
+                                .bias = block.weight("indexer.k_norm.bias", {size}),
+                                .epsilon = 1e-6F}),
+      .angles = rope.angles,
+      .pairs = indexer.pairs,
+      .stream = stream});
+  indexer.chosen = recorder.add(ChooseKeys{queries, parts[1], count, stream});
+}
+
 }  // namespace
 
-Value latent_attention(const Scope& block, Value input, const Rope& rope, Value residual) {
+Value latent_attention(const Scope& block, Value input, const Rope& rope, Value residual, Indexer* indexer) {
   Recorder& recorder = block.recorder();
-  const Sizes sizes = read_sizes(block, rope.angles.width);
+  const Sizes sizes = read_sizes(block);
   const auto [heads, latent, rotated, plain, value] = sizes;
   const auto load_queries = [&](const std::string& name, size_t width) {
     return load_fused_projections(block, name, width, std::array{sizes.plain, sizes.rotated}, sizes.heads);
   };
-  const size_t query_rank = block.settings().count("attention.q_lora_rank", {.fallback = 0, .least = 0});
+  const size_t query_rank = block.settings().count("attention.q_lora_rank", {.fallback = 0, .least = indexer != nullptr ? 1U : 0U});
   std::vector<Projection> first =
       load_fused_projections(block, "attn_kv_a_mqa", input.width, std::array{latent, rotated});
   std::ranges::copy(query_rank > 0 ? std::vector{load_projection(block, "attn_q_a", input.width, query_rank)}
                                    : load_queries("attn_q", input.width),
                     std::back_inserter(first));
   const std::vector<Value> projected = recorder.add(Linear{input, first});
-  const std::vector<Value> query_parts =
-      query_rank > 0
-          ? recorder.add(Linear{rms_norm(block, "attn_q_a_norm", projected[2]), load_queries("attn_q_b", query_rank)})
-          : std::vector{projected[2], projected[3]};
+  std::vector<Value> query_parts(projected.begin() + 2, projected.end());
+  if (query_rank > 0) {
+    const Value narrow_queries = rms_norm(block, "attn_q_a_norm", projected[2]);
+    query_parts = recorder.add(Linear{narrow_queries, load_queries("attn_q_b", query_rank)});
+    if (indexer != nullptr) choose_keys(block, input, narrow_queries, rope, *indexer);
+  }
 
   const auto [to_latent, to_value] = load_absorbed(block, sizes);
   const Value absorbed = recorder.add(HeadLinear{query_parts[0], to_latent});
@@ -93,7 +118,7 @@ Value latent_attention(const Scope& block, Value input, const Rope& rope, Value 
                 .stream = stream});
   if (rope.query_scales) queries = multiply(block, queries, rope.query_scales);
   const Value attended = block.wanted_rows(
-      recorder.add(Attention{.queries = queries, .scale = read_scale(block.settings(), sizes), .stream = stream}));
+      recorder.add(Attention{.queries = queries, .scale = read_scale(block.settings(), sizes), .stream = stream, .chosen = indexer != nullptr ? indexer->chosen : Value()}));
   return project_back(block, "attn_output", recorder.add(HeadLinear{attended, to_value}), block.wanted_rows(residual));
 }
 

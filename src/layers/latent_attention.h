@@ -5,9 +5,16 @@
 
 namespace puna {
 
+/// A small attention of its own that chooses the keys for the large one.
+struct Indexer {
+  RopePairs pairs = RopePairs::halves;
+  bool is_due = true;  // otherwise the block keeps the last choice
+  Value chosen;
+};
+
 /// Attention whose keys and values all come from one short vector for each token. The matrices that would widen it are
-/// applied to the queries and to the results, so the cache holds only that vector and one rotated key.
-/// Returns the block's wanted rows.
-Value latent_attention(const Scope& block, Value input, const Rope& rope, Value residual);
+/// applied to the queries and to the results, so the cache holds only that vector and one further key, which any RoPE
+/// rotates. Returns the block's wanted rows.
+Value latent_attention(const Scope& block, Value input, const Rope& rope, Value residual, Indexer* indexer = nullptr);
 
 }  // namespace puna

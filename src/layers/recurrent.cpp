@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/error.h"
+#include "formats/transforms.h"
 #include "layers/arithmetic.h"
 #include "layers/linear.h"
 #include "layers/norm.h"
@@ -18,8 +19,14 @@ Value convolve(const Scope& block, Value input) {
                                                 .activation = Activation::silu});
 }
 
-Value gated_norm(const Scope& block, Value input, Value gate, size_t groups) {
-  return block.recorder().add(Norm{.input = multiply(block, input, gate),
+Value join(const Scope& block, std::span<const Value> parts) {
+  SelectColumns joined;
+  for (const Value& part : parts) joined.parts.push_back({part, 0, part.width});
+  return parts.size() == 1 ? parts[0] : block.recorder().add(joined);
+}
+
+Value grouped_norm(const Scope& block, Value input, size_t groups) {
+  return block.recorder().add(Norm{.input = input,
                                    .weight = block.weight("ssm_norm.weight", {groups, input.width / groups}),
                                    .epsilon = rms_epsilon(block),
                                    .groups = groups});
@@ -66,10 +73,8 @@ Value delta_net(const Scope& block, Value input, Value residual, bool is_tiled) 
          settings.name("ssm.*"), sizes.width, sizes.heads, sizes.key_heads);
   }
   const std::vector<Value> projected = recorder.add(Linear{input, load_delta_projections(block, input.width, sizes)});
-  SelectColumns joined;
-  for (const Value& part : std::span(projected).subspan(3)) joined.parts.push_back({part, 0, part.width});
   const Value recalled =
-      recorder.add(DeltaRule{.input = convolve(block, joined.parts.size() == 1 ? projected[3] : recorder.add(joined)),
+      recorder.add(DeltaRule{.input = convolve(block, join(block, std::span(projected).subspan(3))),
                              .steps = projected[1],
                              .rates = projected[0],
                              .step_bias = block.weight("ssm_dt.bias", {sizes.heads}),
@@ -80,6 +85,36 @@ Value delta_net(const Scope& block, Value input, Value residual, bool is_tiled) 
   const Value normed = head_norm(block, "ssm_norm", block.wanted_rows(recalled), sizes.heads);
   const Value gated = multiply(block, normed, block.wanted_rows(projected[2]));
   return project_back(block, "ssm_out", gated, block.wanted_rows(residual));
+}
+
+Value cell_delta_net(const Scope& block, Value input, Value residual) {
+  Recorder& recorder = block.recorder();
+  const size_t heads = block.count("attention.head_count");
+  const size_t size = block.count("kda.head_dim", {.most = most_head_columns});
+  const size_t taps = block.count("ssm.conv_kernel", {.least = 2});
+  const size_t width = heads * size;
+  const auto load = [&](const std::string& name, size_t from, size_t to, Activation activation = Activation::none) {
+    Projection projection = load_projection(block, name, from, to);
+    projection.activation = activation;
+    return projection;
+  };
+  std::vector<Value> parts = recorder.add(Linear{input, {load("attn_q", input.width, width), load("attn_k", input.width, width),
+      load("attn_v", input.width, width), load("ssm_f_a", input.width, size), load("ssm_g_a", input.width, size),
+      load("ssm_beta", input.width, heads, Activation::sigmoid)}});
+  for (size_t index = 0; index < 3; ++index) {
+    const Weight weight = block.weight(fmt::format("ssm_conv1d_{}.weight", "qkv"[index]), {width, 1, taps});
+    parts[index] = recorder.add(CausalConvolution{parts[index], part_of(weight, reshape(*weight, {width, taps})), {}, Activation::silu});
+  }
+  const Value recalled = recorder.add(DeltaRule{.input = join(block, std::span(parts).first(3)),
+                                                .steps = recorder.project(parts[3], load("ssm_f_b", size, width)),
+                                                .rates = parts[5],
+                                                .step_bias = block.weight("ssm_dt.bias", {width}),
+                                                .decay = block.weight("ssm_a", {heads, 1}),
+                                                .key_heads = heads,
+                                                .key_size = size});
+  const Value gate = recorder.project(block.wanted_rows(parts[4]), load("ssm_g_b", size, width, Activation::sigmoid));
+  const Value gated = multiply(block, head_norm(block, "ssm_norm", block.wanted_rows(recalled), heads), gate);
+  return project_back(block, "attn_output", gated, block.wanted_rows(residual));
 }
 
 Value gated_convolution(const Scope& block, Value input, Value residual) {
@@ -96,7 +131,33 @@ Value gated_convolution(const Scope& block, Value input, Value residual) {
   return project_back(block, "shortconv.out_proj", gated, block.wanted_rows(residual));
 }
 
-Value mamba2_mixer(const Scope& block, Value input, Value residual) {
+Value mamba_mixer(const Scope& block, Value input, Value residual) {
+  Recorder& recorder = block.recorder();
+  const size_t inner = block.count("ssm.inner_size");
+  const size_t size = block.count("ssm.state_size");
+  std::vector<Projection> halves = load_fused_projections(block, "ssm_in", input.width, std::array{inner, inner});
+  halves[1].activation = Activation::silu;
+  const std::vector<Value> projected = recorder.add(Linear{input, halves});
+  const Value x = convolve(block, projected[0]);
+  // The steps, B and C.
+  std::vector<Value> parts = recorder.add(Linear{x, load_fused_projections(block, "ssm_x", inner, std::array{block.count("ssm.time_step_rank"), size, size})});
+  if (block.settings().get("ssm.dt_b_c_rms", false)) {
+    // llama.cpp has no key for it, and takes that of the other norms.
+    const float epsilon = block.settings().positive("ssm.dt_b_c_rms_epsilon", rms_epsilon(block));
+    for (Value& part : parts) part = recorder.add(Norm{.input = part, .weight = ones(block, part.width), .epsilon = epsilon});
+  }
+  const Value scanned = recorder.add(
+      SelectiveScan{.input = join(block, std::array{x, parts[1], parts[2]}),
+                    .steps = recorder.project(parts[0], {.weight = block.weight("ssm_dt.weight", {inner, parts[0].width})}),
+                    .step_bias = block.weight("ssm_dt.bias", {inner}),
+                    .decay = block.weight("ssm_a", {inner, size}),
+                    .skip = block.weight("ssm_d", {inner}),
+                    .state_size = size});
+  const Value gate = block.wanted_rows(projected[1]);
+  return project_back(block, "ssm_out", multiply(block, block.wanted_rows(scanned), gate), block.wanted_rows(residual));
+}
+
+Value mamba2_mixer(const Scope& block, Value input, Value residual, bool has_norm) {
   const Settings& settings = block.settings();
   const size_t inner = settings.count("ssm.inner_size");
   const size_t state_size = settings.count("ssm.state_size");
@@ -117,7 +178,8 @@ Value mamba2_mixer(const Scope& block, Value input, Value residual) {
                                                            .groups = groups,
                                                            .state_size = state_size});
   const Value gate = block.wanted_rows(projected[0]);
-  const Value normed = gated_norm(block, block.wanted_rows(scanned), gate, groups);
+  const Value gated = multiply(block, block.wanted_rows(scanned), gate);
+  const Value normed = has_norm ? grouped_norm(block, gated, groups) : gated;
   return project_back(block, "ssm_out", normed, block.wanted_rows(residual));
 }
 

@@ -94,6 +94,12 @@ void Import::assume(std::string_view defaults) {
   }
 }
 
+void Import::respell(std::initializer_list<Rename> keys) {
+  for (const auto& [from, to] : keys) {
+    if (const MetadataValue* value = config_.find(from)) source_.metadata.set(std::string(to), *value);
+  }
+}
+
 void Import::set_count(std::string_view key, size_t count) {
   if (!std::in_range<uint32_t>(count)) fail("the setting {} should fit 32 bits, but is {}", settings_.name(key), count);
   set(key, static_cast<uint32_t>(count));

@@ -35,6 +35,9 @@ class Import {
   /// A JSON object of transformers' defaults, for the settings that config.json leaves out.
   void assume(std::string_view defaults);
 
+  /// Gives each setting a second name, for a model that spells the usual ones otherwise.
+  void respell(std::initializer_list<Rename> keys);
+
   /// The GGUF settings so far, under the architecture's name, as are the keys below.
   const Settings& settings() const { return settings_; }
   void set(std::string_view key, MetadataValue value) { result_.metadata.set(settings_.name(key), std::move(value)); }

@@ -29,6 +29,12 @@ std::vector<bool> sliding_blocks(const Import& folder, const std::function<bool(
 
 size_t count_blocks(const Import& folder) { return folder.config().count("num_hidden_layers", {.most = most_blocks}); }
 
+std::vector<bool> blocks_with(const Import& folder, std::string_view sign, size_t blocks) {
+  std::vector<bool> found(blocks);
+  for (size_t block = 0; block < blocks; ++block) found[block] = folder.has(sign, block);
+  return found;
+}
+
 void import_decoder(Import& folder, const DecoderImport& options) {
   const Settings& config = folder.config();
   folder.set_count("block_count", options.blocks ? *options.blocks : count_blocks(folder));

@@ -11,6 +11,9 @@ namespace puna {
 
 size_t count_blocks(const Import& folder);
 
+/// Whether each block has a tensor such as "layers.#.x", before it is renamed.
+std::vector<bool> blocks_with(const Import& folder, std::string_view sign, size_t blocks);
+
 struct DecoderImport {
   std::optional<size_t> blocks;  // for a model whose settings do not count them
   std::string second_norm = "ffn_norm";

@@ -3,11 +3,17 @@
 #include <cmath>
 
 #include "formats/transforms.h"
+#include "models/import_parts.h"
 
 namespace puna {
 
 void flatten_convolutions(Import& folder, std::string_view ending) {
   folder.transform(ending, [](const Tensor& tensor) { return reshape(tensor, {tensor.rows(), tensor.columns()}); });
+}
+
+void import_decays(Import& folder) {
+  folder.transform("ssm_a",
+                   [](const Tensor& tensor) { return map_values(tensor, [](float x) { return -std::exp(x); }); });
 }
 
 void import_recurrence(Import& folder, std::string_view mixer) {
@@ -18,8 +24,7 @@ void import_recurrence(Import& folder, std::string_view mixer) {
                  {from + "norm", "blk.#.ssm_norm"},
                  {from + "out_proj", "blk.#.ssm_out"}});
   flatten_convolutions(folder, "ssm_conv1d.weight");
-  folder.transform("ssm_a",
-                   [](const Tensor& tensor) { return map_values(tensor, [](float x) { return -std::exp(x); }); });
+  import_decays(folder);
 }
 
 void import_mamba2(Import& folder, std::string_view mixer, const MambaKeys& keys, size_t width) {
@@ -40,10 +45,20 @@ void import_mamba2(Import& folder, std::string_view mixer, const MambaKeys& keys
   for (const auto* ending : {"ssm_a", "ssm_d"}) folder.transform(ending, in_rows(config.count(keys.heads)));
 }
 
-std::vector<bool> blocks_with(const Import& folder, std::string_view sign, size_t blocks) {
-  std::vector<bool> found(blocks);
-  for (size_t block = 0; block < blocks; ++block) found[block] = folder.has(sign, block);
-  return found;
+void import_pure_mamba(Import& folder, size_t heads) {
+  const Settings& config = folder.config();
+  config.allow_only("hidden_act", {"silu", "swish"});
+  folder.set_count("block_count", count_blocks(folder));
+  folder.copy_counts({{"hidden_size", "embedding_length"}});
+  folder.set("attention.layer_norm_rms_epsilon", config.positive("layer_norm_epsilon", 1e-5F));
+  // The model has none of these three, but llama.cpp reads them.
+  folder.set_count("context_length", size_t{1} << 20);
+  folder.set_count("feed_forward_length", 0);
+  folder.set_count("attention.head_count", heads);
+  folder.rename({{"embeddings", "token_embd"},
+                 {"layers.#.norm", "blk.#.attn_norm"},
+                 {"norm_f", "output_norm"},
+                 {"lm_head", "output"}});
 }
 
 void set_key_heads(Import& folder, const std::vector<bool>& attends) {

@@ -18,12 +18,16 @@ void import_mamba2(Import& folder, std::string_view mixer, const MambaKeys& keys
 /// The convolution, steps, decay, norm and last projection, which Mamba-2 and the delta net name alike.
 void import_recurrence(Import& folder, std::string_view mixer);
 
+/// From the logarithms that a folder has.
+void import_decays(Import& folder);
+
+/// All but the mixers of a model that has no other layer.
+void import_pure_mamba(Import& folder, size_t heads);
+
 /// Drops the middle dimension of the renamed convolutions.
 void flatten_convolutions(Import& folder, std::string_view ending);
 
-/// llama.cpp knows a block without attention by its having no key heads. `sign` is a tensor that only the others have,
-/// so this comes before import_decoder, and its result goes to `set_key_heads` after it.
-std::vector<bool> blocks_with(const Import& folder, std::string_view sign, size_t blocks);
+/// llama.cpp knows a block without attention by its having no key heads. Follows import_decoder.
 void set_key_heads(Import& folder, const std::vector<bool>& attends);
 
 }  // namespace puna

@@ -8,7 +8,8 @@ Operands list(const Norm& op) { return {{op.input, op.residual}, {op.output}, {o
 Operands list(const GatedLinear& op) { return {{op.input}, {op.output}, {op.gate, op.up}}; }
 Operands list(const HeadLinear& op) { return {{op.input}, {op.output}, {op.weight}}; }
 Operands list(const RopeAngles& op) { return {{op.positions}, {op.output}}; }
-Operands list(const Attention& op) { return {{op.queries}, {op.output}, {op.sinks}, {op.stream}}; }
+Operands list(const Attention& op) { return {{op.queries, op.chosen}, {op.output}, {op.sinks}, {op.stream}}; }
+Operands list(const ChooseKeys& op) { return {{op.queries, op.weights}, {op.output}, {}, {op.stream}}; }
 Operands list(const Route& op) { return {{op.logits}, {op.choices, op.shares}, {op.bias}}; }
 Operands list(const CausalConvolution& op) { return {{op.input}, {op.output}, {op.weight, op.bias}, {op.stream}}; }
 Operands list(const SelectRows& op) { return {{op.input, op.rows}, {op.output}}; }

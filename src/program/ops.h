@@ -98,6 +98,17 @@ struct StoreKeys {
   Value output;  // the queries, normalised and rotated
 };
 
+/// Marks the `count` keys that a row sees with the highest sum over heads of weight * max(query * key, 0). A tie goes to
+/// the earlier key, and NaN is above all. The stream has one key head, and needs no values.
+struct ChooseKeys {
+  static constexpr std::string_view name = "choose keys";
+  Value queries;
+  Value weights;  // [tokens, heads]
+  size_t count = 0;
+  Stream stream;
+  Value output;  // [tokens, pages]: a bit for each key, up to the last page that the row sees
+};
+
 /// softmax(scale * query * keys) * values for each head, over the keys that a row sees. Consecutive heads share a
 /// key head. With a window, a row sees at most the last `window` of them.
 struct Attention {
@@ -107,6 +118,8 @@ struct Attention {
   float cap = 0;  // if set, a score is cap * tanh(score / cap)
   Weight sinks;   // [heads]: the score of one more key, whose values are zeros
   Stream stream;
+  Value chosen;  // from ChooseKeys, if a row attends only to those; the stream then has one key head
+  size_t most_chosen = 0;  // which the recorder fills in
   Value output;  // [tokens, heads * value size]
 };
 
@@ -163,9 +176,9 @@ struct SelectiveScan {
   static constexpr std::string_view name = "selective scan";
   Value input;       // x [heads * head size], then B and C [groups * state size] each
   Value steps;       // [tokens, heads]
-  Weight step_bias;  // one value a head, as are the next two
-  Weight decay;      // negative
-  Weight skip;
+  Weight step_bias;  // [heads]
+  Weight decay;      // negative; one value a head, or in the first Mamba, whose heads are one column, one a cell
+  Weight skip;       // [heads]
   size_t groups = 1;
   size_t state_size = 0;
   Stream stream;
@@ -178,9 +191,9 @@ struct SelectiveScan {
 struct DeltaRule {
   static constexpr std::string_view name = "delta rule";
   Value input;       // q and k [key heads * key size] each, then v [heads * value size]
-  Value steps;       // [tokens, heads]
-  Value rates;       // the same
-  Weight step_bias;  // [heads]
+  Value steps;       // [tokens, heads], or with one for each cell of a column [tokens, heads * key size]
+  Value rates;       // [tokens, heads]
+  Weight step_bias;  // as wide as the steps
   Weight decay;      // [heads], negative
   size_t key_heads = 0;
   size_t key_size = 0;
@@ -245,7 +258,7 @@ struct Largest {
   Value output;  // [rows, 2 * count]: the columns as integers, then the values
 };
 
-using Op = std::variant<Embed, Norm, Linear, GatedLinear, HeadLinear, RopeAngles, StoreKeys, Attention, Route, Experts,
+using Op = std::variant<Embed, Norm, Linear, GatedLinear, HeadLinear, RopeAngles, StoreKeys, ChooseKeys, Attention, Route, Experts,
                         CausalConvolution, SelectiveScan, DeltaRule, SelectColumns, SelectRows, Activate, SoftCap,
                         Combine, Largest>;
 

@@ -1,6 +1,7 @@
 #include "program/recorder.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/error.h"
 #include "base/pages.h"
@@ -53,6 +54,10 @@ size_t count_heads(std::string_view op, const Value& queries, const Stream& stre
   return heads;
 }
 
+void require_one_whole_head(std::string_view op, const Stream& stream) {
+  if (stream.shape.key_heads != 1 || stream.shape.window != 0) fail("{}: chosen keys need one head and no window", op);
+}
+
 }  // namespace
 
 Value Recorder::input(const std::string& name, Rows rows, size_t width) {
@@ -96,6 +101,14 @@ Value Recorder::append(Kind op, Rows rows, size_t width) {
   const Value output = op.output = program_.new_value(rows, width);
   append(Op(std::move(op)));
   return output;
+}
+
+template <typename Kind>
+const Kind& Recorder::source_of(const Value& value) const {
+  for (const Op& op : std::views::reverse(program_.ops)) {
+    if (std::holds_alternative<Kind>(op) && operands(op).writes.front().id == value.id) return std::get<Kind>(op);
+  }
+  fail("an input should come from the op \"{}\", but does not", Kind::name);
 }
 
 Value Recorder::add(Embed op) {
@@ -159,7 +172,18 @@ Value Recorder::add(StoreKeys op) {
   return append(op, Rows::tokens, op.queries.width);
 }
 
+Value Recorder::add(ChooseKeys op) {
+  require_value(op.name, op.weights, Rows::tokens, count_heads(op.name, op.queries, op.stream));
+  require_one_whole_head(op.name, op.stream);
+  if (op.count == 0) fail("{}: it should choose at least one", op.name);
+  return append(op, Rows::tokens, op.stream.blocks.width);
+}
+
 Value Recorder::add(Attention op) {
+  if (op.chosen) {
+    require_one_whole_head(op.name, op.stream);
+    op.most_chosen = std::min(source_of<ChooseKeys>(op.chosen).count, context_);
+  }
   const size_t heads = count_heads(op.name, op.queries, op.stream);
   require_shape(op.sinks, {heads});
   return append(op, Rows::tokens, heads * op.stream.shape.value_size);
@@ -181,11 +205,7 @@ Route Recorder::add(Route op) {
 }
 
 Value Recorder::add(Experts op) {
-  const auto route = std::ranges::find_if(program_.ops, [&](const Op& other) {
-    return std::holds_alternative<Route>(other) && std::get<Route>(other).choices.id == op.choices.id;
-  });
-  if (route == program_.ops.end()) fail("{}: the choices do not come from a route", op.name);
-  const size_t experts = std::get<Route>(*route).logits.width;
+  const size_t experts = source_of<Route>(op.choices).logits.width;
   const size_t hidden = dimension(op.name, op.up, 3, 1);
   dimension(op.name, op.down, 3, 0);
   for (const Weight& bias : {op.gate_bias, op.up_bias}) require_shape(bias, {experts, hidden});
@@ -217,13 +237,15 @@ Value Recorder::add(SelectiveScan op) {
   const size_t width = op.input.width - 2 * op.groups * op.state_size;
   divide(op.name, width, heads, "a head count");
   for (const Value& value : {op.input, op.steps}) require_value(op.name, value, Rows::tokens, value.width);
-  for (const Weight& weight : {op.step_bias, op.decay, op.skip}) require_size(op.name, weight, heads);
+  for (const Weight& weight : {op.step_bias, op.skip}) require_size(op.name, weight, heads);
+  const bool is_by_cell = op.decay && op.decay->elements() != heads && width == heads && op.groups == 1;
+  require_size(op.name, op.decay, is_by_cell ? heads * op.state_size : heads);
   op.stream = stream({.fixed_floats = width * op.state_size});
   return append(op, Rows::tokens, width);
 }
 
 Value Recorder::add(DeltaRule op) {
-  const size_t heads = op.steps.width;
+  const size_t heads = op.rates.width;
   divide(op.name, heads, op.key_heads, "a key head count");
   if (op.key_size == 0 || op.key_size > op.input.width / (2 * op.key_heads)) {
     fail("{}: {} keys of {} do not fit an input {} wide", op.name, op.key_heads, op.key_size, op.input.width);
@@ -231,8 +253,10 @@ Value Recorder::add(DeltaRule op) {
   const size_t width = op.input.width - 2 * op.key_heads * op.key_size;
   divide(op.name, width, heads, "a head count");
   require_value(op.name, op.input, Rows::tokens, op.input.width);
-  for (const Value& value : {op.steps, op.rates}) require_value(op.name, value, Rows::tokens, heads);
-  for (const Weight& weight : {op.step_bias, op.decay}) require_size(op.name, weight, heads);
+  require_value(op.name, op.rates, Rows::tokens, heads);
+  require_value(op.name, op.steps, Rows::tokens, op.steps.width == heads ? heads : heads * op.key_size);
+  require_size(op.name, op.step_bias, op.steps.width);
+  require_size(op.name, op.decay, heads);
   op.stream = stream({.fixed_floats = width * op.key_size});
   return append(op, Rows::tokens, width);
 }

@@ -36,6 +36,7 @@ class Recorder {
   Value add(HeadLinear op);
   Value add(RopeAngles op);
   Value add(StoreKeys op);
+  Value add(ChooseKeys op);
   Value add(Attention op);
   /// Returns the op with its `choices` and `shares`.
   Route add(Route op);
@@ -59,6 +60,9 @@ class Recorder {
   template <typename Kind>
   Value append(Kind op, Rows rows, size_t width);
   void append(Op op);
+  /// The op that wrote a value, which must be of this kind.
+  template <typename Kind>
+  const Kind& source_of(const Value& value) const;
 
   size_t context_;
   Program program_;

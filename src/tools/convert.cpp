@@ -15,7 +15,7 @@ namespace {
 bool takes_any_type(const Tensor& tensor) {
   constexpr std::array exceptions = {
       "norm.weight",   "ffn_gate_inp.weight", "position_embd.weight",     "token_types.weight",
-      "conv1d.weight", "conv.weight",         "ffn_gate_inp_shexp.weight"};
+      "conv1d.weight", "conv1d_q.weight", "conv1d_k.weight", "conv1d_v.weight", "conv.weight",         "ffn_gate_inp_shexp.weight"};
   return tensor.shape.size() > 1 && tensor.name.ends_with(".weight") &&
          std::ranges::none_of(exceptions, [&](const char* ending) { return tensor.name.ends_with(ending); });
 }

@@ -177,6 +177,20 @@ OpCase attention_case(const std::string& name, const AttentionShape& shape) {
   return {"attention_" + name, {4 * half}, record, true};
 }
 
+/// Whole numbers give both devices the same merits, and many ties.
+OpCase sparse_case(size_t count, CacheType type) {
+  const auto record = [=](OpHarness& test) {
+    Recorder& recorder = test.recorder;
+    const Stream index = recorder.stream({.key_heads = 1, .key_size = 37});
+    const Value asked = recorder.add(StoreKeys{.queries = test.whole_input(19 * 37), .keys = test.whole_input(37), .stream = index});
+    const Value chosen = recorder.add(ChooseKeys{asked, test.whole_input(19), count, index});
+    const Stream stream = recorder.stream({.key_heads = 1, .key_size = 45, .value_size = 37, .types = {type, type}});
+    const Value queries = recorder.add(StoreKeys{.queries = test.random_input(7 * 45), .keys = test.random_input(45), .values = test.random_input(37), .stream = stream});
+    test.expect(recorder.add(Attention{.queries = queries, .scale = 0.15F, .stream = stream, .chosen = chosen}));
+  };
+  return {"sparse_" + std::to_string(count), {4 * half}, record, true};
+}
+
 void record_norms(OpHarness& test) {
   const Weight weight = test.uniform_weight({105}, 0.5F, 1.5F);
   test.expect(test.recorder.add(Norm{.input = test.random_input(105, 30), .weight = weight, .epsilon = 1e-5F}));
@@ -221,15 +235,21 @@ void record_scan(OpHarness& test) {
                                               .skip = test.uniform_weight({4}, -1, 1),
                                               .groups = 2,
                                               .state_size = 7}));
+  test.expect(test.recorder.add(SelectiveScan{.input = test.random_input(75 + 2 * 5),
+                                              .steps = test.random_input(75, 3),
+                                              .step_bias = test.uniform_weight({75}, -1, 1),
+                                              .decay = test.uniform_weight({75, 5}, -2, -0.1F),
+                                              .skip = test.uniform_weight({75}, -1, 1),
+                                              .state_size = 5}));
 }
 
 void record_delta_rule(OpHarness& test) {
-  for (const size_t value_size : {5, 43}) {
+  for (const auto& [value_size, steps] : {std::pair<size_t, size_t>{5, 4}, {43, 4}, {43, 4 * 37}}) {
     test.expect(
         test.recorder.add(DeltaRule{.input = test.random_input(2 * 2 * 37 + 4 * value_size),
-                                    .steps = test.random_input(4),
+                                    .steps = test.random_input(steps),
                                     .rates = test.recorder.add(Activate{test.random_input(4), Activation::sigmoid}),
-                                    .step_bias = test.uniform_weight({4}, -1, 1),
+                                    .step_bias = test.uniform_weight({steps}, -1, 1),
                                     .decay = test.uniform_weight({4}, -0.5F, -0.01F),
                                     .key_heads = 2,
                                     .key_size = 37,
@@ -264,6 +284,9 @@ std::vector<OpCase> op_cases() {
       biased_experts_case("without_gates", false, Activation::squared_relu),
       head_linear_case(types::f16, 21),
       head_linear_case(types::q8_0, 64),
+      sparse_case(5, CacheType::f16),
+      sparse_case(41, CacheType::q4_0),
+      sparse_case(300, CacheType::q8_0),
       attention_case("sinks", {3,
                                {.key_heads = 2, .key_size = 8, .value_size = 8, .window = 45},
                                4,

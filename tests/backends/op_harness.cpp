@@ -12,6 +12,12 @@ Value OpHarness::random_input(size_t width, float deviation) {
   return inputs_.back().value;
 }
 
+Value OpHarness::whole_input(size_t width) {
+  const Value value = random_input(width, 0.5F);
+  inputs_.back().is_whole = true;
+  return value;
+}
+
 Weight OpHarness::random_weight(const TensorType& type, Shape shape) {
   return std::make_shared<Tensor>(random_tensor("weight " + std::to_string(weights_++), type, std::move(shape)));
 }
@@ -62,10 +68,10 @@ std::vector<std::vector<float>> OpHarness::play(Device& device, const std::vecto
       write("places", row, Place{owners[row], index, 0, index + 1});
       write("output_rows", row, static_cast<int32_t>(row));
       std::minstd_rand random(1000003U * static_cast<unsigned>(index + 1) + 7919U * static_cast<unsigned>(owners[row]));
-      for (const auto& [value, deviation] : inputs_) {
+      for (const auto& [value, deviation, is_whole] : inputs_) {
         std::vector<float> values(value.width);
         std::normal_distribution<float> normal(0, deviation);
-        for (float& element : values) element = normal(random);
+        for (float& element : values) element = is_whole ? std::round(normal(random)) : normal(random);
         if (is_faulty) values[random() % values.size()] = std::array{NAN, INFINITY, -3e38F, 1e6F}[random() % 4];
         executor.write(value, std::as_bytes(std::span(values)), row);
       }

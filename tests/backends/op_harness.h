@@ -23,6 +23,8 @@ class OpHarness {
 
   /// Each token's row is random, and depends only on the token's sequence and position.
   Value random_input(size_t width, float deviation = 1);
+  /// The same, with small whole numbers.
+  Value whole_input(size_t width);
   Weight random_weight(const TensorType& type, Shape shape);
   Weight uniform_weight(Shape shape, float least, float most);
   void expect(Value output);
@@ -35,6 +37,7 @@ class OpHarness {
   struct RandomInput {
     Value value;
     float deviation;
+    bool is_whole = false;
   };
 
   std::vector<RandomInput> inputs_;

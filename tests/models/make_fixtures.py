@@ -128,6 +128,8 @@ LATENT = DECODER | {
     "first_k_dense_replace": 1,
     "rope_scaling": YARN | {"mscale": 0.7, "mscale_all_dim": 0.7},
 }
+SPARSE = LATENT | GROUPED_EXPERTS | {"q_lora_rank": 20, "index_n_heads": 16, "index_head_dim": 16, "index_topk": 4}
+MAMBA = VOCABULARY | {"hidden_size": 32, "num_hidden_layers": 2, "state_size": 16, "layer_norm_epsilon": 0.01}
 NEMOTRON = {key: value for key, value in NARROW.items() if key != "num_hidden_layers"} | {
     "model_type": "nemotron_h",
     "layer_norm_epsilon": 0.01,
@@ -275,6 +277,28 @@ CONFIGS = {
     "deepseek2-v2": LATENT
     | GROUPED_EXPERTS
     | {"model_type": "deepseek_v2", "q_lora_rank": 20, "topk_method": "group_limited_greedy"},
+    "deepseek32": SPARSE | {"model_type": "deepseek_v32", "first_k_dense_replace": 2},
+    "glm-dsa": SPARSE | {"model_type": "glm_moe_dsa", "indexer_types": ["full", "shared"], "rope_scaling": {"rope_type": "default"}},
+    "kimi-linear": {key: value for key, value in LATENT.items() if not key.startswith(("rope", "max_"))}
+    | {
+        "model_type": "kimi_linear",
+        "model_max_length": 512,
+        "moe_intermediate_size": 8,
+        "num_experts": 4,
+        "num_experts_per_token": 2,
+        "routed_scaling_factor": 1.5,
+        "num_shared_experts": 1,
+        "linear_attn_config": {"head_dim": 16, "num_heads": 4, "short_conv_kernel_size": 4, "kda_layers": [1], "full_attn_layers": [2]},
+    },
+    "mamba": MAMBA | {"model_type": "mamba"},
+    "mamba-falcon": MAMBA | {"model_type": "falcon_mamba", "mixer_rms_eps": 0.01, "time_step_rank": 8},
+    "falcon-h1": DECODER
+    | {"model_type": "falcon_h1", "intermediate_size": 16, "mamba_d_ssm": 64, "mamba_n_heads": 4, "mamba_d_state": 16}
+    | {"mamba_n_groups": 2, "mamba_rms_norm": True, "mamba_norm_before_gate": False}
+    # Powers of two, so that the weights stay exact in F16.
+    | {f"{part}_multiplier": 0.5 for part in ("lm_head", "key", "attention_out", "ssm_in", "ssm_out")}
+    | {"embedding_multiplier": 2.0, "attention_in_multiplier": 2.0, "mlp_multipliers": [2.0, 0.5]}
+    | {"ssm_multipliers": [2.0, 1.0, 4.0, 2.0, 0.5]},
     "nemotron-h": NEMOTRON | {"hybrid_override_pattern": "M*M-"},
     "nemotron-h-experts": NEMOTRON
     | GROUPED_EXPERTS
@@ -310,7 +334,7 @@ def write_tokenizer(folder: Path) -> list[int]:
 def randomize(model: torch.nn.Module) -> None:
     """Far from transformers' initial values, at which most layers do next to nothing. All are exact in F16."""
     for name, weight in [*model.named_parameters(), *model.named_buffers()]:
-        if "rotary" in name or "embed_scale" in name:
+        if any(part in name for part in ("rotary", "embed_scale", "mup_vector", "_rms")):
             continue
         if name.endswith(("A_log", "dt_bias")):
             weight.uniform_(-3, 0)
@@ -347,7 +371,7 @@ class Margins(torch.overrides.TorchFunctionMode):
                 # Shares of a softmax may be tiny, and are compared as their logits are.
                 is_shares = bool(values.min() >= 0 and values.sum(-1).max() < 1.001)
                 ranked = (values.log() if is_shares else values).topk(count + 1).values
-                self.least = min(self.least, (ranked[..., -2] - ranked[..., -1]).min().item())
+                self.least = min(self.least, (ranked[..., -2] - ranked[..., -1]).nan_to_num(1).min().item())
         return function(*args, **kwargs)
 
 

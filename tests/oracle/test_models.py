@@ -6,6 +6,8 @@ from model_runs import FIXTURE_NAMES, FIXTURES, convert, llama_cpp_logits, with_
 from safetensors.numpy import load_file
 
 BEYOND_LLAMA_CPP = {
+    "deepseek32": "build 9222 lacks it",
+    "glm-dsa": "build 9222 attends to all keys",
     "deepseek2-v2": "llama.cpp judges a group by its two best experts, as V3 does",
     "gpt-oss-yarn": "llama.cpp rounds the ends of YaRN's range",
     "gemma3-multimodal": "llama.cpp takes Gemma's attention scale from the head size",

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "backends/cpu/head_layout.h"
-#include "backends/cpu/step.h"
+#include "backends/cpu/partials.h"
 
 namespace puna::cpu {
 namespace {
@@ -18,26 +18,6 @@ struct Bundle {
   size_t key_head;
   size_t first_span;
   size_t end_span;
-};
-
-/// Arrays of PartialAttention in scratch memory.
-class Partials {
- public:
-  Partials(size_t count, size_t width, Scratch& scratch)
-      : width_(width), headers_(scratch.take<PartialAttention>(1, count)), values_(scratch.take<float>(width, count)) {}
-
-  /// Over no keys, or only a sink.
-  PartialAttention& reset(size_t index, const float* sink) const {
-    std::fill_n(values_[index], width_, 0.0F);
-    return *headers_[index] = {sink != nullptr ? *sink : -INFINITY, sink != nullptr ? 1.0F : 0.0F, values_[index]};
-  }
-  PartialAttention& for_writing(size_t index) const { return *headers_[index] = {.values = values_[index]}; }
-  PartialAttention& operator[](size_t index) const { return *headers_[index]; }
-
- private:
-  size_t width_;
-  Scratch::Part<PartialAttention> headers_;
-  Scratch::Part<float> values_;
 };
 
 /// Both ways of sharing the work compute the same spans and merge them in the same order.
@@ -195,6 +175,7 @@ class AttentionStep final : public Step {
 }  // namespace
 
 std::unique_ptr<Step> make_step(const Attention& op, const StepContext& context) {
+  if (op.chosen) return make_sparse_step(op, context);
   return std::make_unique<AttentionStep>(op, context);
 }
 

@@ -165,6 +165,7 @@ struct DeltaRun {
   const float* values;
   size_t stride;  // of those three
   const DeltaFactors* factors;
+  const float* kept_cells;  // [tokens][2][key size] in place of `kept`: the share of each cell, and that times the key
   size_t tokens;
   size_t key_size;
   size_t value_size;
@@ -173,9 +174,29 @@ struct DeltaRun {
   size_t output_stride;
 };
 
+/// The tokens of one sequence, for some columns of a SelectiveScan whose cells each have their own decay.
+struct CellScan {
+  const float* x;
+  const float* b;  // followed by c
+  size_t stride;   // of those two
+  const float* steps;
+  const float* step_bias;
+  const float* decay;  // laid out as the state: [state size][width]
+  const float* skip;
+  size_t tokens;
+  size_t columns;
+  size_t width;  // of the steps, the state and the output
+  size_t state_size;
+  float* state;
+  float* output;
+};
+
 struct RecurrentKernels {
   void (*scan)(const ScanStep& step, float* state, float* output);
+  void (*scan_cells)(const CellScan& scan);
   void (*delta)(const DeltaRun& run);
+  /// One token's part of DeltaRun::kept_cells.
+  void (*keep_cells)(const float* steps, const float* step_bias, float decay, const float* key, size_t size, float* kept);
 };
 
 struct RowKernels {
@@ -195,6 +216,9 @@ struct RowKernels {
 struct AttentionKernels {
   size_t tile_rows;  // the most queries that `attend` takes
   void (*store)(const HeadLayout& layout, const float* key, const float* value, std::byte* head, size_t token);
+  void (*copy)(const HeadLayout& layout, const std::byte* from_head, size_t from_token, std::byte* head, size_t token);
+  /// For the first `keys` of a span, rounded up to whole panels: merits += weight * max(query * key, 0), query by query.
+  void (*add_merits)(const Span& span, size_t keys, const float* queries, const float* weights, size_t count, float* merits);
   void (*attend)(const Span& span, const SpanQuery* queries, size_t count);
   void (*merge)(const PartialAttention& next, PartialAttention& merged, size_t count);
 };

@@ -9,6 +9,15 @@ namespace {
 /// Past 20, it equals its argument in single precision, and the exponential would soon overflow.
 float softplus(float x) { return x > 20 ? x : std::log1p(std::exp(x)); }
 
+/// Of a weight with a row for each column of a value.
+std::vector<float> transposed(const Weight& weight, size_t width) {
+  const std::vector<float> by_column = weight->to_floats();
+  const size_t size = by_column.size() / width;
+  std::vector<float> values(by_column.size());
+  for (size_t index = 0; index < values.size(); ++index) values[index % size * width + index / size] = by_column[index];
+  return values;
+}
+
 class ConvolutionStep final : public Step {
  public:
   ConvolutionStep(const CausalConvolution& op, const StepContext& context)
@@ -19,13 +28,8 @@ class ConvolutionStep final : public Step {
         runs_(context),
         input_(op.input, context),
         output_(op.output, context),
-        weights_(op.weight->elements()),
-        bias_(op.bias ? op.bias->to_floats() : std::vector<float>(op.input.width)) {
-    const std::vector<float> by_column = op.weight->to_floats();
-    for (size_t index = 0; index < by_column.size(); ++index) {
-      weights_[index % taps_ * op.input.width + index / taps_] = by_column[index];
-    }
-  }
+        weights_(transposed(op.weight, op.input.width)),
+        bias_(op.bias ? op.bias->to_floats() : std::vector<float>(op.input.width)) {}
 
   void run(Worker& worker, const RowCounts& counts) const override {
     const std::span<const Run> runs = runs_.find(worker, view_, counts.tokens);
@@ -126,6 +130,61 @@ class SelectiveScanStep final : public Step {
   Vector skip_;
 };
 
+class CellScanStep final : public Step {
+ public:
+  CellScanStep(const SelectiveScan& op, const StepContext& context)
+      : scan_(context.kernels.recurrent.scan_cells),
+        state_size_(op.state_size),
+        view_(op.stream, context.bindings),
+        runs_(context),
+        input_(op.input, context),
+        steps_(op.steps, context),
+        output_(op.output, context),
+        step_bias_(op.step_bias),
+        decay_(transposed(op.decay, op.output.width)),
+        skip_(op.skip) {}
+
+  void run(Worker& worker, const RowCounts& counts) const override {
+    const std::span<const Run> runs = runs_.find(worker, view_, counts.tokens);
+    const size_t strips = divide_up(output_.width(), strip_columns);
+    worker.share(runs.size() * strips, [&](size_t task) { scan(runs[task / strips], task % strips * strip_columns); });
+  }
+
+ private:
+  static constexpr size_t strip_columns = 64;
+
+  void scan(const Run& run, size_t column) const {
+    const size_t width = output_.width();
+    const size_t count = std::min(strip_columns, width - column);
+    float* state = reinterpret_cast<float*>(view_.block(run.first)) + column;
+    for (size_t cell = 0; view_.place(run.first).index == 0 && cell < state_size_; ++cell) std::fill_n(state + cell * width, count, 0.0F);
+    scan_({.x = input_[run.first] + column,
+           .b = input_[run.first] + width,
+           .stride = input_.width(),
+           .steps = steps_[run.first] + column,
+           .step_bias = step_bias_.from(column),
+           .decay = &decay_[column],
+           .skip = skip_.from(column),
+           .tokens = run.end - run.first,
+           .columns = count,
+           .width = width,
+           .state_size = state_size_,
+           .state = state,
+           .output = output_[run.first] + column});
+  }
+
+  void (*scan_)(const CellScan& scan);
+  size_t state_size_;
+  StreamView view_;
+  Runs runs_;
+  RowsOf<> input_;
+  RowsOf<> steps_;
+  RowsOf<> output_;
+  Vector step_bias_;
+  std::vector<float> decay_;
+  Vector skip_;
+};
+
 class DeltaRuleStep final : public Step {
  public:
   DeltaRuleStep(const DeltaRule& op, const StepContext& context)
@@ -139,18 +198,23 @@ class DeltaRuleStep final : public Step {
         output_(op.output, context),
         step_bias_(op.step_bias),
         decay_(op.decay),
-        factors_(context.scratch.take<DeltaFactors>(context.capacity(op.input), context.threads)) {}
+        factors_(context.scratch.take<DeltaFactors>(context.capacity(op.input), context.threads)),
+kept_cells_(context.scratch.take<float>(is_by_cell() ? context.capacity(op.input) * 2 * op.key_size : 0, context.threads)) {}
 
   void run(Worker& worker, const RowCounts& counts) const override {
     const std::span<const Run> runs = runs_.find(worker, view_, counts.tokens);
-    const size_t heads = steps_.width();
+    const size_t heads = rates_.width();
     worker.share(runs.size() * heads,
-                 [&](size_t task) { follow(runs[task / heads], task % heads, factors_[worker.index()]); });
+                 [&](size_t task) { follow(runs[task / heads], task % heads, worker.index()); });
   }
 
  private:
-  void follow(const Run& run, size_t head, DeltaFactors* factors) const {
-    const size_t heads = steps_.width();
+  bool is_by_cell() const { return op_.steps.width != op_.rates.width; }
+
+  void follow(const Run& run, size_t head, size_t worker) const {
+    DeltaFactors* factors = factors_[worker];
+    float* kept_cells = is_by_cell() ? kept_cells_[worker] : nullptr;
+    const size_t heads = rates_.width();
     const size_t size = op_.key_size;
     const size_t value_size = output_.width() / heads;
     const size_t query = (op_.is_tiled ? head % op_.key_heads : head / (heads / op_.key_heads)) * size;
@@ -159,7 +223,10 @@ class DeltaRuleStep final : public Step {
       return 1 / std::sqrt(kernels_.rows.sum_squares(values, size) + delta_epsilon);
     };
     for (size_t row = run.first; row < run.end; ++row) {
-      factors[row - run.first] = {.kept = std::exp(softplus(steps_[row][head] + step_bias_[head]) * decay_[head]),
+      if (is_by_cell()) {
+ kernels_.recurrent.keep_cells(steps_[row] + head * size, step_bias_.from(head * size), decay_[head], input_[row] + key, size, kept_cells + (row - run.first) * 2 * size);
+}
+      factors[row - run.first] = {.kept = is_by_cell() ? 1 : std::exp(softplus(steps_[row][head] + step_bias_[head]) * decay_[head]),
                                   .rate = rates_[row][head],
                                   .query_scale = unit(input_[row] + query) / std::sqrt(static_cast<float>(size)),
                                   .key_scale = unit(input_[row] + key)};
@@ -171,6 +238,7 @@ class DeltaRuleStep final : public Step {
                               .values = input_[run.first] + 2 * op_.key_heads * size + head * value_size,
                               .stride = input_.width(),
                               .factors = factors,
+.kept_cells = kept_cells,
                               .tokens = run.end - run.first,
                               .key_size = size,
                               .value_size = value_size,
@@ -189,7 +257,8 @@ class DeltaRuleStep final : public Step {
   RowsOf<> output_;
   Vector step_bias_;
   Vector decay_;
-  Scratch::Part<DeltaFactors> factors_;  // by worker and token
+  Scratch::Part<DeltaFactors> factors_;  // by worker and token, as is the next
+  Scratch::Part<float> kept_cells_;
 };
 
 }  // namespace
@@ -203,6 +272,7 @@ std::unique_ptr<Step> make_step(const CausalConvolution& op, const StepContext& 
 }
 
 std::unique_ptr<Step> make_step(const SelectiveScan& op, const StepContext& context) {
+  if (op.decay->elements() != op.steps.width) return std::make_unique<CellScanStep>(op, context);
   return std::make_unique<SelectiveScanStep>(op, context);
 }
 

@@ -80,6 +80,9 @@ std::unique_ptr<Step> make_step(const HeadLinear& op, const StepContext& context
 std::unique_ptr<Step> make_step(const RopeAngles& op, const StepContext& context);
 std::unique_ptr<Step> make_step(const StoreKeys& op, const StepContext& context);
 std::unique_ptr<Step> make_step(const Attention& op, const StepContext& context);
+std::unique_ptr<Step> make_step(const ChooseKeys& op, const StepContext& context);
+/// For attention over chosen keys.
+std::unique_ptr<Step> make_sparse_step(const Attention& op, const StepContext& context);
 std::unique_ptr<Step> make_step(const Route& op, const StepContext& context);
 std::unique_ptr<Step> make_step(const Experts& op, const StepContext& context);
 std::unique_ptr<Step> make_step(const CausalConvolution& op, const StepContext& context);

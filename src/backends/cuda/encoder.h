@@ -83,6 +83,7 @@ void encode(const GatedLinear& op, Encoder& encoder);
 void encode(const HeadLinear& op, Encoder& encoder);
 void encode(const RopeAngles& op, Encoder& encoder);
 void encode(const StoreKeys& op, Encoder& encoder);
+void encode(const ChooseKeys& op, Encoder& encoder);
 void encode(const Attention& op, Encoder& encoder);
 void encode(const Route& op, Encoder& encoder);
 void encode(const Experts& op, Encoder& encoder);

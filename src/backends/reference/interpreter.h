@@ -19,6 +19,7 @@ class Interpreter {
   void operator()(const HeadLinear& op) const;
   void operator()(const RopeAngles& op) const;
   void operator()(const StoreKeys& op) const;
+  void operator()(const ChooseKeys& op) const;
   void operator()(const Attention& op) const;
   void operator()(const Route& op) const;
   void operator()(const Experts& op) const;

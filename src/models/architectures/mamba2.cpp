@@ -2,7 +2,6 @@
 
 #include "layers/layers.h"
 #include "models/architecture.h"
-#include "models/import_parts.h"
 #include "models/import_recurrent.h"
 
 namespace puna::architectures {
@@ -17,19 +16,9 @@ void record(const Scope& model) {
 void import_folder(Import& folder) {
   const Settings& config = folder.config();
   folder.assume(R"({"num_heads": 128, "head_dim": 64, "state_size": 128, "conv_kernel": 4, "n_groups": 8})");
-  config.allow_only("hidden_act", {"silu", "swish"});
   config.allow_only("rms_norm", {"true"});
-  folder.set_count("block_count", count_blocks(folder));
-  folder.copy_counts({{"hidden_size", "embedding_length"}});
-  folder.set("attention.layer_norm_rms_epsilon", config.positive("layer_norm_epsilon", 1e-5F));
-  // The model has none of these three, but llama.cpp reads them; its build 9222 sizes the scan by the last.
-  folder.set_count("context_length", size_t{1} << 20);
-  folder.set_count("feed_forward_length", 0);
-  folder.set_count("attention.head_count", config.count("num_heads"));
-  folder.rename({{"embeddings", "token_embd"},
-                 {"layers.#.norm", "blk.#.attn_norm"},
-                 {"norm_f", "output_norm"},
-                 {"lm_head", "output"}});
+  // Build 9222 of llama.cpp sizes the scan by the count of attention heads.
+  import_pure_mamba(folder, config.count("num_heads"));
   import_mamba2(folder, "layers.#.mixer", {"num_heads", "state_size", "n_groups", "conv_kernel"},
                 config.count("num_heads") * config.count("head_dim"));
 }

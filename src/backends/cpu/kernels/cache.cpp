@@ -62,7 +62,36 @@ PUNA_INLINE void put_code(const HeadPart& part, std::byte* head, size_t line, si
   store(pair, static_cast<uint8_t>((load<uint8_t>(pair) & 0xf0U >> shift) | (code & 0xfU) << shift));
 }
 
+PUNA_INLINE uint16_t get_code(const HeadPart& part, const std::byte* head, size_t line, size_t lane) {
+  const std::byte* codes = head + part.offset;
+  if (part.bits == 16) return load<uint16_t>(codes + (line * panel_rows + lane) * sizeof(uint16_t));
+  if (part.bits == 8) return load<uint8_t>(codes + line * panel_rows + lane);
+  return load<uint8_t>(codes + line / 2 * panel_rows + lane) >> line % 2 * 4;
+}
+
 }  // namespace
+
+void copy_token(const HeadLayout& layout, const std::byte* from_head, size_t from_token, std::byte* head, size_t token) {
+  const HeadPart parts[] = {layout.keys, layout.values};
+  const auto& [keys, values] = parts;
+  for (size_t column = 0; column < keys.stored_size; ++column) {
+    put_code(keys, head, token / panel_rows * keys.stored_size + column, token % panel_rows,
+             get_code(keys, from_head, from_token / panel_rows * keys.stored_size + column, from_token % panel_rows));
+  }
+  for (size_t line = 0; line < values.stored_size / panel_rows * page_tokens; line += page_tokens) {
+    if (values.bits == 16) {
+      constexpr size_t bytes = panel_rows * sizeof(Half);
+      __builtin_memcpy(head + values.offset + (line + token) * bytes, from_head + values.offset + (line + from_token) * bytes, bytes);
+      continue;
+    }
+    for (size_t lane = 0; lane < panel_rows; ++lane)
+      put_code(values, head, line + token, lane, get_code(values, from_head, line + from_token, lane));
+  }
+  for (const HeadPart& part : parts) {
+    for (size_t column = 0; part.bits < 16 && column < part.stored_size; column += cache_run)
+      store(head + scale_offset(part, token, column), load<Half>(from_head + scale_offset(part, from_token, column)));
+  }
+}
 
 void store_token(const HeadLayout& layout, const float* key, const float* value, std::byte* head, size_t token) {
   // Values stay finite, since a query that does not see them multiplies them by 0. Their fault goes into the key.

@@ -8,6 +8,7 @@ namespace puna::cpu::PUNA_ISA {
 static_assert(cache_run == page_tokens);
 
 void store_token(const HeadLayout& layout, const float* key, const float* value, std::byte* head, size_t token);
+void copy_token(const HeadLayout& layout, const std::byte* from_head, size_t from_token, std::byte* head, size_t token);
 
 PUNA_INLINE size_t scale_offset(const HeadPart& part, size_t token, size_t column) {
   return part.scales_offset + (column / cache_run * page_tokens + token) * sizeof(Half);

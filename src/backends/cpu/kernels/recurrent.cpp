@@ -24,9 +24,52 @@ void scan(const ScanStep& step, float* state, float* output) {
   }
 }
 
+/// With a series for the logarithm, which is within 1e-8 for what it gets here.
+PUNA_INLINE Floats softplus(Floats x) {
+  const Floats small = exponential_of_small(lesser(x, -x));
+  const Floats ratio = small / (small + 2.0F);
+  Floats series{};
+  PUNA_UNROLL
+  for (int power = 15; power > 0; power -= 2) series = multiply_add(series, ratio * ratio, broadcast(2.0F / static_cast<float>(power)));
+  return multiply_add(series, ratio, greater(x, Floats{}));
+}
+
+void scan_cells(const CellScan& scan) {
+  for (size_t first = 0; first < scan.columns; first += lanes) {
+    const size_t available = scan.columns - first;
+    for (size_t token = 0; token < scan.tokens; ++token) {
+      const float* b = scan.b + token * scan.stride;
+      const Floats x = load_some(scan.x + token * scan.stride + first, available);
+      const Floats step = softplus(load_some(scan.steps + token * scan.width + first, available) + load_some(scan.step_bias + first, available));
+      Floats sum = x * load_some(scan.skip + first, available);
+      for (size_t cell = 0; cell < scan.state_size; ++cell) {
+        const size_t place = cell * scan.width + first;
+        const Floats kept = exponential(step * load_some(scan.decay + place, available));
+        const Floats next = multiply_add(load_some(scan.state + place, available), kept, x * step * b[cell]);
+        store_some(scan.state + place, next, available);
+        sum = multiply_add(next, broadcast(b[scan.state_size + cell]), sum);
+      }
+      store_some(scan.output + token * scan.width + first, sum, available);
+    }
+  }
+}
+
+void keep_cells(const float* steps, const float* step_bias, float decay, const float* key, size_t size, float* kept) {
+  for (size_t first = 0; first < size; first += lanes) {
+    const size_t available = size - first;
+    const Floats shares = exponential(softplus(load_some(steps + first, available) + load_some(step_bias + first, available)) * decay);
+    store_some(kept + first, shares, available);
+    store_some(kept + size + first, shares * load_some(key + first, available), available);
+  }
+}
+
 /// A strip stays in the first cache for all the tokens. The pass that changes it also finds what it recalls for the
 /// next key, in the order in which the first token finds that alone.
+template <bool is_by_cell>
 PUNA_INLINE void follow_strip(const DeltaRun& run, size_t first, size_t columns) {
+  const auto recalling_key = [&](size_t token) PUNA_INLINE_LAMBDA {
+    return is_by_cell ? run.kept_cells + (2 * token + 1) * run.key_size : run.keys + token * run.stride;
+  };
   float* const state = run.state + first * run.key_size;
   const size_t available[panel_vectors] = {columns, columns - lesser(columns, lanes)};
   Floats recalled[panel_vectors] = {};
@@ -35,7 +78,7 @@ PUNA_INLINE void follow_strip(const DeltaRun& run, size_t first, size_t columns)
     PUNA_UNROLL
     for (size_t vector = 0; vector < panel_vectors; ++vector) {
       recalled[vector] = multiply_add(load_some(state + cell * columns + vector * lanes, available[vector]),
-                                      broadcast(run.keys[cell]), recalled[vector]);
+                                      broadcast(recalling_key(0)[cell]), recalled[vector]);
     }
   }
   const size_t cells = run.key_size;
@@ -43,7 +86,8 @@ PUNA_INLINE void follow_strip(const DeltaRun& run, size_t first, size_t columns)
     const DeltaFactors factors = run.factors[token];
     const float* query = run.queries + token * run.stride;
     const float* key = run.keys + token * run.stride;
-    const float* next_key = token + 1 < run.tokens ? key + run.stride : key;
+    const float* next_key = recalling_key(lesser(token + 1, run.tokens - 1));
+    const float* kept_cells = is_by_cell ? run.kept_cells + 2 * token * cells : nullptr;
     Floats changes[panel_vectors];
     Floats sums[panel_vectors] = {};
     PUNA_UNROLL
@@ -54,6 +98,7 @@ PUNA_INLINE void follow_strip(const DeltaRun& run, size_t first, size_t columns)
       recalled[vector] = Floats{};
     }
     for (size_t cell = 0; cell < cells; ++cell) {
+      const Floats kept = broadcast(is_by_cell ? kept_cells[cell] : factors.kept);
       const Floats own_key = broadcast(key[cell]);
       const Floats own_query = broadcast(query[cell]);
       const Floats own_next_key = broadcast(next_key[cell]);
@@ -61,7 +106,7 @@ PUNA_INLINE void follow_strip(const DeltaRun& run, size_t first, size_t columns)
       for (size_t vector = 0; vector < panel_vectors; ++vector) {
         float* address = state + cell * columns + vector * lanes;
         const Floats next =
-            multiply_add(changes[vector], own_key, load_some(address, available[vector]) * factors.kept);
+            multiply_add(changes[vector], own_key, load_some(address, available[vector]) * kept);
         store_some(address, next, available[vector]);
         sums[vector] = multiply_add(next, own_query, sums[vector]);
         recalled[vector] = multiply_add(next, own_next_key, recalled[vector]);
@@ -75,14 +120,17 @@ PUNA_INLINE void follow_strip(const DeltaRun& run, size_t first, size_t columns)
   }
 }
 
-void delta(const DeltaRun& run) {
+template <bool is_by_cell>
+void follow_strips(const DeltaRun& run) {
   size_t first = 0;
-  for (; first + panel_rows <= run.value_size; first += panel_rows) follow_strip(run, first, panel_rows);
-  if (first < run.value_size) follow_strip(run, first, run.value_size - first);
+  for (; first + panel_rows <= run.value_size; first += panel_rows) follow_strip<is_by_cell>(run, first, panel_rows);
+  if (first < run.value_size) follow_strip<is_by_cell>(run, first, run.value_size - first);
 }
+
+void delta(const DeltaRun& run) { run.kept_cells != nullptr ? follow_strips<true>(run) : follow_strips<false>(run); }
 
 }  // namespace
 
-void add_recurrent_kernels(Kernels& table) { table.recurrent = {scan, delta}; }
+void add_recurrent_kernels(Kernels& table) { table.recurrent = {scan, scan_cells, delta, keep_cells}; }
 
 }  // namespace puna::cpu::PUNA_ISA

@@ -306,8 +306,7 @@ struct PartialSoftmax {
 };
 
 /// A warp takes a tile of the queries that share key head y, and every `splits`th page. The kernel's variants are for
-/// heads of up to 2, 4 and 8 runs, and then the same for a cache that is not all halves. The last variant takes a cap,
-/// and larger heads too: block z then has a slice of the values.
+/// heads of up to 2, 4 and 8 runs, and then the same for a cache that is not all halves. The last variant takes a cap, chosen keys and larger heads too: block z then has a slice of the values.
 struct AttendArguments {
   static constexpr const char* kernel = "attend";
   static constexpr int most_tile_rows = 16;
@@ -323,11 +322,35 @@ struct AttendArguments {
   float scale;
   float cap;
   const float* sinks;
+  const uint32_t* chosen;  // [tokens][pages]
   int group;  // heads to a key head
   int tile_rows;
   int splits;
   float* output;             // [tokens][heads][splits][value size]
   PartialSoftmax* partials;  // [tokens][heads][splits], if there are several
+};
+
+/// A warp takes every so many pages of token `first_token` + y.
+struct MeritArguments {
+  static constexpr const char* kernel = "rank_keys";
+  PagedCache cache;
+  const float* queries;
+  const float* weights;
+  int heads;
+  int count;
+  int first_token;
+  int page_step;
+  uint32_t* ranks;  // [y][keys]
+};
+
+/// Block x marks the best keys of token `first_token` + x.
+struct ChooseArguments {
+  static constexpr const char* kernel = "choose_keys";
+  StreamBlocks blocks;
+  const uint32_t* ranks;
+  int count;
+  int first_token;
+  uint32_t* output;
 };
 
 /// Block x takes a head of a token.
@@ -370,6 +393,7 @@ struct ScanArguments {
   int heads;
   int groups;
   int state_size;
+  bool is_by_cell;
 };
 
 /// A warp takes a column of sequence y.
@@ -387,6 +411,7 @@ struct DeltaArguments {
   int key_heads;
   int key_size;
   bool is_tiled;
+  bool is_by_cell;
 };
 
 /// Block x finds the `count` largest of row x, in the order of their columns. Of equal ones it takes the first.

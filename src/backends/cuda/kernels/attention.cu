@@ -63,10 +63,12 @@ class Pass {
     const auto end = static_cast<int>(warp_most(greater(own_[0].end, own_[1].end)));
     PUNA_NO_UNROLL
     for (int page = begin / page_rows + split; page * page_rows < end; page += arguments_.splits) {
+      const uint32_t chosen[2] = {chosen_keys(own_[0], page), chosen_keys(own_[1], page)};
+      if (is_general && warp_most(chosen[0] | chosen[1]) == 0) continue;
       const std::byte* head = find_head(arguments_.cache, sequence_, page, block_y());
       if (arguments_.splits > 1) prefetch(head, arguments_.cache.head_bytes);
       uint32_t shares[2][4];
-      weigh_keys(head, page * page_rows, shares);
+      weigh_keys(head, page * page_rows, chosen, shares);
       add_values(head, end - page * page_rows, shares);
     }
     PUNA_UNROLL
@@ -77,12 +79,18 @@ class Pass {
   PUNA_DEVICE int key_runs() const { return is_general ? arguments_.cache.keys.runs : runs; }
   PUNA_DEVICE static int first_value_run() { return is_general ? block_z() * runs : 0; }
 
+  PUNA_DEVICE uint32_t chosen_keys(const Query& query, int page) const {
+    if (!is_general || arguments_.chosen == nullptr) return ~0U;
+    if (page * page_rows >= query.end) return 0;
+    return arguments_.chosen[times(query.row / arguments_.group, arguments_.cache.blocks.table_width) + page];
+  }
+
   /// Each lane keeps its own part of the queries in shared memory, to leave the registers to the sums.
   PUNA_DEVICE static std::byte* query_tile(int step) {
     return shared_memory() + (step * block_threads() + thread_index()) * sizeof(Words<4>);
   }
 
-  PUNA_DEVICE void weigh_keys(const std::byte* head, int first_key, uint32_t (&shares)[2][4]) {
+  PUNA_DEVICE void weigh_keys(const std::byte* head, int first_key, const uint32_t (&chosen)[2], uint32_t (&shares)[2][4]) {
     const CachePart& keys = arguments_.cache.keys;
     float scores[4][4] = {};
     // A smaller head repeats its last run, against zeros. A branch would keep the loads from going out together.
@@ -106,7 +114,8 @@ class Pass {
         float& score = scores[index / 2][2 * half + index % 2];
         if (const float cap = arguments_.cap * log2_of_e; is_general && cap > 0)
           score = cap - 2 * cap / (expf(2 * score / cap) + 1);
-        score = key >= own_[half].begin && key < own_[half].end ? score : float_of(negative_infinity);
+        const bool is_chosen = !is_general || (chosen[half] >> (key - first_key) & 1) != 0;
+        score = key >= own_[half].begin && key < own_[half].end && is_chosen ? score : float_of(negative_infinity);
         highest = fmaxf(highest, score);
       }
       highest = warp_highest<4>(highest);

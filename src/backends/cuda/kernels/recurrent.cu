@@ -85,10 +85,10 @@ PUNA_KERNEL(scan, ScanArguments, 128, 1) {
   for (int row = first; row < end; ++row) {
     const float* input = arguments.input + times(row, arguments.width + 2 * arguments.groups * size);
     const float step = softplus(arguments.steps[times(row, arguments.heads) + head] + arguments.step_bias[head]);
-    const float decay = expf(step * arguments.decay[head]);
+    const float kept = arguments.is_by_cell ? 0 : expf(step * arguments.decay[head]);
     float sum = 0;
     cells.for_each([&](float& value, int cell) {
-      value = value * decay + step * input[column] * input[b_offset + cell];
+      value = value * (arguments.is_by_cell ? expf(step * arguments.decay[times(head, size) + cell]) : kept) + step * input[column] * input[b_offset + cell];
       sum += value * input[c_offset + cell];
     });
     sum = warp_sum(sum) + arguments.skip[head] * input[column];
@@ -112,22 +112,26 @@ PUNA_KERNEL(delta, DeltaArguments, 128, 1) {
     const float* input = arguments.input + times(row, arguments.width + 2 * keys_width);
     const float* query = input + key_head * size;
     const float* key = query + keys_width;
+    const auto keep = [&](int step, int width) {
+      return expf(softplus(arguments.steps[times(row, width) + step] + arguments.step_bias[step]) * arguments.decay[head]);
+    };
+    const float kept = arguments.is_by_cell ? 0 : keep(head, arguments.heads);
     float query_squares = 0;
     float key_squares = 0;
     float recalled = 0;
     cells.for_each([&](float& value, int cell) {
       query_squares += query[cell] * query[cell];
       key_squares += key[cell] * key[cell];
+      value *= arguments.is_by_cell ? keep(head * size + cell, arguments.heads * size) : kept;
       recalled += value * key[cell];
     });
     const size_t own = times(row, arguments.heads) + head;
-    const float kept = expf(softplus(arguments.steps[own] + arguments.step_bias[head]) * arguments.decay[head]);
     const float key_scale = 1 / sqrtf(warp_sum(key_squares) + delta_epsilon);
     const float change =
-        (input[2 * keys_width + column] - warp_sum(recalled) * kept * key_scale) * arguments.rates[own] * key_scale;
+        (input[2 * keys_width + column] - warp_sum(recalled) * key_scale) * arguments.rates[own] * key_scale;
     float sum = 0;
     cells.for_each([&](float& value, int cell) {
-      value = value * kept + key[cell] * change;
+      value += key[cell] * change;
       sum += value * query[cell];
     });
     sum = warp_sum(sum) / sqrtf((warp_sum(query_squares) + delta_epsilon) * static_cast<float>(size));

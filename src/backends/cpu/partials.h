@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cmath>
+
+#include "backends/cpu/step.h"
+
+namespace puna::cpu {
+
+/// Arrays of PartialAttention in scratch memory.
+class Partials {
+ public:
+  Partials(size_t count, size_t width, Scratch& scratch)
+      : width_(width), headers_(scratch.take<PartialAttention>(1, count)), values_(scratch.take<float>(width, count)) {}
+
+  /// Over no keys, or only a sink.
+  PartialAttention& reset(size_t index, const float* sink) const {
+    std::fill_n(values_[index], width_, 0.0F);
+    return *headers_[index] = {sink != nullptr ? *sink : -INFINITY, sink != nullptr ? 1.0F : 0.0F, values_[index]};
+  }
+  PartialAttention& for_writing(size_t index) const { return *headers_[index] = {.values = values_[index]}; }
+  PartialAttention& operator[](size_t index) const { return *headers_[index]; }
+
+ private:
+  size_t width_;
+  Scratch::Part<PartialAttention> headers_;
+  Scratch::Part<float> values_;
+};
+
+}  // namespace puna::cpu

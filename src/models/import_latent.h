@@ -1,0 +1,10 @@
+#pragma once
+
+#include "models/import.h"
+
+namespace puna {
+
+/// With its matrices absorbed. Follows import_decoder.
+void import_latent_attention(Import& folder);
+
+}  // namespace puna
