@@ -6,9 +6,10 @@ import statistics
 import subprocess
 
 PASSAGE = """The lighthouse stood on a ledge of black rock, two miles from the nearest village. Each evening its keeper
-climbed the ninety steps with a can of oil, trimmed the wick, and wound the clockwork that turned the lens. In winter the
-boat with his supplies often failed to come, and he lived for weeks on salted fish and hard biscuit. He kept a diary of
-the ships that passed, noting their rig, their flag and the state of the sea, and he never once let the lamp go out."""
+climbed the ninety steps with a can of oil, trimmed the wick, and wound the clockwork that turned the lens. In winter
+the boat with his supplies often failed to come, and he lived for weeks on salted fish and hard biscuit. He kept a diary
+of the ships that passed, noting their rig, their flag and the state of the sea, and he never once let the lamp go
+out."""
 TASKS = {
     "copy": f"Copy the passage exactly.\n\nPassage: {' '.join(PASSAGE.split())}\n\nCopy: The lighthouse",
     "prose": "Write a short story about a baker who moves to the mountains.\n\nOnce",
@@ -36,7 +37,8 @@ def main() -> None:
         ratios = [drafted[1] / plain[1] for plain, drafted in runs]
         print(
             f"{task}: {statistics.median(plain[1] for plain, _ in runs):.1f} tokens/s without;",
-            f"{statistics.median(ratios):.2f} times that with ({min(ratios):.2f} to {max(ratios):.2f}); {runs[-1][1][2]};",
+            f"{statistics.median(ratios):.2f} times that with ({min(ratios):.2f} to {max(ratios):.2f});",
+            f"{runs[-1][1][2]};",
             "the same text" if all(plain[0] == drafted[0] for plain, drafted in runs) else "ANOTHER TEXT",
         )
 

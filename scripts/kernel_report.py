@@ -24,7 +24,10 @@ def check(build: Path, architecture: str) -> bool:
     with TemporaryDirectory() as folder:
         command = [nvcc, *flags, "--keep", "-cubin", str(source)]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-        kernels = [(name, *map(int, sizes)) for name, *sizes in re.findall(RESOURCES, done.stderr)]
+        kernels = [
+            (name, int(stack), int(spilled), int(used))
+            for name, stack, spilled, used in re.findall(RESOURCES, done.stderr)
+        ]
         if done.returncode != 0 or not kernels:
             print(done.stdout, done.stderr, flush=True)
             return False

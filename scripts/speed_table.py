@@ -47,6 +47,7 @@ CASES = [
     Case("qwen3-0.6b Q8_0, deep", "qwen3-0.6b:Q8_0", 0, 32, decode_mark=1.2, depth=4096),
     Case("llama-1b Q4_K_M, batched", "llama-1b:Q4_K_M", 0, 64, decode_mark=1.5, sequences=8),
     Case("llama-1b Q4_K_M, AVX2", "llama-1b:Q4_K_M", 512, 64, is_avx2=True),
+    *(Case(shape, f"{shape}:Q4_K_M", 512, 32) for shape in ["qwen35-0.8b", "mamba2-370m", "deepseek-3b"]),
     *(Case(kind, f"qwen3-0.6b:{kind}", 256, 32) for kind in TYPES.split()),
 ]
 

@@ -66,18 +66,21 @@ void choose_keys(const Scope& block, Value input, Value narrow_queries, const Ro
   Recorder& recorder = block.recorder();
   const size_t heads = block.count("attention.indexer.head_count");
   const size_t size = block.count("attention.indexer.key_length", {.most = most_head_columns});
-  const std::vector<Value> parts = recorder.add(Linear{input, {load_projection(block, "indexer.attn_k", input.width, size), load_projection(block, "indexer.proj", input.width, heads)}});
+  const std::vector<Value> parts = recorder.add(Linear{input,
+                                                       {load_projection(block, "indexer.attn_k", input.width, size),
+                                                        load_projection(block, "indexer.proj", input.width, heads)}});
   const Stream stream = recorder.stream({.key_heads = 1, .key_size = size, .types = block.cache_types()});
-  const Value queries = recorder.add(StoreKeys{
-      .queries = recorder.project(narrow_queries, load_projection(block, "indexer.attn_q_b", narrow_queries.width, heads * size)),
-      .keys = recorder.add(Norm{.input = parts[0],
-                                .kind = NormKind::layer,
-                                .weight = block.weight("indexer.k_norm.weight", {size}),
-                                .bias = block.weight("indexer.k_norm.bias", {size}),
-                                .epsilon = 1e-6F}),
-      .angles = rope.angles,
-      .pairs = indexer.pairs,
-      .stream = stream});
+  const Value queries = recorder.add(
+      StoreKeys{.queries = recorder.project(
+                    narrow_queries, load_projection(block, "indexer.attn_q_b", narrow_queries.width, heads * size)),
+                .keys = recorder.add(Norm{.input = parts[0],
+                                          .kind = NormKind::layer,
+                                          .weight = block.weight("indexer.k_norm.weight", {size}),
+                                          .bias = block.weight("indexer.k_norm.bias", {size}),
+                                          .epsilon = 1e-6F}),
+                .angles = rope.angles,
+                .pairs = indexer.pairs,
+                .stream = stream});
   indexer.chosen = recorder.add(ChooseKeys{queries, parts[1], count, stream});
 }
 
@@ -90,7 +93,8 @@ Value latent_attention(const Scope& block, Value input, const Rope& rope, Value 
   const auto load_queries = [&](const std::string& name, size_t width) {
     return load_fused_projections(block, name, width, std::array{sizes.plain, sizes.rotated}, sizes.heads);
   };
-  const size_t query_rank = block.settings().count("attention.q_lora_rank", {.fallback = 0, .least = indexer != nullptr ? 1U : 0U});
+  const size_t query_rank =
+      block.settings().count("attention.q_lora_rank", {.fallback = 0, .least = indexer != nullptr ? 1U : 0U});
   std::vector<Projection> first =
       load_fused_projections(block, "attn_kv_a_mqa", input.width, std::array{latent, rotated});
   std::ranges::copy(query_rank > 0 ? std::vector{load_projection(block, "attn_q_a", input.width, query_rank)}
@@ -117,8 +121,11 @@ Value latent_attention(const Scope& block, Value input, const Rope& rope, Value 
                 .pairs = rope.pairs,
                 .stream = stream});
   if (rope.query_scales) queries = multiply(block, queries, rope.query_scales);
-  const Value attended = block.wanted_rows(
-      recorder.add(Attention{.queries = queries, .scale = read_scale(block.settings(), sizes), .stream = stream, .chosen = indexer != nullptr ? indexer->chosen : Value()}));
+  const Value attended =
+      block.wanted_rows(recorder.add(Attention{.queries = queries,
+                                               .scale = read_scale(block.settings(), sizes),
+                                               .stream = stream,
+                                               .chosen = indexer != nullptr ? indexer->chosen : Value()}));
   return project_back(block, "attn_output", recorder.add(HeadLinear{attended, to_value}), block.wanted_rows(residual));
 }
 

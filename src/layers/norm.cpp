@@ -17,8 +17,7 @@ Weight ones(const Scope& scope, size_t size) { return scope.constant("ones", {si
 
 Value head_norm(const Scope& scope, const std::string& name, Value input, size_t heads) {
   const size_t size = input.width / heads;
-  const Weight one =
-      name.empty() ? ones(scope, size) : scope.weight(name + ".weight", {size});
+  const Weight one = name.empty() ? ones(scope, size) : scope.weight(name + ".weight", {size});
   return scope.recorder().add(Norm{.input = input,
                                    .weight = std::make_shared<const Tensor>(stack(std::vector(heads, *one))),
                                    .epsilon = rms_epsilon(scope),

@@ -73,15 +73,14 @@ Value delta_net(const Scope& block, Value input, Value residual, bool is_tiled) 
          settings.name("ssm.*"), sizes.width, sizes.heads, sizes.key_heads);
   }
   const std::vector<Value> projected = recorder.add(Linear{input, load_delta_projections(block, input.width, sizes)});
-  const Value recalled =
-      recorder.add(DeltaRule{.input = convolve(block, join(block, std::span(projected).subspan(3))),
-                             .steps = projected[1],
-                             .rates = projected[0],
-                             .step_bias = block.weight("ssm_dt.bias", {sizes.heads}),
-                             .decay = block.weight("ssm_a", {sizes.heads}),
-                             .key_heads = sizes.key_heads,
-                             .key_size = sizes.key_size,
-                             .is_tiled = is_tiled});
+  const Value recalled = recorder.add(DeltaRule{.input = convolve(block, join(block, std::span(projected).subspan(3))),
+                                                .steps = projected[1],
+                                                .rates = projected[0],
+                                                .step_bias = block.weight("ssm_dt.bias", {sizes.heads}),
+                                                .decay = block.weight("ssm_a", {sizes.heads}),
+                                                .key_heads = sizes.key_heads,
+                                                .key_size = sizes.key_size,
+                                                .is_tiled = is_tiled});
   const Value normed = head_norm(block, "ssm_norm", block.wanted_rows(recalled), sizes.heads);
   const Value gated = multiply(block, normed, block.wanted_rows(projected[2]));
   return project_back(block, "ssm_out", gated, block.wanted_rows(residual));
@@ -98,12 +97,15 @@ Value cell_delta_net(const Scope& block, Value input, Value residual) {
     projection.activation = activation;
     return projection;
   };
-  std::vector<Value> parts = recorder.add(Linear{input, {load("attn_q", input.width, width), load("attn_k", input.width, width),
-      load("attn_v", input.width, width), load("ssm_f_a", input.width, size), load("ssm_g_a", input.width, size),
-      load("ssm_beta", input.width, heads, Activation::sigmoid)}});
+  std::vector<Value> parts = recorder.add(
+      Linear{input,
+             {load("attn_q", input.width, width), load("attn_k", input.width, width),
+              load("attn_v", input.width, width), load("ssm_f_a", input.width, size),
+              load("ssm_g_a", input.width, size), load("ssm_beta", input.width, heads, Activation::sigmoid)}});
   for (size_t index = 0; index < 3; ++index) {
     const Weight weight = block.weight(fmt::format("ssm_conv1d_{}.weight", "qkv"[index]), {width, 1, taps});
-    parts[index] = recorder.add(CausalConvolution{parts[index], part_of(weight, reshape(*weight, {width, taps})), {}, Activation::silu});
+    parts[index] = recorder.add(
+        CausalConvolution{parts[index], part_of(weight, reshape(*weight, {width, taps})), {}, Activation::silu});
   }
   const Value recalled = recorder.add(DeltaRule{.input = join(block, std::span(parts).first(3)),
                                                 .steps = recorder.project(parts[3], load("ssm_f_b", size, width)),
@@ -140,19 +142,21 @@ Value mamba_mixer(const Scope& block, Value input, Value residual) {
   const std::vector<Value> projected = recorder.add(Linear{input, halves});
   const Value x = convolve(block, projected[0]);
   // The steps, B and C.
-  std::vector<Value> parts = recorder.add(Linear{x, load_fused_projections(block, "ssm_x", inner, std::array{block.count("ssm.time_step_rank"), size, size})});
+  std::vector<Value> parts = recorder.add(Linear{
+      x, load_fused_projections(block, "ssm_x", inner, std::array{block.count("ssm.time_step_rank"), size, size})});
   if (block.settings().get("ssm.dt_b_c_rms", false)) {
     // llama.cpp has no key for it, and takes that of the other norms.
     const float epsilon = block.settings().positive("ssm.dt_b_c_rms_epsilon", rms_epsilon(block));
-    for (Value& part : parts) part = recorder.add(Norm{.input = part, .weight = ones(block, part.width), .epsilon = epsilon});
+    for (Value& part : parts)
+      part = recorder.add(Norm{.input = part, .weight = ones(block, part.width), .epsilon = epsilon});
   }
-  const Value scanned = recorder.add(
-      SelectiveScan{.input = join(block, std::array{x, parts[1], parts[2]}),
-                    .steps = recorder.project(parts[0], {.weight = block.weight("ssm_dt.weight", {inner, parts[0].width})}),
-                    .step_bias = block.weight("ssm_dt.bias", {inner}),
-                    .decay = block.weight("ssm_a", {inner, size}),
-                    .skip = block.weight("ssm_d", {inner}),
-                    .state_size = size});
+  const Value scanned = recorder.add(SelectiveScan{
+      .input = join(block, std::array{x, parts[1], parts[2]}),
+      .steps = recorder.project(parts[0], {.weight = block.weight("ssm_dt.weight", {inner, parts[0].width})}),
+      .step_bias = block.weight("ssm_dt.bias", {inner}),
+      .decay = block.weight("ssm_a", {inner, size}),
+      .skip = block.weight("ssm_d", {inner}),
+      .state_size = size});
   const Value gate = block.wanted_rows(projected[1]);
   return project_back(block, "ssm_out", multiply(block, block.wanted_rows(scanned), gate), block.wanted_rows(residual));
 }

@@ -98,8 +98,8 @@ struct StoreKeys {
   Value output;  // the queries, normalised and rotated
 };
 
-/// Marks the `count` keys that a row sees with the highest sum over heads of weight * max(query * key, 0). A tie goes to
-/// the earlier key, and NaN is above all. The stream has one key head, and needs no values.
+/// Marks the `count` keys that a row sees with the highest sum over heads of weight * max(query * key, 0). A tie goes
+/// to the earlier key, and NaN is above all. The stream has one key head, and needs no values.
 struct ChooseKeys {
   static constexpr std::string_view name = "choose keys";
   Value queries;
@@ -118,9 +118,9 @@ struct Attention {
   float cap = 0;  // if set, a score is cap * tanh(score / cap)
   Weight sinks;   // [heads]: the score of one more key, whose values are zeros
   Stream stream;
-  Value chosen;  // from ChooseKeys, if a row attends only to those; the stream then has one key head
+  Value chosen;            // from ChooseKeys, if a row attends only to those; the stream then has one key head
   size_t most_chosen = 0;  // which the recorder fills in
-  Value output;  // [tokens, heads * value size]
+  Value output;            // [tokens, heads * value size]
 };
 
 /// The `count` experts of each row whose score plus bias is highest, best first; a tie goes to the lower index. Only
@@ -258,9 +258,9 @@ struct Largest {
   Value output;  // [rows, 2 * count]: the columns as integers, then the values
 };
 
-using Op = std::variant<Embed, Norm, Linear, GatedLinear, HeadLinear, RopeAngles, StoreKeys, ChooseKeys, Attention, Route, Experts,
-                        CausalConvolution, SelectiveScan, DeltaRule, SelectColumns, SelectRows, Activate, SoftCap,
-                        Combine, Largest>;
+using Op = std::variant<Embed, Norm, Linear, GatedLinear, HeadLinear, RopeAngles, StoreKeys, ChooseKeys, Attention,
+                        Route, Experts, CausalConvolution, SelectiveScan, DeltaRule, SelectColumns, SelectRows,
+                        Activate, SoftCap, Combine, Largest>;
 
 /// What an op touches, without the options that are left out. This is all that the passes know about it.
 struct Operands {

@@ -14,8 +14,9 @@ namespace {
 /// llama.cpp multiplies by these matrices in any type. It reads all other tensors only as F32.
 bool takes_any_type(const Tensor& tensor) {
   constexpr std::array exceptions = {
-      "norm.weight",   "ffn_gate_inp.weight", "position_embd.weight",     "token_types.weight",
-      "conv1d.weight", "conv1d_q.weight", "conv1d_k.weight", "conv1d_v.weight", "conv.weight",         "ffn_gate_inp_shexp.weight"};
+      "norm.weight",   "ffn_gate_inp.weight",      "position_embd.weight", "token_types.weight",
+      "conv1d.weight", "conv1d_q.weight",          "conv1d_k.weight",      "conv1d_v.weight",
+      "conv.weight",   "ffn_gate_inp_shexp.weight"};
   return tensor.shape.size() > 1 && tensor.name.ends_with(".weight") &&
          std::ranges::none_of(exceptions, [&](const char* ending) { return tensor.name.ends_with(ending); });
 }

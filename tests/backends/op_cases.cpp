@@ -182,10 +182,14 @@ OpCase sparse_case(size_t count, CacheType type) {
   const auto record = [=](OpHarness& test) {
     Recorder& recorder = test.recorder;
     const Stream index = recorder.stream({.key_heads = 1, .key_size = 37});
-    const Value asked = recorder.add(StoreKeys{.queries = test.whole_input(19 * 37), .keys = test.whole_input(37), .stream = index});
+    const Value asked =
+        recorder.add(StoreKeys{.queries = test.whole_input(19 * 37), .keys = test.whole_input(37), .stream = index});
     const Value chosen = recorder.add(ChooseKeys{asked, test.whole_input(19), count, index});
     const Stream stream = recorder.stream({.key_heads = 1, .key_size = 45, .value_size = 37, .types = {type, type}});
-    const Value queries = recorder.add(StoreKeys{.queries = test.random_input(7 * 45), .keys = test.random_input(45), .values = test.random_input(37), .stream = stream});
+    const Value queries = recorder.add(StoreKeys{.queries = test.random_input(7 * 45),
+                                                 .keys = test.random_input(45),
+                                                 .values = test.random_input(37),
+                                                 .stream = stream});
     test.expect(recorder.add(Attention{.queries = queries, .scale = 0.15F, .stream = stream, .chosen = chosen}));
   };
   return {"sparse_" + std::to_string(count), {4 * half}, record, true};

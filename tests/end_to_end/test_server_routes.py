@@ -188,9 +188,9 @@ def test_each_version_of_the_saved_format_opens(serve, tmp_path, path):
     [
         "-c 0 -fa on --jinja -ub 2048 -b 2048 -ngl 99 --n-cpu-moe 20 --host 127.0.0.1 --no-mmap",
         "--ctx-size 16384 -np 4 -cb --flash-attn -ctk q8_0 -ctv q4_1 --mlock --metrics --slots --props --no-webui",
-        "-ngl 99 -fa -ub 1024 -b 1024 --ctx-size 0 --cache-reuse 256 -dt 0.1 -sps 0.5 --threads-http 8 -to 3600",
+        "-ngl 99 -fa -ub 1024 -b 1024 --ctx-size 0 --cache-reuse 256 -dt 0.1 -sps 0.5 --threads-http 8 -to 3600 -t -1",
         "--temp 0.6 --top-k 20 --top-p 0.95 --presence-penalty 1.5 --reasoning-format deepseek --no-context-shift",
-        "--spec-type ngram-mod --draft-max 16 --draft-min 4 -ngld 99 -sm row -ts 1,1 -ot exps=CPU --numa distribute -t -1",
+        "--spec-type ngram-mod --draft-max 16 --draft-min 4 -ngld 99 -sm row -ts 1,1 -ot exps=CPU --numa distribute",
         "--chat-template llama3 --rope-scaling yarn --rope-scale 4 --yarn-orig-ctx 512 -c 2048 -kvu -cram -1 -ctxcp 8",
         "-np 1 -cram 0 --swa-full --reasoning-budget 0 --log-colors off --sleep-idle-seconds 300 -ctk bf16 -ctv f32",
     ],

@@ -14,7 +14,7 @@ from random_schemas import random_schema
 from server_runs import HELLO
 
 LISTED = """type properties required additionalProperties items prefixItems enum const ref anyOf oneOf allOf minLength
-maxLength minItems maxItems minimum maximum exclusiveMinimum exclusiveMaximum multipleOf pattern format""".split()
+maxLength minItems maxItems minimum maximum exclusiveMinimum exclusiveMaximum multipleOf pattern format"""
 SMALL = {"type": "object", "properties": {"n": {"enum": [1, 2]}}, "required": ["n"]}
 CHAT = "/v1/chat/completions"
 
@@ -53,7 +53,7 @@ def test_the_json_schema_test_suite(build_folder, outside_data):
             # A listed keyword fails only for a document elsewhere, as a multiple that is not a small whole number, or
             # because of an unlisted one inside it.
             is_excused = re.search("fetched|whole number", error) or "unevaluated" in json.dumps(group["schema"])
-            assert is_excused or error.split()[0].lstrip("$") not in LISTED, (group, error)
+            assert is_excused or error.split()[0].lstrip("$") not in LISTED.split(), (group, error)
             continue
         assert not error or "no text" in error, (name, group["description"], error)
         is_taken = any(answer.get("matches", []))
@@ -63,7 +63,7 @@ def test_the_json_schema_test_suite(build_folder, outside_data):
         if test["valid"] and not is_taken:
             print("refused:", name, group["description"], test["description"], sep=" | ")
     print(f"{len(supported)} of {len(groups)} schemas; (is valid, is taken): {dict(counts)}")
-    assert {name for name, _ in supported} >= set(LISTED)
+    assert {name for name, _ in supported} >= set(LISTED.split())
     assert counts[True, True] >= 0.95 * (counts[True, True] + counts[True, False])
 
 

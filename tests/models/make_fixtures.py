@@ -277,8 +277,9 @@ CONFIGS = {
     "deepseek2-v2": LATENT
     | GROUPED_EXPERTS
     | {"model_type": "deepseek_v2", "q_lora_rank": 20, "topk_method": "group_limited_greedy"},
-    "deepseek32": SPARSE | {"model_type": "deepseek_v32", "first_k_dense_replace": 2},
-    "glm-dsa": SPARSE | {"model_type": "glm_moe_dsa", "indexer_types": ["full", "shared"], "rope_scaling": {"rope_type": "default"}},
+    "deepseek32": SPARSE | {"model_type": "deepseek_v32", "num_hidden_layers": 1, "first_k_dense_replace": 0},
+    "glm-dsa": SPARSE
+    | {"model_type": "glm_moe_dsa", "indexer_types": ["full", "shared"], "rope_scaling": {"rope_type": "default"}},
     "kimi-linear": {key: value for key, value in LATENT.items() if not key.startswith(("rope", "max_"))}
     | {
         "model_type": "kimi_linear",
@@ -288,7 +289,13 @@ CONFIGS = {
         "num_experts_per_token": 2,
         "routed_scaling_factor": 1.5,
         "num_shared_experts": 1,
-        "linear_attn_config": {"head_dim": 16, "num_heads": 4, "short_conv_kernel_size": 4, "kda_layers": [1], "full_attn_layers": [2]},
+        "linear_attn_config": {
+            "head_dim": 16,
+            "num_heads": 4,
+            "short_conv_kernel_size": 4,
+            "kda_layers": [1],
+            "full_attn_layers": [2],
+        },
     },
     "mamba": MAMBA | {"model_type": "mamba"},
     "mamba-falcon": MAMBA | {"model_type": "falcon_mamba", "mixer_rms_eps": 0.01, "time_step_rank": 8},

@@ -196,7 +196,8 @@ struct RecurrentKernels {
   void (*scan_cells)(const CellScan& scan);
   void (*delta)(const DeltaRun& run);
   /// One token's part of DeltaRun::kept_cells.
-  void (*keep_cells)(const float* steps, const float* step_bias, float decay, const float* key, size_t size, float* kept);
+  void (*keep_cells)(const float* steps, const float* step_bias, float decay, const float* key, size_t size,
+                     float* kept);
 };
 
 struct RowKernels {
@@ -217,8 +218,10 @@ struct AttentionKernels {
   size_t tile_rows;  // the most queries that `attend` takes
   void (*store)(const HeadLayout& layout, const float* key, const float* value, std::byte* head, size_t token);
   void (*copy)(const HeadLayout& layout, const std::byte* from_head, size_t from_token, std::byte* head, size_t token);
-  /// For the first `keys` of a span, rounded up to whole panels: merits += weight * max(query * key, 0), query by query.
-  void (*add_merits)(const Span& span, size_t keys, const float* queries, const float* weights, size_t count, float* merits);
+  /// For the first `keys` of a span, rounded up to whole panels: merits += weight * max(query * key, 0), query by
+  /// query.
+  void (*add_merits)(const Span& span, size_t keys, const float* queries, const float* weights, size_t count,
+                     float* merits);
   void (*attend)(const Span& span, const SpanQuery* queries, size_t count);
   void (*merge)(const PartialAttention& next, PartialAttention& merged, size_t count);
 };

@@ -157,7 +157,8 @@ class CellScanStep final : public Step {
     const size_t width = output_.width();
     const size_t count = std::min(strip_columns, width - column);
     float* state = reinterpret_cast<float*>(view_.block(run.first)) + column;
-    for (size_t cell = 0; view_.place(run.first).index == 0 && cell < state_size_; ++cell) std::fill_n(state + cell * width, count, 0.0F);
+    for (size_t cell = 0; view_.place(run.first).index == 0 && cell < state_size_; ++cell)
+      std::fill_n(state + cell * width, count, 0.0F);
     scan_({.x = input_[run.first] + column,
            .b = input_[run.first] + width,
            .stride = input_.width(),
@@ -199,13 +200,13 @@ class DeltaRuleStep final : public Step {
         step_bias_(op.step_bias),
         decay_(op.decay),
         factors_(context.scratch.take<DeltaFactors>(context.capacity(op.input), context.threads)),
-kept_cells_(context.scratch.take<float>(is_by_cell() ? context.capacity(op.input) * 2 * op.key_size : 0, context.threads)) {}
+        kept_cells_(context.scratch.take<float>(is_by_cell() ? context.capacity(op.input) * 2 * op.key_size : 0,
+                                                context.threads)) {}
 
   void run(Worker& worker, const RowCounts& counts) const override {
     const std::span<const Run> runs = runs_.find(worker, view_, counts.tokens);
     const size_t heads = rates_.width();
-    worker.share(runs.size() * heads,
-                 [&](size_t task) { follow(runs[task / heads], task % heads, worker.index()); });
+    worker.share(runs.size() * heads, [&](size_t task) { follow(runs[task / heads], task % heads, worker.index()); });
   }
 
  private:
@@ -224,12 +225,14 @@ kept_cells_(context.scratch.take<float>(is_by_cell() ? context.capacity(op.input
     };
     for (size_t row = run.first; row < run.end; ++row) {
       if (is_by_cell()) {
- kernels_.recurrent.keep_cells(steps_[row] + head * size, step_bias_.from(head * size), decay_[head], input_[row] + key, size, kept_cells + (row - run.first) * 2 * size);
-}
-      factors[row - run.first] = {.kept = is_by_cell() ? 1 : std::exp(softplus(steps_[row][head] + step_bias_[head]) * decay_[head]),
-                                  .rate = rates_[row][head],
-                                  .query_scale = unit(input_[row] + query) / std::sqrt(static_cast<float>(size)),
-                                  .key_scale = unit(input_[row] + key)};
+        kernels_.recurrent.keep_cells(steps_[row] + head * size, step_bias_.from(head * size), decay_[head],
+                                      input_[row] + key, size, kept_cells + (row - run.first) * 2 * size);
+      }
+      factors[row - run.first] = {
+          .kept = is_by_cell() ? 1 : std::exp(softplus(steps_[row][head] + step_bias_[head]) * decay_[head]),
+          .rate = rates_[row][head],
+          .query_scale = unit(input_[row] + query) / std::sqrt(static_cast<float>(size)),
+          .key_scale = unit(input_[row] + key)};
     }
     float* state = reinterpret_cast<float*>(view_.block(run.first)) + head * size * value_size;
     if (view_.place(run.first).index == 0) std::fill_n(state, size * value_size, 0.0F);
@@ -238,7 +241,7 @@ kept_cells_(context.scratch.take<float>(is_by_cell() ? context.capacity(op.input
                               .values = input_[run.first] + 2 * op_.key_heads * size + head * value_size,
                               .stride = input_.width(),
                               .factors = factors,
-.kept_cells = kept_cells,
+                              .kept_cells = kept_cells,
                               .tokens = run.end - run.first,
                               .key_size = size,
                               .value_size = value_size,

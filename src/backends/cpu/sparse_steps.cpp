@@ -1,4 +1,5 @@
-// Choosing keys, and attending to those alone. Each row has its own, so the work goes a few rows at a time, span by span.
+// Choosing keys, and attending to those alone. Each row has its own, so the work goes a few rows at a time, span by
+// span.
 #include <array>
 #include <bit>
 
@@ -36,7 +37,8 @@ class ChooseKeysStep final : public Step {
       for (size_t row = first; row < first + rows; ++row) {
         if (view_.key_end(row) > count_) spans = std::max(spans, divide_up(view_.key_end(row), span_tokens));
       }
-      if (spans > 0) worker.share(rows * spans, [&](size_t task) { rank(first + task / spans, task % spans * span_tokens); });
+      if (spans > 0)
+        worker.share(rows * spans, [&](size_t task) { rank(first + task / spans, task % spans * span_tokens); });
       worker.share(rows, [&](size_t index) { choose(first + index); });
     }
   }
@@ -46,7 +48,8 @@ class ChooseKeysStep final : public Step {
     if (view_.key_end(row) <= std::max(start, count_)) return;
     const size_t keys = std::min(span_tokens, view_.key_end(row) - start);
     Span span{layout_};
-    for (size_t page = 0; page < divide_up(keys, page_tokens); ++page) span.pages[page] = view_.block(row, start / page_tokens + page);
+    for (size_t page = 0; page < divide_up(keys, page_tokens); ++page)
+      span.pages[page] = view_.block(row, start / page_tokens + page);
     std::array<float, span_tokens> merits{};
     for (size_t head = 0; head < weights_.width(); head += kernels_.tile_rows) {
       kernels_.add_merits(span, keys, queries_[row] + head * layout_.key_size, weights_[row] + head,
@@ -99,14 +102,17 @@ class SparseAttentionStep final : public Step {
   void run(Worker& worker, const RowCounts& counts) const override {
     for (size_t first = 0; first < counts.tokens; first += together_) {
       const size_t rows = std::min(together_, counts.tokens - first);
-      worker.share(rows * spans_, [&](size_t task) { attend(first + task % rows, task / rows, pages_[worker.index()]); });
+      worker.share(rows * spans_,
+                   [&](size_t task) { attend(first + task % rows, task / rows, pages_[worker.index()]); });
       worker.share(rows * heads_, [&](size_t task) { merge(first + task / heads_, task % heads_, worker.index()); });
     }
   }
 
  private:
   size_t count_chosen(size_t row) const { return std::min(view_.key_end(row), most_chosen_); }
-  size_t part_of(size_t row, size_t span, size_t head) const { return (row % together_ * spans_ + span) * heads_ + head; }
+  size_t part_of(size_t row, size_t span, size_t head) const {
+    return (row % together_ * spans_ + span) * heads_ + head;
+  }
 
   /// The chosen keys from number `first` on.
   void gather(size_t row, size_t first, size_t count, std::byte* pages) const {

@@ -27,7 +27,8 @@ PagedCache lay_out(const StreamShape& shape, const StreamBlocks& blocks = {}) {
 size_t most_runs(const PagedCache& cache) { return static_cast<size_t>(std::max(cache.keys.runs, cache.values.runs)); }
 
 int attention_variant(const Attention& op, const PagedCache& cache) {
-  if (op.cap > 0 || op.chosen || most_runs(cache) > AttendArguments::slice_runs) return AttendArguments::general_variant;
+  if (op.cap > 0 || op.chosen || most_runs(cache) > AttendArguments::slice_runs)
+    return AttendArguments::general_variant;
   const bool is_all_halves = cache.keys.type == CacheType::f16 && cache.values.type == CacheType::f16;
   return (most_runs(cache) <= 2 ? 0 : most_runs(cache) <= 4 ? 1 : 2) + (is_all_halves ? 0 : 3);
 }
@@ -60,14 +61,16 @@ void encode(const StoreKeys& op, Encoder& encoder) {
 /// The ranks of all tokens at once would take too much memory at a long context.
 void encode(const ChooseKeys& op, Encoder& encoder) {
   const size_t pages = op.stream.blocks.width;
-  const size_t together = std::min(encoder.rows().tokens, std::clamp<size_t>(Encoder::split_bytes / (pages * page_tokens), 1, 1024));
+  const size_t together =
+      std::min(encoder.rows().tokens, std::clamp<size_t>(Encoder::split_bytes / (pages * page_tokens), 1, 1024));
   auto* ranks = encoder.take<uint32_t>(together * pages * page_tokens);
   const PagedCache cache = lay_out(op.stream.shape, encoder.blocks(op.stream));
   const int count = to_int(std::min(op.count, pages * page_tokens));
   for (size_t first = 0; first < encoder.rows().tokens; first += together) {
     const size_t tokens = std::min(together, encoder.rows().tokens - first);
     const size_t warps = std::min(pages, divide_up(4 * busy_warps * encoder.multiprocessors(), tokens));
-    encoder.launch(MeritArguments{cache, encoder.at(op.queries), encoder.at(op.weights), to_int(op.weights.width), count, to_int(first), to_int(warps), ranks},
+    encoder.launch(MeritArguments{cache, encoder.at(op.queries), encoder.at(op.weights), to_int(op.weights.width),
+                                  count, to_int(first), to_int(warps), ranks},
                    {.x = warps, .y = tokens, .threads = warp_lanes});
     encoder.launch(ChooseArguments{cache.blocks, ranks, count, to_int(first), encoder.at<uint32_t>(op.output)},
                    {.x = tokens, .threads = threads_for(pages, 1024), .shared_bytes = gather_bytes});
@@ -99,7 +102,7 @@ void encode(const Attention& op, Encoder& encoder) {
                                   .scale = op.scale,
                                   .cap = op.cap,
                                   .sinks = encoder.weights.vector(op.sinks),
-.chosen = encoder.at<uint32_t>(op.chosen),
+                                  .chosen = encoder.at<uint32_t>(op.chosen),
                                   .group = to_int(group),
                                   .tile_rows = to_int(tile_rows),
                                   .splits = to_int(splits),

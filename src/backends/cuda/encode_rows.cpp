@@ -118,7 +118,7 @@ void encode(const SelectiveScan& op, Encoder& encoder) {
                     .heads = to_int(op.steps.width),
                     .groups = to_int(op.groups),
                     .state_size = to_int(op.state_size),
-.is_by_cell = op.decay->elements() != op.steps.width},
+                    .is_by_cell = op.decay->elements() != op.steps.width},
       {.x = divide_up(op.output.width, warps), .y = encoder.rows().sequences, .threads = warps * warp_lanes});
 }
 
@@ -134,10 +134,10 @@ void encode(const DeltaRule& op, Encoder& encoder) {
                      .output = encoder.at(op.output),
                      .width = to_int(op.output.width),
                      .heads = to_int(op.rates.width),
-.key_heads = to_int(op.key_heads),
+                     .key_heads = to_int(op.key_heads),
                      .key_size = to_int(op.key_size),
                      .is_tiled = op.is_tiled,
-.is_by_cell = op.steps.width != op.rates.width},
+                     .is_by_cell = op.steps.width != op.rates.width},
       {.x = divide_up(op.output.width, warps), .y = encoder.rows().sequences, .threads = warps * warp_lanes});
 }
 

@@ -75,7 +75,8 @@ void Interpreter::operator()(const ChooseKeys& op) const {
     std::vector<double> merits(view.key_end(index));
     for (size_t key = 0; key < merits.size(); ++key) {
       for (size_t head = 0; head < op.weights.width; ++head) {
-        const double score = dot(row(op.queries, index).subspan(head * size, size), stored_token(view, op.stream.shape, index, key));
+        const double score =
+            dot(row(op.queries, index).subspan(head * size, size), stored_token(view, op.stream.shape, index, key));
         merits[key] += row(op.weights, index)[head] * std::max(score, 0.0);
       }
       if (std::isnan(merits[key])) merits[key] = INFINITY;

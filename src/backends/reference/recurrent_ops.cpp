@@ -74,7 +74,8 @@ void Interpreter::operator()(const DeltaRule& op) const {
       const std::span<float> state = states.subspan(column * op.key_size, op.key_size);
       for (size_t cell = 0; cell < state.size(); ++cell) {
         const size_t step = op.steps.width == heads ? head : head * op.key_size + cell;
-        state[cell] *= static_cast<float>(std::exp(softplus(row(op.steps, index)[step] + step_bias[step]) * decay[head]));
+        state[cell] *=
+            static_cast<float>(std::exp(softplus(row(op.steps, index)[step] + step_bias[step]) * decay[head]));
       }
       const double recalled = unit(key) * dot(key, state.data());
       const double change = row(op.rates, index)[head] * (input[2 * keys_width + column] - recalled) * unit(key);

@@ -61,17 +61,28 @@ void import_folder(Import& folder) {
 }
 
 void import_sparse(Import& folder) {
-  folder.set("attention.indexer.types", blocks_with(folder, "layers.#.self_attn.indexer.wk.weight", count_blocks(folder)));
+  folder.set("attention.indexer.types",
+             blocks_with(folder, "layers.#.self_attn.indexer.wk.weight", count_blocks(folder)));
   import_folder(folder);
-  folder.copy_counts({{"index_n_heads", "attention.indexer.head_count"}, {"index_head_dim", "attention.indexer.key_length"}, {"index_topk", "attention.indexer.top_k"}});
-  folder.rename({{"layers.#.self_attn.indexer.wq_b", "blk.#.indexer.attn_q_b"}, {"layers.#.self_attn.indexer.wk", "blk.#.indexer.attn_k"},
-                 {"layers.#.self_attn.indexer.k_norm", "blk.#.indexer.k_norm"}, {"layers.#.self_attn.indexer.weights_proj", "blk.#.indexer.proj"}});
+  folder.copy_counts({{"index_n_heads", "attention.indexer.head_count"},
+                      {"index_head_dim", "attention.indexer.key_length"},
+                      {"index_topk", "attention.indexer.top_k"}});
+  folder.rename({{"layers.#.self_attn.indexer.wq_b", "blk.#.indexer.attn_q_b"},
+                 {"layers.#.self_attn.indexer.wk", "blk.#.indexer.attn_k"},
+                 {"layers.#.self_attn.indexer.k_norm", "blk.#.indexer.k_norm"},
+                 {"layers.#.self_attn.indexer.weights_proj", "blk.#.indexer.proj"}});
 }
 
 }  // namespace
 
-extern const Architecture deepseek32{.name = "deepseek32", .model_types = {"deepseek_v32"}, .import_folder = import_sparse, .record = record_sparse<RopePairs::halves>};
-extern const Architecture glm_dsa{.name = "glm-dsa", .model_types = {"glm_moe_dsa"}, .import_folder = import_sparse, .record = record_sparse<RopePairs::adjacent>};
+extern const Architecture deepseek32{.name = "deepseek32",
+                                     .model_types = {"deepseek_v32"},
+                                     .import_folder = import_sparse,
+                                     .record = record_sparse<RopePairs::halves>};
+extern const Architecture glm_dsa{.name = "glm-dsa",
+                                  .model_types = {"glm_moe_dsa"},
+                                  .import_folder = import_sparse,
+                                  .record = record_sparse<RopePairs::adjacent>};
 extern const Architecture deepseek2{.name = "deepseek2",
                                     .model_types = {"deepseek_v2", "deepseek_v3", "kimi_k2", "glm4_moe_lite"},
                                     .import_folder = import_folder,

@@ -27,7 +27,8 @@ void record(const Scope& model) {
 
 std::vector<float> read_factors(const Settings& config, std::string_view key, size_t count) {
   const std::vector<double> listed = config.numbers(key);
-  if (!listed.empty() && listed.size() != count) fail("the setting {} should list {} factors, but lists {}", key, count, listed.size());
+  if (!listed.empty() && listed.size() != count)
+    fail("the setting {} should list {} factors, but lists {}", key, count, listed.size());
   return listed.empty() ? std::vector(count, 1.0F) : std::vector<float>(listed.begin(), listed.end());
 }
 
@@ -37,7 +38,9 @@ void fold_factors(Import& folder, bool has_head) {
   const auto factor = [&](const std::string& name) { return config.positive(name + "_multiplier", 1); };
   const auto fold = [&](std::initializer_list<std::string_view> endings, float by) {
     for (const std::string_view ending : endings) {
-      if (by != 1) folder.transform(ending, [by](const Tensor& tensor) { return map_values(tensor, [by](float x) { return x * by; }); });
+      if (by != 1)
+        folder.transform(ending,
+                         [by](const Tensor& tensor) { return map_values(tensor, [by](float x) { return x * by; }); });
     }
   };
   const std::vector<float> dense = read_factors(config, "mlp_multipliers", 2);
@@ -60,14 +63,17 @@ void fold_factors(Import& folder, bool has_head) {
   const std::array ends = {inner, 2 * inner, 2 * inner + state, 2 * (inner + state)};
   for (const auto* ending : {"ssm_in.weight", "ssm_in.bias"}) {
     folder.transform(ending, [&](const Tensor& tensor) {
-      return scale_rows(tensor, [=](size_t row) { return parts[static_cast<size_t>(std::ranges::upper_bound(ends, row) - ends.begin())]; });
+      return scale_rows(tensor, [=](size_t row) {
+        return parts[static_cast<size_t>(std::ranges::upper_bound(ends, row) - ends.begin())];
+      });
     });
   }
 }
 
 void import_folder(Import& folder) {
   const Settings& config = folder.config();
-  folder.assume(R"({"rms_norm_eps": 1e-5, "mamba_expand": 2, "mamba_n_groups": 1, "mamba_d_conv": 4, "mamba_norm_before_gate": true})");
+  folder.assume(
+      R"({"rms_norm_eps": 1e-5, "mamba_expand": 2, "mamba_n_groups": 1, "mamba_d_conv": 4, "mamba_norm_before_gate": true})");
   config.allow_only("hidden_act", {"silu", "swish"});
   if (config.get("mamba_rms_norm", false)) config.allow_only("mamba_norm_before_gate", {"false"});
   const bool has_head = folder.has("lm_head.weight");
@@ -85,6 +91,7 @@ void import_folder(Import& folder) {
 
 }  // namespace
 
-extern const Architecture falcon_h1{.name = "falcon-h1", .model_types = {"falcon_h1"}, .import_folder = import_folder, .record = record};
+extern const Architecture falcon_h1{
+    .name = "falcon-h1", .model_types = {"falcon_h1"}, .import_folder = import_folder, .record = record};
 
 }  // namespace puna::architectures

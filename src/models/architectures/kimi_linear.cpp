@@ -52,8 +52,14 @@ void import_folder(Import& folder) {
   config.allow_only("hidden_act", {"silu", "swish"});
   config.allow_only("mla_use_nope", {"true"});
   const std::vector<bool> attends = blocks_with(folder, "layers.#.self_attn.kv_b_proj.weight", count_blocks(folder));
-  const std::vector<bool> is_dense = blocks_with(folder, "layers.#.mlp.up_proj.weight", count_blocks(folder));
-  folder.set_count("leading_dense_block_count", static_cast<size_t>(std::count(is_dense.begin(), is_dense.end(), true)));
+  const std::vector<bool> is_routed =
+      blocks_with(folder, "layers.#.block_sparse_moe.gate.weight", count_blocks(folder));
+  folder.set_count("leading_dense_block_count",
+                   static_cast<size_t>(std::count(is_routed.begin(), is_routed.end(), false)));
+  // transformers 5 saves the dense layers under the experts' name.
+  folder.rename({{"layers.#.block_sparse_moe.gate_proj", "blk.#.ffn_gate"},
+                 {"layers.#.block_sparse_moe.up_proj", "blk.#.ffn_up"},
+                 {"layers.#.block_sparse_moe.down_proj", "blk.#.ffn_down"}});
   import_decoder(folder);
   import_latent_attention(folder);
   set_key_heads(folder, attends);
@@ -64,6 +70,7 @@ void import_folder(Import& folder) {
 
 }  // namespace
 
-extern const Architecture kimi_linear{.name = "kimi-linear", .model_types = {"kimi_linear"}, .import_folder = import_folder, .record = record};
+extern const Architecture kimi_linear{
+    .name = "kimi-linear", .model_types = {"kimi_linear"}, .import_folder = import_folder, .record = record};
 
 }  // namespace puna::architectures

@@ -148,8 +148,9 @@ void attend(const Span& span, const SpanQuery* queries, size_t count) {
   });
 }
 
-void add_merits(const Span& span, size_t keys, const float* queries, const float* weights, size_t count, float* merits) {
-  SpanQuery tile[float_tile_rows];
+void add_merits(const Span& span, size_t keys, const float* queries, const float* weights, size_t count,
+                float* merits) {
+  SpanQuery tile[float_tile_rows] = {};
   for (size_t row = 0; row < count; ++row) tile[row] = {queries + row * span.layout.key_size};
   const KeyRange range{0, keys};
   alignas(Floats) Scores scores[float_tile_rows];
@@ -158,7 +159,8 @@ void add_merits(const Span& span, size_t keys, const float* queries, const float
   });
   for (size_t row = 0; row < count; ++row) {
     for (size_t key = 0; key < range.panels_end(); key += lanes)
-      store(merits + key, multiply_add(greater(load(scores[row] + key), Floats{}), broadcast(weights[row]), load(merits + key)));
+      store(merits + key,
+            multiply_add(greater(load(scores[row] + key), Floats{}), broadcast(weights[row]), load(merits + key)));
   }
 }
 
@@ -176,6 +178,8 @@ void merge(const PartialAttention& next, PartialAttention& merged, size_t count)
 
 }  // namespace
 
-void add_attention_kernels(Kernels& table) { table.attention = {float_tile_rows, store_token, copy_token, add_merits, attend, merge}; }
+void add_attention_kernels(Kernels& table) {
+  table.attention = {float_tile_rows, store_token, copy_token, add_merits, attend, merge};
+}
 
 }  // namespace puna::cpu::PUNA_ISA

@@ -71,7 +71,8 @@ PUNA_INLINE uint16_t get_code(const HeadPart& part, const std::byte* head, size_
 
 }  // namespace
 
-void copy_token(const HeadLayout& layout, const std::byte* from_head, size_t from_token, std::byte* head, size_t token) {
+void copy_token(const HeadLayout& layout, const std::byte* from_head, size_t from_token, std::byte* head,
+                size_t token) {
   const HeadPart parts[] = {layout.keys, layout.values};
   const auto& [keys, values] = parts;
   for (size_t column = 0; column < keys.stored_size; ++column) {
@@ -81,7 +82,8 @@ void copy_token(const HeadLayout& layout, const std::byte* from_head, size_t fro
   for (size_t line = 0; line < values.stored_size / panel_rows * page_tokens; line += page_tokens) {
     if (values.bits == 16) {
       constexpr size_t bytes = panel_rows * sizeof(Half);
-      __builtin_memcpy(head + values.offset + (line + token) * bytes, from_head + values.offset + (line + from_token) * bytes, bytes);
+      __builtin_memcpy(head + values.offset + (line + token) * bytes,
+                       from_head + values.offset + (line + from_token) * bytes, bytes);
       continue;
     }
     for (size_t lane = 0; lane < panel_rows; ++lane)

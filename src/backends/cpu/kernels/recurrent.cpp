@@ -30,7 +30,8 @@ PUNA_INLINE Floats softplus(Floats x) {
   const Floats ratio = small / (small + 2.0F);
   Floats series{};
   PUNA_UNROLL
-  for (int power = 15; power > 0; power -= 2) series = multiply_add(series, ratio * ratio, broadcast(2.0F / static_cast<float>(power)));
+  for (int power = 15; power > 0; power -= 2)
+    series = multiply_add(series, ratio * ratio, broadcast(2.0F / static_cast<float>(power)));
   return multiply_add(series, ratio, greater(x, Floats{}));
 }
 
@@ -40,7 +41,8 @@ void scan_cells(const CellScan& scan) {
     for (size_t token = 0; token < scan.tokens; ++token) {
       const float* b = scan.b + token * scan.stride;
       const Floats x = load_some(scan.x + token * scan.stride + first, available);
-      const Floats step = softplus(load_some(scan.steps + token * scan.width + first, available) + load_some(scan.step_bias + first, available));
+      const Floats step = softplus(load_some(scan.steps + token * scan.width + first, available) +
+                                   load_some(scan.step_bias + first, available));
       Floats sum = x * load_some(scan.skip + first, available);
       for (size_t cell = 0; cell < scan.state_size; ++cell) {
         const size_t place = cell * scan.width + first;
@@ -57,7 +59,8 @@ void scan_cells(const CellScan& scan) {
 void keep_cells(const float* steps, const float* step_bias, float decay, const float* key, size_t size, float* kept) {
   for (size_t first = 0; first < size; first += lanes) {
     const size_t available = size - first;
-    const Floats shares = exponential(softplus(load_some(steps + first, available) + load_some(step_bias + first, available)) * decay);
+    const Floats shares =
+        exponential(softplus(load_some(steps + first, available) + load_some(step_bias + first, available)) * decay);
     store_some(kept + first, shares, available);
     store_some(kept + size + first, shares * load_some(key + first, available), available);
   }
@@ -105,8 +108,7 @@ PUNA_INLINE void follow_strip(const DeltaRun& run, size_t first, size_t columns)
       PUNA_UNROLL
       for (size_t vector = 0; vector < panel_vectors; ++vector) {
         float* address = state + cell * columns + vector * lanes;
-        const Floats next =
-            multiply_add(changes[vector], own_key, load_some(address, available[vector]) * kept);
+        const Floats next = multiply_add(changes[vector], own_key, load_some(address, available[vector]) * kept);
         store_some(address, next, available[vector]);
         sums[vector] = multiply_add(next, own_query, sums[vector]);
         recalled[vector] = multiply_add(next, own_next_key, recalled[vector]);

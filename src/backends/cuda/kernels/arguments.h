@@ -306,7 +306,8 @@ struct PartialSoftmax {
 };
 
 /// A warp takes a tile of the queries that share key head y, and every `splits`th page. The kernel's variants are for
-/// heads of up to 2, 4 and 8 runs, and then the same for a cache that is not all halves. The last variant takes a cap, chosen keys and larger heads too: block z then has a slice of the values.
+/// heads of up to 2, 4 and 8 runs, and then the same for a cache that is not all halves. The last variant takes a cap,
+/// chosen keys and larger heads too: block z then has a slice of the values.
 struct AttendArguments {
   static constexpr const char* kernel = "attend";
   static constexpr int most_tile_rows = 16;
@@ -323,7 +324,7 @@ struct AttendArguments {
   float cap;
   const float* sinks;
   const uint32_t* chosen;  // [tokens][pages]
-  int group;  // heads to a key head
+  int group;               // heads to a key head
   int tile_rows;
   int splits;
   float* output;             // [tokens][heads][splits][value size]

@@ -90,7 +90,8 @@ class Pass {
     return shared_memory() + (step * block_threads() + thread_index()) * sizeof(Words<4>);
   }
 
-  PUNA_DEVICE void weigh_keys(const std::byte* head, int first_key, const uint32_t (&chosen)[2], uint32_t (&shares)[2][4]) {
+  PUNA_DEVICE void weigh_keys(const std::byte* head, int first_key, const uint32_t (&chosen)[2],
+                              uint32_t (&shares)[2][4]) {
     const CachePart& keys = arguments_.cache.keys;
     float scores[4][4] = {};
     // A smaller head repeats its last run, against zeros. A branch would keep the loads from going out together.

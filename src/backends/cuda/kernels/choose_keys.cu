@@ -6,12 +6,15 @@ namespace {
 
 /// Adds the merits that sixteen heads give a page. Lane (g, t) gets those of heads g and g + 8, for keys 2t and 2t + 1
 /// of each eight.
-PUNA_DEVICE void add_merits(const MeritArguments& arguments, int token, const std::byte* page, int first_head, float (&merits)[8]) {
+PUNA_DEVICE void add_merits(const MeritArguments& arguments, int token, const std::byte* page, int first_head,
+                            float (&merits)[8]) {
   const CachePart& keys = arguments.cache.keys;
   const int heads[2] = {first_head + quad_index(), first_head + quad_index() + 8};
   const auto halves = [&](int head, int column) {
     const auto element = [&](int index) {
-      return head < arguments.heads && index < keys.size ? arguments.queries[(times(token, arguments.heads) + head) * keys.size + index] : 0;
+      return head < arguments.heads && index < keys.size
+                 ? arguments.queries[(times(token, arguments.heads) + head) * keys.size + index]
+                 : 0;
     };
     return to_halves(element(column), element(column + 1));
   };
@@ -20,7 +23,8 @@ PUNA_DEVICE void add_merits(const MeritArguments& arguments, int token, const st
     PUNA_UNROLL
     for (int step = 0; step < 2; ++step) {
       const int column = run * run_columns + 8 * quad_lane() + 4 * step;
-      const uint32_t queries[4] = {halves(heads[0], column), halves(heads[1], column), halves(heads[0], column + 2), halves(heads[1], column + 2)};
+      const uint32_t queries[4] = {halves(heads[0], column), halves(heads[1], column), halves(heads[0], column + 2),
+                                   halves(heads[1], column + 2)};
       PUNA_UNROLL
       for (int index = 0; index < 4; ++index) {
         const Words<4> line = load_line<true, false>(keys, page, run, index);
@@ -33,7 +37,8 @@ PUNA_DEVICE void add_merits(const MeritArguments& arguments, int token, const st
     if (heads[half] >= arguments.heads) continue;
     const float weight = arguments.weights[times(token, arguments.heads) + heads[half]];
     PUNA_UNROLL
-    for (int index = 0; index < 8; ++index) merits[index] += weight * greater(scores[index / 2][2 * half + index % 2], 0.0F);
+    for (int index = 0; index < 8; ++index)
+      merits[index] += weight * greater(scores[index / 2][2 * half + index % 2], 0.0F);
   }
 }
 
@@ -60,7 +65,8 @@ PUNA_KERNEL(rank_keys, MeritArguments, warp_lanes, 1) {
     PUNA_UNROLL
     for (int index = 0; index < 8; ++index) {
       for (int step = 4; step < warp_lanes; step *= 2) merits[index] += shuffle(merits[index], lane_index() ^ step);
-      if (quad_index() == 0) ranks[page * page_rows + index / 2 * 8 + 2 * quad_lane() + index % 2] = rank_of(merits[index]);
+      if (quad_index() == 0)
+        ranks[page * page_rows + index / 2 * 8 + 2 * quad_lane() + index % 2] = rank_of(merits[index]);
     }
   }
 }
@@ -77,9 +83,12 @@ PUNA_KERNEL(choose_keys, ChooseArguments, 1024, 1) {
   for (uint32_t bit = 1U << 31; !takes_all && bit != 0; bit /= 2) {
     if (count_keys(keys, [&](int key) { return ranks[key] >= (least | bit); }) >= arguments.count) least |= bit;
   }
-  const auto is_chosen = [&](int key, int before) { return ranks[key] > least || (ranks[key] == least && key < before); };
+  const auto is_chosen = [&](int key, int before) {
+    return ranks[key] > least || (ranks[key] == least && key < before);
+  };
   for (int bit = 1 << 24; !takes_all && bit != 0; bit /= 2) {
-    if (end + bit <= keys && count_keys(keys, [&](int key) { return is_chosen(key, end + bit); }) <= arguments.count) end += bit;
+    if (end + bit <= keys && count_keys(keys, [&](int key) { return is_chosen(key, end + bit); }) <= arguments.count)
+      end += bit;
   }
   for (int page = thread_index(); page * page_rows < keys; page += block_threads()) {
     uint32_t bits = 0;

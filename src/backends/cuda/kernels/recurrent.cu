@@ -88,7 +88,8 @@ PUNA_KERNEL(scan, ScanArguments, 128, 1) {
     const float kept = arguments.is_by_cell ? 0 : expf(step * arguments.decay[head]);
     float sum = 0;
     cells.for_each([&](float& value, int cell) {
-      value = value * (arguments.is_by_cell ? expf(step * arguments.decay[times(head, size) + cell]) : kept) + step * input[column] * input[b_offset + cell];
+      value = value * (arguments.is_by_cell ? expf(step * arguments.decay[times(head, size) + cell]) : kept) +
+              step * input[column] * input[b_offset + cell];
       sum += value * input[c_offset + cell];
     });
     sum = warp_sum(sum) + arguments.skip[head] * input[column];
@@ -113,7 +114,8 @@ PUNA_KERNEL(delta, DeltaArguments, 128, 1) {
     const float* query = input + key_head * size;
     const float* key = query + keys_width;
     const auto keep = [&](int step, int width) {
-      return expf(softplus(arguments.steps[times(row, width) + step] + arguments.step_bias[step]) * arguments.decay[head]);
+      return expf(softplus(arguments.steps[times(row, width) + step] + arguments.step_bias[step]) *
+                  arguments.decay[head]);
     };
     const float kept = arguments.is_by_cell ? 0 : keep(head, arguments.heads);
     float query_squares = 0;
