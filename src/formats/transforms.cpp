@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
+#include <limits>
 #include <utility>
 
 #include "base/error.h"
@@ -36,9 +37,14 @@ class Pieces final : public TensorData {
     scratch.resize(size);
     std::vector<std::byte> source_scratch;
     for (size_t done = 0; done < size;) {
-      const Range range = locate(offset + done, size - done);
-      std::memcpy(&scratch[done], read_range(range, source_scratch).data(), range.size);
-      done += range.size;
+      // A source may compute whole rows for each read, so neighbouring pieces share one.
+      const auto [run, run_size] = cover(offset + done, size - done, widest_spread);
+      const std::byte* stored = read_range(run, source_scratch).data();
+      for (const size_t end = done + run_size; done < end;) {
+        const Range range = locate(offset + done, end - done);
+        std::memcpy(&scratch[done], stored + (range.offset - run.offset), range.size);
+        done += range.size;
+      }
     }
     return scratch;
   }
@@ -46,22 +52,16 @@ class Pieces final : public TensorData {
   /// One call per source, over all that lies between its pieces: releasing too much costs only a page fault.
   void release(size_t offset, size_t size) const override {
     for (size_t done = 0; done < size;) {
-      const Tensor* source = locate(offset + done, size - done).source;
-      size_t start = source->bytes();
-      size_t end = 0;
-      while (done < size) {
-        const Range range = locate(offset + done, size - done);
-        if (range.source != source) break;
-        start = std::min(start, range.offset);
-        end = std::max(end, range.offset + range.size);
-        done += range.size;
-      }
-      const auto [first, count] = covering_rows(*source, start, end - start);
-      source->release_rows(first, count);
+      const auto [run, run_size] = cover(offset + done, size - done, std::numeric_limits<double>::infinity());
+      const auto [first, count] = covering_rows(*run.source, run.offset, run.size);
+      run.source->release_rows(first, count);
+      done += run_size;
     }
   }
 
  private:
+  static constexpr double widest_spread = 4;
+
   struct Range {
     const Tensor* source;
     size_t offset;
@@ -73,6 +73,24 @@ class Pieces final : public TensorData {
     const Piece piece = pieces_(offset / piece_bytes_);
     const size_t into_piece = offset % piece_bytes_;
     return {&sources_[piece.source], piece.offset + into_piece, std::min(size, piece_bytes_ - into_piece)};
+  }
+
+  /// The range of one source around as many pieces as keep it within `spread` times their bytes and a row, and those
+  /// bytes.
+  std::pair<Range, size_t> cover(size_t offset, size_t size, double spread) const {
+    Range run = locate(offset, size);
+    size_t done = run.size;
+    while (done < size) {
+      const Range next = locate(offset + done, size - done);
+      const size_t start = std::min(run.offset, next.offset);
+      const size_t length = std::max(run.offset + run.size, next.offset + next.size) - start;
+      if (next.source != run.source ||
+          static_cast<double>(length) > spread * static_cast<double>(done + next.size + run.source->row_bytes()))
+        break;
+      run = {run.source, start, length};
+      done += next.size;
+    }
+    return {run, done};
   }
 
   static std::span<const std::byte> read_range(const Range& range, std::vector<std::byte>& scratch) {

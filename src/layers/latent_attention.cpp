@@ -40,8 +40,15 @@ std::pair<Weight, Weight> load_absorbed(const Scope& block, const Sizes& sizes) 
   const auto [heads, latent, rotated, plain, value] = sizes;
   if (block.has("attn_k_b.weight") || !block.has("attn_kv_b.weight")) {
     block.pass_over("attn_kv_b.");
-    return {block.weight("attn_k_b.weight", {heads, latent, plain}),
-            block.weight("attn_v_b.weight", {heads, value, latent})};
+    // ik_llama.cpp's converter stacks the heads into one matrix.
+    const auto load = [&](std::string_view name, size_t rows, size_t columns) -> Weight {
+      if (block.peek(name).shape.size() != 2) return block.weight(name, {sizes.heads, rows, columns});
+      const Weight stacked = block.weight(name, {sizes.heads * rows, columns});
+      Tensor each = reshape(*stacked, {sizes.heads, rows, columns});
+      each.multipliers = std::vector(sizes.heads, stacked->multiplier(0));
+      return std::make_shared<const Tensor>(std::move(each));
+    };
+    return {load("attn_k_b.weight", latent, plain), load("attn_v_b.weight", value, latent)};
   }
   const Weight both = block.weight("attn_kv_b.weight", {heads * (plain + value), latent});
   Tensor keys = slice_each(reshape(*both, {heads, plain + value, latent}), 0, plain);

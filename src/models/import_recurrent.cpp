@@ -56,6 +56,7 @@ void import_pure_mamba(Import& folder, size_t heads) {
   folder.set_count("feed_forward_length", 0);
   folder.set_count("attention.head_count", heads);
   folder.rename({{"embeddings", "token_embd"},
+                 {"embedding", "token_embd"},
                  {"layers.#.norm", "blk.#.attn_norm"},
                  {"norm_f", "output_norm"},
                  {"lm_head", "output"}});

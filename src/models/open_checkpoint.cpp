@@ -34,6 +34,10 @@ void import_sampling(const Metadata& generation, Metadata& into) {
   if (const auto count = generation.find<int64_t>("top_k")) {
     into.set("general.sampling.top_k", static_cast<int32_t>(std::clamp<int64_t>(*count, 0, INT32_MAX)));
   }
+  std::vector<int32_t> suppressed;
+  for (const int64_t id : generation.get<std::vector<int64_t>>("suppress_tokens", {}))
+    suppressed.push_back(static_cast<int32_t>(std::clamp<int64_t>(id, -1, INT32_MAX)));
+  if (!suppressed.empty()) into.set("tokenizer.ggml.suppress_tokens", suppressed);
   if (!generation.get("do_sample", true)) into.set("general.sampling.temp", 0.0F);
 }
 

@@ -164,7 +164,8 @@ SamplerVocabulary LoadedModel::sampler_vocabulary() const {
   // An embedding may be padded past the tokenizer, and a tokenizer may name tokens that the model lacks.
   return {.size = std::min(tokenizer_.size(), decoder_->vocabulary_size()),
           .ending = tokenizer_.special().ending,
-          .bytes = [this](Token token) { return tokenizer_.bytes(token); }};
+          .bytes = [this](Token token) { return tokenizer_.bytes(token); },
+          .suppressed = tokenizer_.special().suppressed};
 }
 
 }  // namespace puna

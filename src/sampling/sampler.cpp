@@ -28,6 +28,7 @@ Sampler::Sampler(SamplerSettings settings, SamplerVocabulary vocabulary, std::sp
   if (settings_.ignore_eos) {
     for (const Token token : vocabulary_.ending) settings_.logit_bias.push_back({token, -INFINITY});
   }
+  for (const Token token : vocabulary_.suppressed) settings_.logit_bias.push_back({token, -INFINITY});
 }
 
 void Sampler::apply(SamplerStage stage, Candidates& candidates) const {

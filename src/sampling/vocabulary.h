@@ -14,6 +14,7 @@ struct SamplerVocabulary {
   size_t size = 0;
   std::span<const Token> ending;  // the tokens that end generation
   std::function<std::string_view(Token)> bytes;
+  std::span<const Token> suppressed;  // never drawn
 };
 
 }  // namespace puna

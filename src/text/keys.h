@@ -17,6 +17,7 @@ inline constexpr auto add_space = "tokenizer.ggml.add_space_prefix";
 inline constexpr auto squeeze_spaces = "tokenizer.ggml.remove_extra_whitespaces";
 inline constexpr auto lower_case = "tokenizer.ggml.normalizer.lowercase";
 inline constexpr auto strip_accents = "tokenizer.ggml.normalizer.strip_accents";
+inline constexpr auto suppressed = "tokenizer.ggml.suppress_tokens";
 
 // What GGUF's own keys cannot say. docs/tokenizers.md describes each.
 inline constexpr auto normalizer = "tokenizer.puna.normalizer";

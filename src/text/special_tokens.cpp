@@ -62,6 +62,11 @@ class RoleReader {
     special_.suffix = is_bert ? around_text(key::suffix, metadata_->get(key::add_separator, true), special_.separator)
                               : around_text(key::suffix, metadata_->get(key::add_eos, recipe_->add_eos), special_.eos);
     find_ending();
+    // The list may name rows that only pad the embedding.
+    for (const int64_t id : metadata_->get<std::vector<int64_t>>(key::suppressed, {})) {
+      if (id >= 0 && static_cast<size_t>(id) < vocabulary_->size())
+        special_.suppressed.push_back(static_cast<Token>(id));
+    }
     return special_;
   }
 

@@ -43,9 +43,10 @@ struct SpecialTokens {
   std::optional<Token> fill_padding;
   std::optional<Token> fill_repository;
   std::optional<Token> fill_file_separator;
-  std::vector<Token> prefix;  // what add_special puts before a text
-  std::vector<Token> suffix;  // and after it
-  std::vector<Token> ending;  // every token that ends generation, sorted
+  std::vector<Token> prefix;      // what add_special puts before a text
+  std::vector<Token> suffix;      // and after it
+  std::vector<Token> ending;      // every token that ends generation, sorted
+  std::vector<Token> suppressed;  // what the model must not write, such as the place of an image
 };
 
 /// Two texts as one input, as a reranker takes them.

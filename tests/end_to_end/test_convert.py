@@ -84,6 +84,14 @@ def test_a_model_that_does_not_sample_is_greedy(puna, folder, tmp_path):
     assert settings_of(convert(puna, folder, "auto", tmp_path / "model.gguf"))["general.sampling.temp"] == 0
 
 
+def test_suppressed_tokens_are_never_written(puna, folder, tmp_path):
+    kept = json.loads((folder / "tokenizer.json").read_text())["model"]["vocab"]["x"]
+    suppressed = [token for token in range(-1, 300) if token != kept]
+    (folder / "generation_config.json").write_text(json.dumps({"suppress_tokens": suppressed}))
+    for model in (folder, convert(puna, folder, "auto", tmp_path / "model.gguf")):
+        assert run(puna, "run", "-m", model, "-p", "Hello", "-n", "5").strip() == "xxxxx"
+
+
 def test_names_the_file_after_the_model_and_its_type(puna, folder, tmp_path):
     assert run(puna, "convert", ".", cwd=folder) == "my model-F16.gguf\n"
     assert settings_of(folder / "my model-F16.gguf")["general.name"] == "my model"

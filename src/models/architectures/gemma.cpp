@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/error.h"
 #include "layers/layers.h"
 #include "models/architecture.h"
 #include "models/import_parts.h"
@@ -39,6 +40,8 @@ void record_blocks(const Scope& model, const Habits& habits, AttentionOptions op
 }
 
 void record_second(const Scope& model) {
+  if (model.settings().find("attention.sliding_window") == nullptr)
+    fail("this Gemma 2 model states no sliding window, as files from June 2024 do not; get a newer file");
   const Rope rope = scaled_rope(model, RopePairs::halves);
   record_blocks(model, second,
                 {.rope = rope, .cap = model.settings().find_positive("attn_logit_softcapping").value_or(0)}, rope);

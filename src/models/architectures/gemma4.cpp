@@ -115,12 +115,14 @@ void import_blocks(Import& folder) {
 
 void import_folder(Import& folder) {
   const Settings& config = folder.config();
-  folder.assume(
-      R"({"head_dim": 256, "global_head_dim": 512,
-                    "tie_word_embeddings": true, "sliding_window": 512, "hidden_size_per_layer_input": 256, "num_kv_shared_layers": 0})");
+  if (config.get<std::string>("model_type", "").starts_with("gemma4_unified"))
+    folder.assume(R"({"sliding_window": 1024, "hidden_size_per_layer_input": 0})");
+  folder.assume(R"({"head_dim": 256, "global_head_dim": 512, "tie_word_embeddings": true, "sliding_window": 512,
+                    "hidden_size_per_layer_input": 256, "num_kv_shared_layers": 0})");
   config.allow_only("hidden_activation", {"gelu_pytorch_tanh", "gelu_new"});
   config.allow_only("use_bidirectional_attention", {"vision"});
-  for (const auto* other : {"vision_tower", "audio_tower", "embed_vision", "embed_audio"}) folder.rename({{other, ""}});
+  for (const auto* other : {"vision_tower", "audio_tower", "embed_vision", "embed_audio", "vision_embedder"})
+    folder.rename({{other, ""}});
   folder.rename({{"embed_tokens_per_layer", "per_layer_token_embd"},
                  {"per_layer_model_projection", "per_layer_model_proj"},
                  {"per_layer_projection_norm", "per_layer_proj_norm"},
@@ -146,7 +148,9 @@ void import_folder(Import& folder) {
 
 }  // namespace
 
-extern const Architecture gemma4{
-    .name = "gemma4", .model_types = {"gemma4", "gemma4_text"}, .import_folder = import_folder, .record = record};
+extern const Architecture gemma4{.name = "gemma4",
+                                 .model_types = {"gemma4", "gemma4_text", "gemma4_unified", "gemma4_unified_text"},
+                                 .import_folder = import_folder,
+                                 .record = record};
 
 }  // namespace puna::architectures
