@@ -28,16 +28,18 @@ class StreamView {
       : places_(bindings.at<Place>(stream.places)),
         tables_(bindings.at<int32_t>(stream.blocks)),
         table_width_(stream.blocks.width),
-        window_(stream.shape.window),
+        window_(stream.shape.window == 0 ? INT32_MAX : stream.shape.window),
         address_(bindings.at(stream)) {}
 
   const Place& place(size_t row) const { return places_[row]; }
-  /// The first key that the row sees, within its window.
+  /// The range of keys that the row sees, within its window.
   size_t key_begin(size_t row) const {
-    const size_t end = key_end(row);
-    return std::max<size_t>(place(row).key_begin, window_ != 0 && end > window_ ? end - window_ : 0);
+    const size_t next = static_cast<size_t>(place(row).index) + 1;
+    return std::max<size_t>(place(row).key_begin, next - std::min(next, window_));
   }
-  size_t key_end(size_t row) const { return static_cast<size_t>(place(row).key_end); }
+  size_t key_end(size_t row) const {
+    return std::min<size_t>(place(row).key_end, static_cast<size_t>(place(row).index) + window_);
+  }
   /// A block of the row's sequence. A fixed stream has only the first.
   std::byte* block(size_t row, size_t page = 0) const {
     return address_.block(tables_[static_cast<size_t>(place(row).sequence) * table_width_ + page]);

@@ -68,11 +68,14 @@ Stream declare_stream(const Scope& block, const Heads& heads, size_t window) {
                                   .types = block.cache_types()});
 }
 
-bool slides(const Scope& block, size_t period) {
+bool slides(const Scope& block, size_t usual_period, bool first_goes_without) {
   constexpr std::string_view key = "attention.sliding_window_pattern";
   const Settings& settings = block.settings();
   const auto* listed = std::get_if<std::vector<bool>>(settings.find(key));
-  if (listed == nullptr) return slides_at_period(block.index(), settings.count(key, {.fallback = period, .least = 0}));
+  if (listed == nullptr) {
+    const size_t period = settings.count(key, {.fallback = usual_period, .least = 0});
+    return slides_at_period(block.index() + (first_goes_without ? period - 1 : 0), period);
+  }
   if (const size_t blocks = settings.count("block_count"); listed->size() != blocks) {
     fail("the setting {} should list {} blocks, but lists {}", settings.name(key), blocks, listed->size());
   }
@@ -111,9 +114,9 @@ Value attention(const Scope& block, Value input, const AttentionOptions& options
   return project_back(block, "attn_output", attended, block.wanted_rows(options.residual));
 }
 
-size_t sliding_window(const Scope& block, size_t period) {
+size_t sliding_window(const Scope& block, size_t period, bool first_goes_without) {
   const size_t window = block.settings().count("attention.sliding_window", {.fallback = 0, .least = 0});
-  return window > 0 && slides(block, period) ? window : 0;
+  return window > 0 && slides(block, period, first_goes_without) ? window : 0;
 }
 
 }  // namespace puna

@@ -29,8 +29,12 @@ struct AttentionOptions {
 Value attention(const Scope& block, Value input, const AttentionOptions& options);
 
 /// The block's sliding window, or 0. The settings either list the blocks that have it, or give a period at which a
-/// block goes without. `period` stands in when they do neither, and 0 gives it to every block.
-size_t sliding_window(const Scope& block, size_t period = 0);
+/// block goes without, which is the last of the period unless `first_goes_without`. `period` stands in when they do
+/// neither, and 0 gives it to every block.
+size_t sliding_window(const Scope& block, size_t period = 0, bool first_goes_without = false);
+
+/// An encoder's settings give the width of a window that lies to both sides of a token.
+constexpr size_t to_both_sides(size_t width) { return width == 0 ? 0 : width / 2 + 1; }
 
 /// Whether a block has the window, at such a period.
 constexpr bool slides_at_period(size_t block, size_t period) { return period == 0 || (block + 1) % period != 0; }

@@ -44,9 +44,18 @@ Value add_segment_embeddings(const Scope& model, Value hidden) {
   return add(model, hidden, recorder.add(Embed{.ids = recorder.segments(), .table = table}));
 }
 
+Value project_embeddings(const Scope& model, Value hidden) {
+  for (const std::string name : {"dense_2", "dense_3"}) {
+    if (!model.has(name + ".weight")) continue;
+    hidden = model.recorder().project(hidden,
+                                      load_projection(model, name, hidden.width, model.peek(name + ".weight").rows()));
+  }
+  return hidden;
+}
+
 void output_embeddings(const Scope& model, Value hidden) {
   Recorder& recorder = model.recorder();
-  recorder.output("embeddings", hidden);
+  recorder.output("embeddings", project_embeddings(model, hidden));
   if (model.has("cls.weight")) {
     Projection dense = load_projection(model, "cls", hidden.width, model.peek("cls.weight").rows());
     dense.activation = Activation::tanh;

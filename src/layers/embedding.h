@@ -13,6 +13,9 @@ Value add_position_embeddings(const Scope& model, Value hidden);
 /// Adds a learnt vector for the text, of a pair, that a token belongs to, if the model has such vectors.
 Value add_segment_embeddings(const Scope& model, Value hidden);
 
+/// After the projections that sentence-transformers applies to a pooled vector, which being linear may come first.
+Value project_embeddings(const Scope& model, Value hidden);
+
 /// Records the output "embeddings", and "scores" if the model has a head that ranks.
 void output_embeddings(const Scope& model, Value hidden);
 

@@ -110,6 +110,12 @@ void Scope::pass_over(std::string_view start) const {
     network_->taken_.try_emplace(entry->first);
 }
 
+Scope Scope::with_all_rows() const {
+  Scope block = *this;
+  block.is_last_ = false;
+  return block;
+}
+
 Value Scope::wanted_rows(Value value) const {
   if (!is_last_ || !value || value.rows == Rows::outputs) return value;
   return recorder().add(SelectRows{.input = value, .rows = recorder().output_rows()});

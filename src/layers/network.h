@@ -67,6 +67,8 @@ class Scope {
   /// In the last block, only the rows whose outputs are wanted; elsewhere the value itself. A layer that mixes tokens
   /// calls this as soon as it has done so, since what follows is of no use to other rows.
   Value wanted_rows(Value value) const;
+  /// The same block, for a model that mixes tokens once more after its last one.
+  Scope with_all_rows() const;
 
  private:
   std::string full_name(std::string_view name) const { return prefix_ + std::string(name); }

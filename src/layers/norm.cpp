@@ -24,11 +24,11 @@ Value head_norm(const Scope& scope, const std::string& name, Value input, size_t
                                    .groups = heads});
 }
 
-Value layer_norm(const Scope& scope, const std::string& name, Value input) {
+Value layer_norm(const Scope& scope, const std::string& name, Value input, bool is_shifted) {
   return scope.recorder().add(Norm{.input = input,
                                    .kind = NormKind::layer,
                                    .weight = scope.weight(name + ".weight", {input.width}),
-                                   .bias = scope.weight(name + ".bias", {input.width}),
+                                   .bias = is_shifted ? scope.weight(name + ".bias", {input.width}) : nullptr,
                                    .epsilon = scope.settings().positive("attention.layer_norm_epsilon")});
 }
 

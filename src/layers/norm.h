@@ -18,6 +18,6 @@ Weight ones(const Scope& scope, size_t size);
 Value head_norm(const Scope& scope, const std::string& name, Value input, size_t heads);
 
 /// Scaled by `name`.weight and shifted by `name`.bias.
-Value layer_norm(const Scope& scope, const std::string& name, Value input);
+Value layer_norm(const Scope& scope, const std::string& name, Value input, bool is_shifted = true);
 
 }  // namespace puna

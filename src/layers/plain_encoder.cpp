@@ -7,9 +7,13 @@
 
 namespace puna {
 
-void plain_encoder(const Scope& model, Value embedded, const Rope& rope) {
+void attend_both_ways(const Scope& model) {
   model.settings().allow_only("attention.causal", {"false"});
   model.recorder().attend_both_ways();
+}
+
+void plain_encoder(const Scope& model, Value embedded, const Rope& rope) {
+  attend_both_ways(model);
   Value hidden = layer_norm(model, "token_embd_norm", add_segment_embeddings(model, embedded));
   for (const Scope& block : model.blocks()) {
     hidden = layer_norm(block, "attn_output_norm", attention(block, hidden, {.rope = rope, .residual = hidden}));

@@ -11,16 +11,16 @@
 namespace puna {
 namespace architectures {
 
-extern const Architecture bert, deepseek2, deepseek32, falcon_h1, gemma2, gemma3, gemma4, glm4, glm4moe, glm_dsa, gpt2,
-    gpt_oss, granite, granitehybrid, granitemoe, kimi_linear, lfm2, lfm2moe, llama, mamba, mamba2, minimax_m2, mistral3,
-    nemotron_h_moe, nemotron_h, nomic_bert, olmo2, phi3, qwen2, qwen2moe, qwen3, qwen35, qwen35moe, qwen3moe, qwen3next,
-    smollm3;
-constexpr std::array all = {&bert,       &deepseek2,     &deepseek32, &falcon_h1,   &gemma2,    &gemma3,
-                            &gemma4,     &glm4,          &glm4moe,    &glm_dsa,     &gpt2,      &gpt_oss,
-                            &granite,    &granitehybrid, &granitemoe, &kimi_linear, &lfm2,      &lfm2moe,
-                            &llama,      &mamba,         &mamba2,     &minimax_m2,  &mistral3,  &nemotron_h_moe,
-                            &nemotron_h, &nomic_bert,    &olmo2,      &phi3,        &qwen2,     &qwen2moe,
-                            &qwen3,      &qwen35,        &qwen35moe,  &qwen3moe,    &qwen3next, &smollm3};
+extern const Architecture bert, deepseek2, deepseek32, falcon_h1, gemma_embedding, gemma2, gemma3, gemma4, glm4,
+    glm4moe, glm_dsa, gpt2, gpt_oss, granite, granitehybrid, granitemoe, kimi_linear, lfm2, lfm2moe, llama, mamba,
+    mamba2, minimax_m2, mistral3, modern_bert, nemotron_h_moe, nemotron_h, nomic_bert, olmo2, phi3, qwen2, qwen2moe,
+    qwen3, qwen35, qwen35moe, qwen3moe, qwen3next, smollm3;
+constexpr std::array all = {
+    &bert,        &deepseek2,      &deepseek32, &falcon_h1,  &gemma_embedding, &gemma2,  &gemma3,        &gemma4,
+    &glm4,        &glm4moe,        &glm_dsa,    &gpt2,       &gpt_oss,         &granite, &granitehybrid, &granitemoe,
+    &kimi_linear, &lfm2,           &lfm2moe,    &llama,      &mamba,           &mamba2,  &minimax_m2,    &mistral3,
+    &modern_bert, &nemotron_h_moe, &nemotron_h, &nomic_bert, &olmo2,           &phi3,    &qwen2,         &qwen2moe,
+    &qwen3,       &qwen35,         &qwen35moe,  &qwen3moe,   &qwen3next,       &smollm3};
 
 }  // namespace architectures
 

@@ -8,7 +8,7 @@
 #include "formats/json_settings.h"
 #include "formats/safetensors.h"
 #include "models/import.h"
-#include "models/import_pooling.h"
+#include "models/import_modules.h"
 #include "text/import_tokenizer.h"
 
 namespace puna {
@@ -45,9 +45,10 @@ Checkpoint open_folder(const fs::path& folder) {
   Checkpoint checkpoint = open_safetensors_folder(folder);
   const std::optional<fs::path> generation_path = find_in_folder(folder, "generation_config.json");
   const Metadata generation = generation_path ? read_json_settings(*generation_path) : Metadata();
-  const Pooling pooling = import_pooling(folder);
+  const Modules modules = import_modules(folder);
   try {
-    checkpoint = import_model(std::move(checkpoint), pooling);
+    checkpoint = import_model(std::move(checkpoint), modules.pooling);
+    add_projections(modules, checkpoint);
     import_sampling(generation, checkpoint.metadata);
   } catch (const Error& error) {
     fail("{}: {}", folder.string(), error.what());

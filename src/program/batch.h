@@ -49,7 +49,7 @@ struct StreamShape {
   size_t key_heads = 0;
   size_t key_size = 0;
   size_t value_size = 0;
-  size_t window = 0;  // how many of the latest keys are ever read; 0 for all
+  size_t window = 0;  // no row reads a key that is this far from its own; 0 for no limit
   CacheTypes types;
 
   size_t fixed_floats = 0;  // set alone, for a fixed stream

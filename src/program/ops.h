@@ -110,7 +110,7 @@ struct ChooseKeys {
 };
 
 /// softmax(scale * query * keys) * values for each head, over the keys that a row sees. Consecutive heads share a
-/// key head. With a window, a row sees at most the last `window` of them.
+/// key head. With a window, a row sees only those that are less than `window` from its own.
 struct Attention {
   static constexpr std::string_view name = "attention";
   Value queries;

@@ -35,7 +35,9 @@ def test_folders_and_converted_files_match_transformers(puna, tmp_path, name):
 
 
 @pytest.mark.parametrize(
-    "model", [EMBEDDERS / "bert", EMBEDDERS / "qwen3", FIXTURES / "gemma3"], ids=lambda path: path.name
+    "model",
+    [EMBEDDERS / "bert", EMBEDDERS / "modern-bert", EMBEDDERS / "qwen3", FIXTURES / "gemma3"],
+    ids=lambda path: path.name,
 )
 def test_a_vector_has_the_same_bits_alone_and_in_a_batch(serve, model):
     server = serve(model, "--embeddings", "--pooling", "mean", "-ub", "64")
@@ -45,6 +47,12 @@ def test_a_vector_has_the_same_bits_alone_and_in_a_batch(serve, model):
         assert server.post("/embedding", content=texts[index]) == [
             {"index": 0, "embedding": [together[index]["embedding"]]}
         ]
+
+
+def test_a_projection_that_is_not_linear_is_refused(puna, tmp_path):
+    folder = shutil.copytree(EMBEDDERS / "gemma-embedding", tmp_path / "model")
+    (folder / "3_Dense" / "config.json").write_text('{"activation_function": "torch.nn.modules.activation.Tanh"}')
+    assert "Tanh" in failure(puna, "embed", folder, "text")
 
 
 def test_without_pooling_each_token_has_a_vector(serve):

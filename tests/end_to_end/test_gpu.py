@@ -126,10 +126,11 @@ def test_a_decoded_token_is_one_graph_and_brings_back_only_the_largest_logits(an
     assert answer(*sampled)[0] == answer(*sampled, "-l", "5+1e-30")[0]
 
 
-def test_embeddings_match_transformers(call):
-    expected = json.loads((EMBEDDERS / "bert" / "expected.json").read_text())
+@pytest.mark.parametrize("name", ["bert", "modern-bert", "gemma-embedding"])
+def test_embeddings_match_transformers(call, name):
+    expected = json.loads((EMBEDDERS / name / "expected.json").read_text())
     flags = ("--embd-normalize", "-1", "--embd-output-format", "array")
-    output, log = call("embed", EMBEDDERS / "bert", *expected, *flags)
+    output, log = call("embed", EMBEDDERS / name, *expected, *flags)
     assert "CUDA0 holds" in log and np.abs(np.array(json.loads(output)) - list(expected.values())).max() < 0.01
 
 

@@ -1,17 +1,20 @@
 """Write the tiny random embedders and rerankers in embedders/, with what transformers gives for TEXTS.
 
-    make_embedders.py      (needs torch and transformers)
+    make_embedders.py [NAME ...]      (needs torch and transformers)
 
 expected.json has a vector for each text, or its score against the first text.
 """
 
+import itertools
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import torch
 import transformers
 from make_fixtures import CONFIGS, TEXT, VOCABULARY, randomize, write_tokenizer
+from safetensors.torch import save_file
 from tokenizers import Tokenizer, processors
 
 FOLDER = Path(__file__).parent / "embedders"
@@ -27,6 +30,16 @@ ENCODER = VOCABULARY | {
     "num_labels": 1,
 }
 ROBERTA = ENCODER | {"model_type": "xlm-roberta", "type_vocab_size": 1}
+MODERN = ENCODER | {
+    "model_type": "modernbert",
+    "num_hidden_layers": 4,
+    "local_attention": 10,
+    "norm_eps": 0.01,
+    "cls_token_id": 0,
+    "sep_token_id": 0,
+}
+# The widths after each of sentence-transformers' projections.
+PROJECTIONS = {"gemma-embedding": (64, 32)}
 # The settings, and the pooling mode, or none for a reranker.
 MODELS = {
     "bert": (ENCODER | {"model_type": "bert"}, "mean_tokens"),
@@ -34,12 +47,27 @@ MODELS = {
     "xlm-roberta": (ROBERTA, "cls_token"),
     "xlm-roberta-rank": (ROBERTA, None),
     "nomic-bert": (ENCODER | {"model_type": "nomic_bert"}, "mean_tokens"),
+    "modern-bert": (MODERN, "mean_tokens"),
+    "modern-bert-rank": (MODERN | {"classifier_pooling": "mean"}, None),
+    "modern-bert-first-rank": (
+        MODERN | {"hidden_activation": "silu", "norm_bias": True, "global_attn_every_n_layers": 2},
+        None,
+    ),
+    "gemma-embedding": (CONFIGS["gemma3"] | {"use_bidirectional_attention": True, "sliding_window": 10}, "mean_tokens"),
     "qwen3": (CONFIGS["qwen3"] | {"tie_word_embeddings": False}, "lasttoken"),
 }
 
 
-def write_pooling(folder: Path, mode: str) -> None:
+def write_modules(folder: Path, mode: str, projections: list[torch.Tensor]) -> None:
     modules = [("", "Transformer"), ("1_Pooling", "Pooling")]
+    for number, weight in enumerate(projections, 2):
+        module = folder / f"{number}_Dense"
+        module.mkdir()
+        (module / "config.json").write_text(
+            json.dumps({"activation_function": "torch.nn.modules.linear.Identity"}) + "\n"
+        )
+        save_file({"linear.weight": weight.half()}, module / "model.safetensors")
+        modules.append((module.name, "Dense"))
     listed = [{"path": path, "type": f"sentence_transformers.models.{kind}"} for path, kind in modules]
     (folder / "modules.json").write_text(json.dumps(listed) + "\n")
     (folder / "1_Pooling").mkdir()
@@ -49,6 +77,7 @@ def write_pooling(folder: Path, mode: str) -> None:
 @torch.no_grad()
 def write_model(name: str, settings: dict, mode: str | None) -> None:
     folder = FOLDER / name
+    shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     write_tokenizer(folder)
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
@@ -63,20 +92,29 @@ def write_model(name: str, settings: dict, mode: str | None) -> None:
     kind = transformers.AutoModel if mode else transformers.AutoModelForSequenceClassification
     model = kind.from_config(transformers.AutoConfig.for_model(**settings), attn_implementation="eager").eval()
     randomize(model)
+    widths = (model.config.hidden_size, *PROJECTIONS.get(name, ()))
+    projections = [
+        (torch.randn(rows, columns) / columns**0.5).half().float() for columns, rows in itertools.pairwise(widths)
+    ]
     expected = {}
     for text in TEXTS:
         encoding = tokenizer.encode(text) if mode else tokenizer.encode(TEXTS[0], text)
-        segments = {} if mode else {"token_type_ids": torch.tensor([encoding.type_ids])}
+        segments = (
+            {}
+            if mode or settings["model_type"] == "modernbert"
+            else {"token_type_ids": torch.tensor([encoding.type_ids])}
+        )
         rows = model(torch.tensor([encoding.ids]), **segments)[0][0]
         pooled = {"mean_tokens": rows.mean(0), "cls_token": rows[0], "lasttoken": rows[-1], None: rows}[mode]
+        for weight in projections:
+            pooled = weight @ pooled
         expected[text] = [round(value, 6) for value in pooled.tolist()]
     model.half().save_pretrained(folder)
     (folder / "expected.json").write_text(json.dumps(expected) + "\n")
     if mode:
-        write_pooling(folder, mode)
+        write_modules(folder, mode, projections)
 
 
 if __name__ == "__main__":
-    shutil.rmtree(FOLDER, ignore_errors=True)
-    for model_name, model_settings in MODELS.items():
-        write_model(model_name, *model_settings)
+    for model_name in sys.argv[1:] or MODELS:
+        write_model(model_name, *MODELS[model_name])

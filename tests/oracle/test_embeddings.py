@@ -1,11 +1,12 @@
 """Published embedders and rerankers against sentence-transformers."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
 import torch
-from model_runs import MODEL_TESTS, convert, download, run
+from model_runs import EMBEDDERS, MODEL_TESTS, convert, download, run
 from sentence_transformers import CrossEncoder, SentenceTransformer
 
 TEXTS = [
@@ -59,3 +60,15 @@ def test_llama_cpp_reads_a_converted_encoder_and_puna_its_quantized_form(puna, l
         cosines(np.array(json.loads(run(llama_cpp / "llama-embedding", "-m", model, *flags))), expected).min() > 0.9999
     )
     assert cosines(np.array(json.loads(run(puna, "embed", tmp_path / "small.gguf", *flags))), expected).min() > 0.999
+
+
+@pytest.mark.parametrize("name", ["modern-bert", "gemma-embedding"])
+def test_llama_cpp_gives_the_same_vectors_for_a_tiny_encoder(puna, llama_cpp, tmp_path, name):
+    expected = json.loads((EMBEDDERS / name / "expected.json").read_text())
+    folder = shutil.copytree(EMBEDDERS / name, tmp_path / name)
+    # llama.cpp can start a text only with the token that has that role.
+    (folder / "tokenizer_config.json").write_text('{"bos_token": "<|im_start|>"}')
+    model = convert(puna, folder, "f32", tmp_path / "model.gguf")
+    flags = ["-p", "\n".join(expected), "--embd-output-format", "array"]
+    found = np.array(json.loads(run(llama_cpp / "llama-embedding", "-m", model, *flags)))
+    assert cosines(found, np.array(list(expected.values()))).min() > 0.9999

@@ -18,7 +18,7 @@ CachePart add_part(CacheType type, size_t size, int& end) {
 PagedCache lay_out(const StreamShape& shape, const StreamBlocks& blocks = {}) {
   PagedCache cache{.blocks = blocks,
                    .key_heads = to_int(shape.key_heads),
-                   .window = to_int(std::min<size_t>(shape.window, INT32_MAX))};
+                   .window = to_int(shape.window == 0 ? INT32_MAX : std::min<size_t>(shape.window, INT32_MAX))};
   cache.keys = add_part(shape.types.keys, shape.key_size, cache.head_bytes);
   cache.values = add_part(shape.types.values, shape.value_size, cache.head_bytes);
   return cache;

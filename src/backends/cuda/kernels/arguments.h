@@ -279,7 +279,7 @@ struct PagedCache {
   CachePart values;
   int head_bytes;
   int key_heads;
-  int window;
+  int window;  // the largest int for none
 };
 
 /// Block x takes a token, and y a head of the queries, then of the keys, then of the values.

@@ -22,8 +22,8 @@ PUNA_DEVICE Query find_query(const AttendArguments& arguments, int tile, int til
   const int token = index / arguments.group;
   if (tile_row >= arguments.tile_rows || token >= cache.blocks.tokens) return {};
   const TokenPlace place = cache.blocks.places[token];
-  return {static_cast<uint32_t>(place.sequence),
-          greater(place.key_begin, cache.window == 0 ? 0 : place.key_end - cache.window), place.key_end,
+  return {static_cast<uint32_t>(place.sequence), greater(place.key_begin, place.index + 1 - cache.window),
+          place.index + lesser(place.key_end - place.index, cache.window),
           (token * cache.key_heads + block_y()) * arguments.group + index % arguments.group};
 }
 
