@@ -102,7 +102,7 @@ TEST(BadModel, NamesTheConfigSetting) {
       {"qwen3", R"({"tie_word_embeddings": false})", "lm_head.weight is missing"},
       {"qwen2-window", R"({"layer_types": ["full_attention"]})", "should list 2 layers"},
       {"qwen2-window", R"({"layer_types": ["full_attention", "chunked_attention"]})", "chunked_attention"},
-      {"gemma3", R"({"use_bidirectional_attention": true})", "use_bidirectional_attention is true"},
+      {"gemma2", R"({"use_bidirectional_attention": true})", "use_bidirectional_attention is true"},
       {"gpt2", R"({"scale_attn_by_inverse_layer_idx": true})", "scale_attn_by_inverse_layer_idx is true"},
       {"qwen3moe", R"({"num_local_experts": 7})", "experts.6.gate_proj.weight is missing"},
       {"qwen3moe", R"({"num_local_experts": 5})", "has no place"},
