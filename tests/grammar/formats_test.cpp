@@ -1,5 +1,7 @@
 #include <random>
 
+#include <fmt/ranges.h>
+
 #include "grammar/format.h"
 #include "grammar/regex.h"
 #include "grammar/small_vocabulary.h"

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "formats/json_settings.h"
 #include "models/import_quantized.h"
 #include "support/support.h"

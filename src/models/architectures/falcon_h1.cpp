@@ -1,5 +1,7 @@
 // Falcon-H1: attention and Mamba-2 side by side in each block.
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "formats/transforms.h"
 #include "layers/layers.h"

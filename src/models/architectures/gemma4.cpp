@@ -3,6 +3,8 @@
 
 #include <cmath>
 
+#include <fmt/format.h>
+
 #include "layers/layers.h"
 #include "models/architecture.h"
 #include "models/import_experts.h"

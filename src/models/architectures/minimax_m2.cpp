@@ -1,5 +1,7 @@
 // MiniMax M2: experts under a sigmoid router, and one norm over all the query heads.
 
+#include <fmt/format.h>
+
 #include "layers/layers.h"
 #include "models/architecture.h"
 #include "models/import_experts.h"

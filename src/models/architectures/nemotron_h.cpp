@@ -1,5 +1,9 @@
 // Nemotron-H and Nemotron 3: each block is one layer, of Mamba-2, attention without positions, or squared ReLUs.
 
+#include <algorithm>
+
+#include <fmt/format.h>
+
 #include "layers/layers.h"
 #include "models/architecture.h"
 #include "models/import_experts.h"
