@@ -232,7 +232,7 @@ void record_convolutions(OpHarness& test) {
 }
 
 void record_scan(OpHarness& test) {
-  test.expect(test.recorder.add(SelectiveScan{.input = test.random_input(4 * 19 + 2 * 2 * 7),
+  test.expect(test.recorder.add(SelectiveScan{.input = test.random_input(4 * 83 + 2 * 2 * 7),
                                               .steps = test.random_input(4),
                                               .step_bias = test.uniform_weight({4}, -1, 1),
                                               .decay = test.uniform_weight({4}, -2, -0.1F),

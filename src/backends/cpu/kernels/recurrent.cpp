@@ -4,24 +4,41 @@
 namespace puna::cpu::PUNA_ISA {
 namespace {
 
-void scan(const ScanStep& step, float* state, float* output) {
-  for (size_t first = 0; first < step.head_size; first += lanes) {
-    const size_t available = step.head_size - first;
-    const Floats x = load_some(step.x + first, available);
-    const Floats input = x * step.step;
-    // Two sums take turns, so that neither waits for its last addition.
-    Floats sum = x * step.skip;
-    Floats other_sum{};
-    for (size_t cell = 0; cell < step.state_size; ++cell) {
-      float* cells = state + cell * step.head_size + first;
-      const Floats next = multiply_add(load_some(cells, available), broadcast(step.decay), input * step.b[cell]);
-      store_some(cells, next, available);
-      const Floats added = multiply_add(next, broadcast(step.c[cell]), sum);
-      sum = other_sum;
-      other_sum = added;
-    }
-    store_some(output + first, sum + other_sum, available);
+/// Enough that no sum waits for its last addition.
+constexpr size_t scan_vectors = 4;
+
+/// The step is a copy, so that no store can be thought to change it.
+template <size_t vectors>
+PUNA_INLINE void scan_strip(const ScanStep step, size_t first, size_t available, float* state, float* output) {
+  Floats inputs[vectors];
+  Floats sums[vectors];
+  PUNA_UNROLL
+  for (size_t vector = 0; vector < vectors; ++vector) {
+    const Floats x = load_some(step.x + first + vector * lanes, available);
+    inputs[vector] = x * step.step;
+    sums[vector] = x * step.skip;
   }
+  for (size_t cell = 0; cell < step.state_size; ++cell) {
+    const Floats b = broadcast(step.b[cell]);
+    const Floats c = broadcast(step.c[cell]);
+    PUNA_UNROLL
+    for (size_t vector = 0; vector < vectors; ++vector) {
+      float* cells = state + cell * step.head_size + first + vector * lanes;
+      const Floats next = multiply_add(load_some(cells, available), broadcast(step.decay), inputs[vector] * b);
+      store_some(cells, next, available);
+      sums[vector] = multiply_add(next, c, sums[vector]);
+    }
+  }
+  PUNA_UNROLL
+  for (size_t vector = 0; vector < vectors; ++vector)
+    store_some(output + first + vector * lanes, sums[vector], available);
+}
+
+void scan(const ScanStep& step, float* state, float* output) {
+  size_t first = 0;
+  for (; first + scan_vectors * lanes <= step.head_size; first += scan_vectors * lanes)
+    scan_strip<scan_vectors>(step, first, lanes, state, output);
+  for (; first < step.head_size; first += lanes) scan_strip<1>(step, first, step.head_size - first, state, output);
 }
 
 /// With a series for the logarithm, which is within 1e-8 for what it gets here.
