@@ -68,7 +68,8 @@ async def crowd(port: int, seed: int, expected: list) -> Counter:
 @pytest.mark.parametrize("name", ["llama", "gemma3"])
 def test_soak(serve, name):
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    server = serve(FIXTURES / name, "-c", "256", "--kv-pool", "1024", "-np", "32", "-t", "2")
+    # The idle connections must outlast the rounds, even on a busy machine.
+    server = serve(FIXTURES / name, "-c", "256", "--kv-pool", "1024", "-np", "32", "-t", "2", "--timeout", "86400")
     expected = [scores_in([server.post("/completion", cache_prompt=False, **case)]) for case in CASES]
     idle = [server.connect() for _ in range(IDLE)]
     process = Path(f"/proc/{server.process.pid}")
