@@ -74,61 +74,69 @@ consteval IntegerLayout with_codebook(size_t group_size, int zero, int exponent,
 }
 
 inline constexpr int nonlinear_values[16] = {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113};
-/// Twice the magnitudes of a float of 2 + 1 bits.
-inline constexpr int nibble_floats[8] = {0, 1, 2, 3, 4, 6, 8, 12};
+
+consteval IntegerLayout with_nonlinear_values(size_t block_size, int factor_bits) {
+  return with_values({.block_size = block_size,
+                      .group_size = 32,
+                      .bits = 4,
+                      .zero = 128,
+                      .factor_bits = factor_bits,
+                      .most_level = 255},
+                     nonlinear_values);
+}
+
+/// The levels are twice the magnitudes of a float of 2 + 1 bits.
+consteval IntegerLayout with_nibble_floats(size_t block_size, size_t group_size, ScaleKind scale_kind) {
+  return with_magnitudes({.block_size = block_size,
+                          .group_size = group_size,
+                          .bits = 4,
+                          .zero = 12,
+                          .scale_kind = scale_kind,
+                          .exponent = -1,
+                          .most_level = 24},
+                         {0, 1, 2, 3, 4, 6, 8, 12});
+}
+
 inline constexpr int two_bit_magnitudes[8] = {8, 25, 43};
 /// -8, 0 or 8, and then one more, or with the nibble's top bit one less.
 inline constexpr int shifted_trits[16] = {-7, 1, 9, 0, 0, 0, 0, 0, -9, -1, 7};
 
-inline constexpr IntegerLayout q4_0{.block_size = 32, .group_size = 32, .bits = 4, .zero = 8};
-inline constexpr IntegerLayout q5_0{.block_size = 32, .group_size = 32, .bits = 5, .zero = 16};
-inline constexpr IntegerLayout q8_0{.block_size = 32, .group_size = 32, .bits = 8, .zero = 128};
-inline constexpr IntegerLayout q4_1{.block_size = 32, .group_size = 32, .bits = 4, .minimums = true};
-inline constexpr IntegerLayout q5_1{.block_size = 32, .group_size = 32, .bits = 5, .minimums = true};
-inline constexpr IntegerLayout q2_0{.block_size = 64, .group_size = 64, .bits = 2, .zero = 1};
-inline constexpr IntegerLayout q1_0 =
-    with_values({.block_size = 128, .group_size = 128, .bits = 1, .zero = 1, .most_level = 2}, {-1, 1});
-inline constexpr IntegerLayout q2_k{.block_size = 256, .group_size = 16, .bits = 2, .minimums = true, .factor_bits = 4};
-inline constexpr IntegerLayout q3_k{.block_size = 256, .group_size = 16, .bits = 3, .zero = 4, .factor_bits = 8};
-inline constexpr IntegerLayout q4_k{.block_size = 256, .group_size = 32, .bits = 4, .minimums = true, .factor_bits = 6};
-inline constexpr IntegerLayout q5_k{.block_size = 256, .group_size = 32, .bits = 5, .minimums = true, .factor_bits = 6};
-inline constexpr IntegerLayout q6_k{.block_size = 256, .group_size = 16, .bits = 6, .zero = 32, .factor_bits = 8};
-inline constexpr IntegerLayout tq2_0{.block_size = 256, .group_size = 32, .bits = 2, .zero = 1};
-inline constexpr IntegerLayout tq1_0{.block_size = 256, .group_size = 32, .bits = 2, .zero = 1, .has_trits = true};
-inline constexpr IntegerLayout iq4_nl =
-    with_values({.block_size = 32, .group_size = 32, .bits = 4, .zero = 128, .most_level = 255}, nonlinear_values);
-inline constexpr IntegerLayout iq4_xs =
-    with_values({.block_size = 256, .group_size = 32, .bits = 4, .zero = 128, .factor_bits = 8, .most_level = 255},
-                nonlinear_values);
-inline constexpr IntegerLayout mxfp4 = with_magnitudes({.block_size = 32,
-                                                        .group_size = 32,
-                                                        .bits = 4,
-                                                        .zero = 12,
-                                                        .scale_kind = ScaleKind::exponent,
-                                                        .exponent = -1,
-                                                        .most_level = 24},
-                                                       nibble_floats);
-inline constexpr IntegerLayout nvfp4 = with_magnitudes({.block_size = 64,
-                                                        .group_size = 16,
-                                                        .bits = 4,
-                                                        .zero = 12,
-                                                        .scale_kind = ScaleKind::byte_float,
-                                                        .exponent = -1,
-                                                        .most_level = 24},
-                                                       nibble_floats);
-inline constexpr IntegerLayout iq1_s = with_values(with_codebook(32, 16, -3, 8, 12, 0), shifted_trits);
-inline constexpr IntegerLayout iq1_m = with_values(with_codebook(16, 16, -3, 8, 12, 0), shifted_trits);
-inline constexpr IntegerLayout iq2_xxs = with_magnitudes(with_codebook(32, 64, -3, 8, 8), two_bit_magnitudes);
-inline constexpr IntegerLayout iq2_xs = with_magnitudes(with_codebook(16, 64, -3, 8, 9), two_bit_magnitudes);
-inline constexpr IntegerLayout iq2_s = with_magnitudes(with_codebook(16, 64, -3, 8, 10), two_bit_magnitudes);
-inline constexpr IntegerLayout iq3_xxs =
-    with_magnitudes(with_codebook(32, 32, -1, 4, 8), {2, 6, 10, 14, 18, 22, 26, 31});
-inline constexpr IntegerLayout iq3_s = with_magnitudes(with_codebook(32, 16, 0, 4, 9), {1, 3, 5, 7, 9, 11, 13, 15});
+// The one list of the quantized types: each one's name in `layouts` and in `types`, and its layout.
+// clang-format off
+#define PUNA_FOR_EACH_QUANTIZED_TYPE(X) \
+  X(q4_0, {.block_size = 32, .group_size = 32, .bits = 4, .zero = 8}) \
+  X(q5_0, {.block_size = 32, .group_size = 32, .bits = 5, .zero = 16}) \
+  X(q8_0, {.block_size = 32, .group_size = 32, .bits = 8, .zero = 128}) \
+  X(q4_1, {.block_size = 32, .group_size = 32, .bits = 4, .minimums = true}) \
+  X(q5_1, {.block_size = 32, .group_size = 32, .bits = 5, .minimums = true}) \
+  X(q2_0, {.block_size = 64, .group_size = 64, .bits = 2, .zero = 1}) \
+  X(q1_0, with_values({.block_size = 128, .group_size = 128, .bits = 1, .zero = 1, .most_level = 2}, {-1, 1})) \
+  X(q2_k, {.block_size = 256, .group_size = 16, .bits = 2, .minimums = true, .factor_bits = 4}) \
+  X(q3_k, {.block_size = 256, .group_size = 16, .bits = 3, .zero = 4, .factor_bits = 8}) \
+  X(q4_k, {.block_size = 256, .group_size = 32, .bits = 4, .minimums = true, .factor_bits = 6}) \
+  X(q5_k, {.block_size = 256, .group_size = 32, .bits = 5, .minimums = true, .factor_bits = 6}) \
+  X(q6_k, {.block_size = 256, .group_size = 16, .bits = 6, .zero = 32, .factor_bits = 8}) \
+  X(tq2_0, {.block_size = 256, .group_size = 32, .bits = 2, .zero = 1}) \
+  X(tq1_0, {.block_size = 256, .group_size = 32, .bits = 2, .zero = 1, .has_trits = true}) \
+  X(iq4_nl, with_nonlinear_values(32, 0)) \
+  X(iq4_xs, with_nonlinear_values(256, 8)) \
+  X(mxfp4, with_nibble_floats(32, 32, ScaleKind::exponent)) \
+  X(nvfp4, with_nibble_floats(64, 16, ScaleKind::byte_float)) \
+  X(iq1_s, with_values(with_codebook(32, 16, -3, 8, 12, 0), shifted_trits)) \
+  X(iq1_m, with_values(with_codebook(16, 16, -3, 8, 12, 0), shifted_trits)) \
+  X(iq2_xxs, with_magnitudes(with_codebook(32, 64, -3, 8, 8), two_bit_magnitudes)) \
+  X(iq2_xs, with_magnitudes(with_codebook(16, 64, -3, 8, 9), two_bit_magnitudes)) \
+  X(iq2_s, with_magnitudes(with_codebook(16, 64, -3, 8, 10), two_bit_magnitudes)) \
+  X(iq3_xxs, with_magnitudes(with_codebook(32, 32, -1, 4, 8), {2, 6, 10, 14, 18, 22, 26, 31})) \
+  X(iq3_s, with_magnitudes(with_codebook(32, 16, 0, 4, 9), {1, 3, 5, 7, 9, 11, 13, 15}))
+// clang-format on
 
+#define PUNA_DEFINE_LAYOUT(name, ...) inline constexpr IntegerLayout name = __VA_ARGS__;
+PUNA_FOR_EACH_QUANTIZED_TYPE(PUNA_DEFINE_LAYOUT)
+
+#define PUNA_NAME_LAYOUT(name, ...) name,
 /// A back end has a kernel for each.
-inline constexpr IntegerLayout all[] = {q4_0,  q5_0,  q8_0,    q4_1,   q5_1,  q2_0,    q1_0,   q2_k,  q3_k,
-                                        q4_k,  q5_k,  q6_k,    tq2_0,  tq1_0, iq4_nl,  iq4_xs, mxfp4, nvfp4,
-                                        iq1_s, iq1_m, iq2_xxs, iq2_xs, iq2_s, iq3_xxs, iq3_s};
+inline constexpr IntegerLayout all[] = {PUNA_FOR_EACH_QUANTIZED_TYPE(PUNA_NAME_LAYOUT)};
 inline constexpr size_t count = sizeof(all) / sizeof(IntegerLayout);
 
 }  // namespace layouts

@@ -10,13 +10,9 @@
 namespace puna {
 namespace {
 
-using namespace types;
-
-constexpr std::array supported_types = {
-    &f32,     &f16,   &bf16,   &q1_0,   &q2_0,  &q4_0,  &q4_1,  &q5_0,    &q5_1,   &q8_0,
-    &q2_k,    &q3_k,  &q4_k,   &q5_k,   &q6_k,  &iq1_s, &iq1_m, &iq2_xxs, &iq2_xs, &iq2_s,
-    &iq3_xxs, &iq3_s, &iq4_nl, &iq4_xs, &tq1_0, &tq2_0, &mxfp4, &nvfp4,
-};
+#define PUNA_POINT_TO_TYPE(name, ...) &types::name,
+constexpr std::array supported_types = {&types::f32, &types::f16, &types::bf16,
+                                        PUNA_FOR_EACH_QUANTIZED_TYPE(PUNA_POINT_TO_TYPE)};
 
 /// No model has weights of these.
 constexpr auto size_only_types = std::to_array<TensorType>({

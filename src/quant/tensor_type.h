@@ -52,10 +52,8 @@ struct TensorType {
 
 namespace types {
 extern const TensorType f32, f16, bf16;
-extern const TensorType q1_0, q2_0, q4_0, q4_1, q5_0, q5_1, q8_0;
-extern const TensorType q2_k, q3_k, q4_k, q5_k, q6_k;
-extern const TensorType iq1_s, iq1_m, iq2_xxs, iq2_xs, iq2_s, iq3_xxs, iq3_s, iq4_nl, iq4_xs;
-extern const TensorType tq1_0, tq2_0, mxfp4, nvfp4;
+#define PUNA_DECLARE_TYPE(name, ...) extern const TensorType name;
+PUNA_FOR_EACH_QUANTIZED_TYPE(PUNA_DECLARE_TYPE)
 }  // namespace types
 
 /// Every type that GGUF defines, supported or not.
