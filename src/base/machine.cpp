@@ -1,6 +1,5 @@
 #include "base/machine.h"
 
-#include <hwloc.h>
 #include <sys/resource.h>
 #include <unistd.h>
 #if defined(__APPLE__)
@@ -12,11 +11,10 @@
 #include <algorithm>
 #include <cstdint>
 #include <fstream>
-#include <memory>
 #include <vector>
 
-#include "base/error.h"
 #include "base/strings.h"
+#include "base/topology.h"
 
 namespace puna {
 namespace {
@@ -30,32 +28,6 @@ std::optional<int> system_setting(const char* name) {
   return sysctlbyname(name, &value, &size, nullptr, 0) == 0 ? std::optional(value) : std::nullopt;
 }
 #endif
-
-class Topology {
- public:
-  Topology() {
-    if (hwloc_topology_init(&topology_) != 0 || hwloc_topology_load(topology_) != 0) {
-      fail_with_errno("cannot read the machine's processors");
-    }
-  }
-  ~Topology() { hwloc_topology_destroy(topology_); }
-  Topology(const Topology&) = delete;
-  Topology& operator=(const Topology&) = delete;
-
-  hwloc_topology_t get() const { return topology_; }
-
- private:
-  hwloc_topology_t topology_ = nullptr;
-};
-
-using Bitmap = std::unique_ptr<hwloc_bitmap_s, void (*)(hwloc_bitmap_t)>;
-
-Bitmap bound_processors(const Topology& topology) {
-  Bitmap mask(hwloc_bitmap_alloc_full(), hwloc_bitmap_free);
-  // Where there are no affinity masks this fails and leaves every processor in.
-  hwloc_get_cpubind(topology.get(), mask.get(), HWLOC_CPUBIND_PROCESS);
-  return mask;
-}
 
 /// The number at the start of a file, or after the word `key`. Nothing for "max", -1 or a missing file.
 std::optional<size_t> read_number(const fs::path& path, std::string_view key = {}) {
@@ -142,18 +114,6 @@ ArmFeatures arm_features() {
 #else
   return {};
 #endif
-}
-
-void spread_over_nodes(void* address, size_t size) {
-  const Topology topology;
-  const Bitmap processors = bound_processors(topology);
-  const Bitmap nodes(hwloc_bitmap_alloc(), hwloc_bitmap_free);
-  hwloc_membind_policy_t policy = HWLOC_MEMBIND_DEFAULT;
-  hwloc_get_membind(topology.get(), nodes.get(), &policy, HWLOC_MEMBIND_THREAD | HWLOC_MEMBIND_BYNODESET);
-  if (policy != HWLOC_MEMBIND_DEFAULT && policy != HWLOC_MEMBIND_FIRSTTOUCH) return;
-  hwloc_cpuset_to_nodeset(topology.get(), processors.get(), nodes.get());
-  if (hwloc_bitmap_weight(nodes.get()) < 2) return;
-  hwloc_set_area_membind(topology.get(), address, size, nodes.get(), HWLOC_MEMBIND_INTERLEAVE, HWLOC_MEMBIND_BYNODESET);
 }
 
 void allow_many_files() {

@@ -29,10 +29,6 @@ struct ArmFeatures {
 /// None on other processors.
 ArmFeatures arm_features();
 
-/// Has untouched memory taken from each of the machine's memory nodes in turn, so that all of them deliver it at once.
-/// It does nothing with one node, or when the user has set a policy, as numactl does.
-void spread_over_nodes(void* address, size_t size);
-
 /// Raises the limit on open files, which is often 1,024, as far as the system lets a process.
 void allow_many_files();
 

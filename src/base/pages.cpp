@@ -9,11 +9,6 @@
 #include "base/units.h"
 
 namespace puna {
-namespace {
-
-constexpr size_t huge_page = size_t{2} << 20;
-
-}  // namespace
 
 Pages::Pages(size_t size) : size_(size) {
   // The extra huge page leaves room to start on a boundary.

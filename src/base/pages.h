@@ -8,6 +8,7 @@ constexpr size_t divide_up(size_t value, size_t divisor) { return (value + divis
 constexpr size_t round_up(size_t value, size_t multiple) { return divide_up(value, multiple) * multiple; }
 
 inline constexpr size_t cache_line = 64;
+inline constexpr size_t huge_page = size_t{2} << 20;
 
 /// Zeroed memory that costs nothing until it is touched, on huge pages where the system has them.
 class Pages {

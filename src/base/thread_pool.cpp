@@ -95,9 +95,12 @@ void ThreadPool::start(size_t threads, const void* job, Call call) {
 }
 
 void ThreadPool::serve(size_t index) {
+  size_t bound_node = SIZE_MAX;
   for (uint32_t done = 0;; ++done) {
     wait_for_change(slots_[index].jobs, done);
     if (call_ == nullptr) return;
+    if (const size_t node = nodes_.node_of(index, active_); node != bound_node)
+      nodes_.bind_this_thread(bound_node = node);
     work(index);
   }
 }

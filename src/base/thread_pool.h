@@ -9,12 +9,13 @@
 #include <thread>
 #include <vector>
 
+#include "base/memory_nodes.h"
 #include "base/pages.h"
 
 namespace puna {
 
 /// Threads that are woken once for a whole job and meet at barriers within it. They spin for a moment and then
-/// sleep, so an idle pool uses no processor time.
+/// sleep, so an idle pool uses no processor time. All but the caller's are bound to a memory node.
 class ThreadPool {
  public:
   /// One thread's view of a job.
@@ -62,6 +63,7 @@ class ThreadPool {
   ThreadPool& operator=(const ThreadPool&) = delete;
 
   size_t size() const { return slots_.size(); }
+  const MemoryNodes& nodes() const { return nodes_; }
 
   /// Calls `job(worker)` on the first `threads` workers. Only its tasks may throw; the first failure is rethrown.
   template <typename Job>
@@ -85,6 +87,7 @@ class ThreadPool {
   void keep_failure();
   void stop();
 
+  MemoryNodes nodes_;
   std::vector<Slot> slots_;
   std::vector<std::thread> threads_;
   const void* job_ = nullptr;

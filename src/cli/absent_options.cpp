@@ -8,7 +8,7 @@ void accept_hardware_options(OptionTable& options) {
                  {"-sm --split-mode MODE $LLAMA_ARG_SPLIT_MODE", "-ts --tensor-split LIST $LLAMA_ARG_TENSOR_SPLIT"});
   options.accept("a GPU's transfers manage themselves",
                  {"--no-host $LLAMA_ARG_NO_HOST", "-bs --backend-sampling $LLAMA_ARG_BACKEND_SAMPLING"});
-  options.accept("the system places the threads; taskset, numactl and nice steer it",
+  options.accept("threads place themselves; taskset, numactl and nice steer it",
                  {"-C --cpu-mask MASK", "-Cr --cpu-range RANGE", "--cpu-strict N", "--prio N", "--poll N",
                   "-Cb --cpu-mask-batch MASK", "-Crb --cpu-range-batch RANGE", "--cpu-strict-batch N", "--prio-batch N",
                   "--poll-batch N", "--numa TYPE $LLAMA_ARG_NUMA"});

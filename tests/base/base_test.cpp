@@ -1,5 +1,6 @@
 #include <atomic>
 #include <cmath>
+#include <cstdlib>
 #include <numeric>
 #include <vector>
 
@@ -41,6 +42,33 @@ TEST(ThreadPool, PassesOnAFailureAndWorksAfterwards) {
   EXPECT_TRUE(fails_with([&] { run(7); }, "task 7"));
   run(9);
   EXPECT_EQ(done, 17);
+}
+
+/// hwloc reads a description of another machine from this variable.
+class SeveralNodes : public ::testing::Test {
+ protected:
+  void SetUp() override { setenv("HWLOC_SYNTHETIC", "pack:3 [numa] [numa] core:4 pu:2", 1); }
+  void TearDown() override { unsetenv("HWLOC_SYNTHETIC"); }
+};
+
+TEST_F(SeveralNodes, HoldTheRunsOfMemoryThatTheirWorkersStartOn) {
+  const ThreadPool pool(1);
+  const MemoryNodes& nodes = pool.nodes();
+  const Pages pages(100 * huge_page);
+  const std::span<std::byte> memory = std::span(pages.data(), pages.size()).subspan(1000, 98 * huge_page);
+  for (const size_t workers : {3, 4, 7, 12}) {
+    const std::vector<std::span<std::byte>> parts = nodes.parts_of(memory, workers);
+    ASSERT_EQ(parts.size(), 3);
+    EXPECT_EQ(nodes.node_of(workers - 1, workers), 2);
+    for (size_t worker = 0; worker < workers; ++worker) {
+      const std::span<std::byte> own = parts[nodes.node_of(worker, workers)];
+      EXPECT_EQ((own.data() - pages.data()) % huge_page, 0);
+      EXPECT_LE(own.data(), memory.data() + memory.size() * worker / workers + huge_page);
+      EXPECT_GE(own.data() + own.size() + huge_page, memory.data() + memory.size() * (worker + 1) / workers);
+    }
+  }
+  EXPECT_TRUE(nodes.parts_of(memory.first(5 * huge_page), 12).empty());
+  EXPECT_TRUE(nodes.parts_of(memory, 2).empty());
 }
 
 TEST(GroupLimits, TakesTheTightestAncestorUnderVersion2) {

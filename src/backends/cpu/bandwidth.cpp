@@ -14,9 +14,9 @@ double measure_read_bandwidth(const CpuOptions& options) {
   // Well past the last-level cache.
   const size_t pieces = std::max<size_t>(std::min(size_t{768} << 20, free_memory() / 2) / piece, 1);
   const Pages memory(pieces * piece);
-  spread_over_nodes(memory.data(), memory.size());
   const auto read = cpu::choose_instruction_set(options.instruction_set).kernels.read_memory;
   ThreadPool pool(options.threads != 0 ? options.threads : usable_cores());
+  pool.nodes().divide({memory.data(), memory.size()}, pool.size());
   const auto time = [&](const auto& task) {
     const auto start = std::chrono::steady_clock::now();
     pool.run(pool.size(), [&](ThreadPool::Worker& worker) {

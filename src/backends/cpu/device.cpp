@@ -68,7 +68,7 @@ class CpuDevice final : public Device {
       : options_(with_defaults(options)),
         set_(choose_instruction_set(options.instruction_set)),
         pool_(std::max(options_.threads, options_.batch_threads)),
-        weights_(set_.kernels, options.weight_bytes) {}
+        weights_(set_.kernels, options.weight_bytes, options_.threads) {}
 
   std::string name() const override { return "CPU"; }
   bool supports(const Op& /*op*/) const override { return true; }

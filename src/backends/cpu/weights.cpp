@@ -36,8 +36,9 @@ const std::byte* Matrix::pack_panel(size_t index, size_t expert, std::byte* pane
   return panel;
 }
 
-Weights::Weights(const Kernels& kernels, std::optional<size_t> most_bytes)
+Weights::Weights(const Kernels& kernels, std::optional<size_t> most_bytes, size_t readers)
     : kernels_(kernels),
+      readers_(readers),
       room_(most_bytes.value_or(free_memory() / 10 * 9)),
       // The rest is for the state, and for the pages of the file that pass through.
       tight_room_(most_bytes.value_or(room_ / 3 * 2)) {}
@@ -76,11 +77,30 @@ size_t Weights::missing_bytes(std::span<const Op> ops) const {
   return bytes;
 }
 
+/// Workers take equal runs of the panels of a Linear, and of both matrices of a GatedLinear. Any of them may get an
+/// expert.
+void Weights::place(std::span<std::byte> memory, std::span<const Op> ops, const std::map<Weight, Matrix>& loaded,
+                    const MemoryNodes& nodes) const {
+  nodes.interleave(memory);
+  for (const Op& op : ops) {
+    std::vector<std::span<std::byte>> runs;
+    for (const Weight& weight : multiplied_weights(op)) {
+      const auto entry = loaded.find(weight);
+      if (entry == loaded.end() || !entry->second.is_resident() || std::holds_alternative<Experts>(op)) continue;
+      const Matrix& matrix = entry->second;
+      const bool goes_on =
+          std::holds_alternative<Linear>(op) && !runs.empty() && std::to_address(runs.back().end()) == matrix.data_;
+      if (!goes_on) runs.emplace_back(matrix.data_, 0);
+      runs.back() = {runs.back().data(), runs.back().size() + matrix.bytes()};
+    }
+    for (const std::span<std::byte> run : runs) nodes.divide(run, readers_);
+  }
+}
+
 void Weights::load(std::span<const Op> ops, ThreadPool& pool) {
   Pages memory(missing_bytes(ops));
   std::map<Weight, Matrix> loaded;
   std::vector<Piece> pieces;
-  spread_over_nodes(memory.data(), memory.size());
   std::byte* next = memory.data();
   const std::vector<Weight> weights = missing(ops);
   const std::set<Weight> resident = choose_resident(weights);
@@ -98,6 +118,7 @@ void Weights::load(std::span<const Op> ops, ThreadPool& pool) {
       pieces.push_back({&matrix, first, std::min(first + matrix.piece_panels(), panels)});
     }
   }
+  place({memory.data(), memory.size()}, ops, loaded, pool.nodes());
   pool.run(pool.size(), [&](ThreadPool::Worker& worker) {
     worker.share(pieces.size(), [&](size_t index) {
       const auto& [matrix, first, end] = pieces[index];

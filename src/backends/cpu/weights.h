@@ -51,8 +51,8 @@ class Matrix : public PanelMatrix {
 /// The packed matrices of a device, one for each distinct weight.
 class Weights {
  public:
-  /// See CpuOptions::weight_bytes.
-  Weights(const Kernels& kernels, std::optional<size_t> most_bytes);
+  /// See CpuOptions::weight_bytes. `readers` are the workers that decode, for whom the weights are placed in memory.
+  Weights(const Kernels& kernels, std::optional<size_t> most_bytes, size_t readers);
 
   /// What `load` would add.
   size_t missing_bytes(std::span<const Op> ops) const;
@@ -65,8 +65,11 @@ class Weights {
  private:
   std::vector<Weight> missing(std::span<const Op> ops) const;
   std::set<Weight> choose_resident(const std::vector<Weight>& weights) const;
+  void place(std::span<std::byte> memory, std::span<const Op> ops, const std::map<Weight, Matrix>& loaded,
+             const MemoryNodes& nodes) const;
 
   const Kernels& kernels_;
+  size_t readers_;
   size_t room_;        // for more weights, if all fit
   size_t tight_room_;  // and if not
   std::map<Weight, Matrix> matrices_;
