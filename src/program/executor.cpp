@@ -74,11 +74,12 @@ void Executor::write(const Value& input, std::span<const std::byte> bytes, size_
   for (const DeviceMemory& memory : memories_) memory.arena->write(offset, bytes);
 }
 
-void Executor::run(const RowCounts& rows) {
-  rows_ = rows;
-  const auto& segments = is_streamed() ? streamed_segments_ : segments_;
+void Executor::run(const RowCounts& rows, Stage stage) {
+  rows_[static_cast<size_t>(stage)] = rows;
+  const auto& segments = is_streamed(stage) ? streamed_segments_ : segments_;
   for (size_t index = 0; index < segments.size(); ++index) {
-    const PlacedSegment& segment = placement().segments[index];
+    const PlacedSegment& segment = placement(stage).segments[index];
+    if (segment.stage != stage) continue;
     for (const Value& value : segment.incoming) {
       memories_[segment.device].arena->write(plan_.arena.offsets[value.id], std::as_bytes(read(value)));
     }
@@ -88,8 +89,8 @@ void Executor::run(const RowCounts& rows) {
 }
 
 std::span<const float> Executor::read(const Value& output, size_t first_row, size_t most_rows) {
-  Buffer& arena = *memories_[placement().value_devices[output.id]].arena;
-  const size_t count = std::min(most_rows, rows_[output.rows] - first_row) * output.width;
+  Buffer& arena = *memories_[placement(output.stage).value_devices[output.id]].arena;
+  const size_t count = std::min(most_rows, rows(output.stage)[output.rows] - first_row) * output.width;
   const size_t offset = plan_.arena.offsets[output.id] + first_row * output.width * sizeof(float);
   return {reinterpret_cast<const float*>(arena.read(offset, count * sizeof(float)).data()), count};
 }

@@ -21,7 +21,7 @@ class Executor {
   /// Fills an input from the start of `first_row`.
   void write(const Value& input, std::span<const std::byte> bytes, size_t first_row = 0);
   /// Returns when it is done.
-  void run(const RowCounts& rows);
+  void run(const RowCounts& rows, Stage stage = Stage::main);
   /// An output of the last run, or some of its rows. It is valid until the next run or read.
   std::span<const float> read(const Value& output, size_t first_row = 0, size_t most_rows = SIZE_MAX);
 
@@ -46,15 +46,20 @@ class Executor {
   DeviceMemory allocate(size_t device, std::span<const size_t> group_blocks) const;
   std::optional<Bindings> borrow_weights();
   std::vector<std::unique_ptr<Segment>> prepare(const Placement& placement, const Bindings& first_bindings) const;
-  bool is_streamed() const { return !streamed_segments_.empty() && rows_.tokens >= plan_.streaming->least_tokens; }
-  const Placement& placement() const { return is_streamed() ? plan_.streaming->placement : plan_.placement; }
+  const RowCounts& rows(Stage stage) const { return rows_[static_cast<size_t>(stage)]; }
+  bool is_streamed(Stage stage) const {
+    return !streamed_segments_.empty() && rows(stage).tokens >= plan_.streaming->least_tokens;
+  }
+  const Placement& placement(Stage stage) const {
+    return is_streamed(stage) ? plan_.streaming->placement : plan_.placement;
+  }
 
   Plan plan_;
   std::vector<DeviceMemory> memories_;                            // by device
   std::map<const std::byte*, std::unique_ptr<Buffer>> borrowed_;  // by the host's address
   std::vector<std::unique_ptr<Segment>> segments_;
   std::vector<std::unique_ptr<Segment>> streamed_segments_;
-  RowCounts rows_;
+  std::array<RowCounts, stage_count> rows_;  // of the last run of each
 };
 
 }  // namespace puna

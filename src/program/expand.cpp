@@ -31,15 +31,17 @@ class Expansion {
       const Value product = fused.activation == Activation::none ? activated : like(fused.output);
       ops_.emplace_back(Linear{op.input, {{.weight = fused.weight, .bias = fused.bias, .output = product}}});
       if (fused.activation != Activation::none) add(Activate{product, fused.activation, 1, activated});
-      if (fused.residual) add(Combine{fused.residual, activated, Arithmetic::add, fused.output});
+      if (fused.residual) add(Combine{.left = fused.residual, .right = activated, .output = fused.output});
     }
   }
 
   void add(const GatedLinear& op) {
+    // No plain op bounds what a gate multiplies.
+    if (op.activation >= first_bounded) return add<GatedLinear>(op);
     const Projection gate{.weight = op.gate, .activation = op.activation, .output = like(op.output)};
     const Projection up{.weight = op.up, .output = like(op.output)};
     add(Linear{op.input, {gate, up}});
-    add(Combine{gate.output, up.output, Arithmetic::multiply, op.output});
+    add(Combine{gate.output, up.output, Arithmetic::multiply, nullptr, op.output});
   }
 
   template <typename Fused>
@@ -48,10 +50,10 @@ class Expansion {
     const Value output = op.output;
     if (residual) op.output = like(output);
     ops_.emplace_back(op);
-    if (residual) add(Combine{residual, op.output, Arithmetic::add, output});
+    if (residual) add(Combine{.left = residual, .right = op.output, .output = output});
   }
 
-  Value like(const Value& value) { return program_.new_value(value.rows, value.width); }
+  Value like(const Value& value) { return program_.new_value(value.rows, value.width, value.stage); }
 
   Program& program_;
   std::vector<Op> ops_;

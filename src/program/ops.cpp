@@ -8,14 +8,17 @@ Operands list(const Norm& op) { return {{op.input, op.residual}, {op.output}, {o
 Operands list(const GatedLinear& op) { return {{op.input}, {op.output}, {op.gate, op.up}}; }
 Operands list(const HeadLinear& op) { return {{op.input}, {op.output}, {op.weight}}; }
 Operands list(const RopeAngles& op) { return {{op.positions}, {op.output}}; }
-Operands list(const Attention& op) { return {{op.queries, op.chosen}, {op.output}, {op.sinks}, {op.stream}}; }
+Operands list(const Rotate& op) { return {{op.input, op.angles}, {op.output}}; }
+Operands list(const Summarize& op) { return {{op.values, op.scores}, {op.output}, {op.bias}, {op.stream}}; }
+Operands list(const Sinkhorn& op) { return {{op.input}, {op.output}}; }
+Operands list(const Blend& op) { return {{op.input, op.shares, op.residual}, {op.output}}; }
 Operands list(const ChooseKeys& op) { return {{op.queries, op.weights}, {op.output}, {}, {op.stream}}; }
-Operands list(const Route& op) { return {{op.logits}, {op.choices, op.shares}, {op.bias}}; }
+Operands list(const Route& op) { return {{op.logits, op.given}, {op.choices, op.shares}, {op.bias}}; }
 Operands list(const CausalConvolution& op) { return {{op.input}, {op.output}, {op.weight, op.bias}, {op.stream}}; }
 Operands list(const SelectRows& op) { return {{op.input, op.rows}, {op.output}}; }
 Operands list(const Activate& op) { return {{op.input}, {op.output}}; }
 Operands list(const SoftCap& op) { return {{op.input}, {op.output}}; }
-Operands list(const Combine& op) { return {{op.left, op.right}, {op.output}}; }
+Operands list(const Combine& op) { return {{op.left, op.right}, {op.output}, {op.constant}}; }
 Operands list(const Largest& op) { return {{op.input}, {op.output}}; }
 
 Operands list(const Linear& op) {
@@ -31,6 +34,14 @@ Operands list(const Linear& op) {
 
 Operands list(const StoreKeys& op) {
   return {{op.queries, op.keys, op.values, op.angles}, {op.output}, {op.query_norm, op.key_norm}, {op.stream}};
+}
+
+Operands list(const Attention& op) {
+  return {{op.queries, op.chosen}, {op.output, op.log_totals}, {op.sinks, op.distance_bias}, {op.stream}};
+}
+
+Operands list(const KeyValueScan& op) {
+  return {{op.queries, op.keys, op.values, op.steps, op.erased, op.rates}, {op.output}, {}, {op.stream}};
 }
 
 Operands list(const Experts& op) {
@@ -61,7 +72,7 @@ Operands operands(const Op& op) {
     all.reads.push_back(stream.places);
     all.reads.push_back(stream.blocks);
   }
-  std::erase_if(all.reads, [](const Value& value) { return !value; });
+  for (auto* values : {&all.reads, &all.writes}) std::erase_if(*values, [](const Value& value) { return !value; });
   std::erase(all.weights, nullptr);
   return all;
 }

@@ -72,14 +72,24 @@ struct HeadLinear {
   Value output;
 };
 
-/// For each row, the cosines of position * frequencies[i] and then their sines, all times `magnitude`.
+/// For each row, the cosines of (position - lag) * frequencies[i] and then their sines, all times `magnitude`.
 /// Layers with the same frequencies share one of these.
 struct RopeAngles {
   static constexpr std::string_view name = "rope angles";
   Value positions;
   std::vector<float> frequencies;  // one for each rotated pair
   float magnitude = 1;
+  int32_t lag = 0;
   Value output;  // [tokens, 2 * pairs]
+};
+
+/// Rotates the last columns of each head, in adjacent pairs.
+struct Rotate {
+  static constexpr std::string_view name = "rotate";
+  Value input;
+  Value angles;  // from RopeAngles
+  size_t heads = 1;
+  Value output;
 };
 
 /// Normalises and rotates each head of the queries and keys, and writes keys and values to a paged stream.
@@ -121,21 +131,25 @@ struct Attention {
   Value chosen;            // from ChooseKeys, if a row attends only to those; the stream then has one key head
   size_t most_chosen = 0;  // which the recorder fills in
   Value output;            // [tokens, heads * value size]
+  /// [heads, 2 * reach + 1]: added to a score, by the key's index less the row's, held within the reach to both sides
+  Weight distance_bias;
+  Value log_totals;  // [tokens, heads]: the logarithm of the softmax's divisor, with which two results can be merged
 };
 
 /// The `count` experts of each row whose score plus bias is highest, best first; a tie goes to the lower index. Only
 /// those in the best `used_groups` of `groups` equal runs take part. A run is as good as its best expert under a
-/// softmax, and as the sum of its two best under a sigmoid.
+/// softmax, and as the sum of its two best otherwise.
 struct Route {
   static constexpr std::string_view name = "route";
   Value logits;  // [rows, experts]
   size_t count = 0;
   bool normalize = false;  // make the chosen scores sum to 1
   RouteScores scores = RouteScores::softmax;
-  Weight bias;  // [experts], only for a sigmoid
+  Weight bias;  // [experts], not for a softmax
   size_t groups = 1;
   size_t used_groups = 1;
   float scale = 1;  // a share is this times its score
+  Value given;      // [rows, count]: the experts to take instead, as floats; any that is none stands for the first
   Value choices;    // integers [rows, count]
   Value shares;     // [rows, count]
 };
@@ -170,7 +184,8 @@ struct CausalConvolution {
   Value output;
 };
 
-/// Mamba-2's recurrence. For each head, with step = softplus(steps + step_bias), and B and C of the head's group:
+/// Mamba-2's recurrence. For each head, with step = max(softplus(steps + step_bias), least_step), and its group's B and
+/// C:
 ///   state = state * exp(step * decay) + outer(step * x, B);  output = state * C + skip * x
 struct SelectiveScan {
   static constexpr std::string_view name = "selective scan";
@@ -181,6 +196,7 @@ struct SelectiveScan {
   Weight skip;       // [heads]
   size_t groups = 1;
   size_t state_size = 0;
+  float least_step = 0;
   Stream stream;
   Value output;  // [tokens, heads * head size]
 };
@@ -200,6 +216,59 @@ struct DeltaRule {
   bool is_tiled = false;  // the heads take the key heads in turn; otherwise consecutive heads share one
   Stream stream;
   Value output;  // [tokens, heads * value size]
+};
+
+/// RWKV's recurrence. For each head, with e the erased key brought to length 1:
+///   state = exp(-steps) * state - outer(rates * e, e * state) + outer(key, value);  output = query * state
+/// Without an erased key and rates, the output comes from the state as it was before the token.
+struct KeyValueScan {
+  static constexpr std::string_view name = "key-value scan";
+  Value queries;  // [tokens, heads * head size], as are all the others
+  Value keys;
+  Value values;
+  Value steps;
+  Value erased;
+  Value rates;
+  size_t heads = 0;
+  Stream stream;
+  Value output;
+};
+
+/// Each column on its own: the mean of the values of a group of tokens, weighed by the softmax of scores + bias. A row
+/// gets that of its group so far. With overlap, the inputs are twice as wide, and their first halves count for the next
+/// group.
+struct Summarize {
+  static constexpr std::string_view name = "summarize";
+  Value values;
+  Value scores;
+  Weight bias;  // [tokens in a group, the inputs' width]
+  bool overlaps = false;
+  Stream stream;
+  Value output;
+};
+
+/// Makes a square of logits nearly doubly stochastic. Its rows get a softmax, plus epsilon. Its columns are then
+/// divided by their sums, and in each further round first its rows; every sum gains epsilon.
+struct Sinkhorn {
+  static constexpr std::string_view name = "sinkhorn";
+  Value input;  // [rows, side * side]
+  size_t side = 0;
+  size_t rounds = 1;
+  float epsilon = 0;
+  Value output;
+};
+
+/// Of runs of columns: output[to] = residual[to] + the sum over `from` of (scale * shares[from][to] + offset) *
+/// input[from]
+struct Blend {
+  static constexpr std::string_view name = "blend";
+  Value input;
+  size_t runs = 1;  // of the input
+  Value shares;     // [rows, runs * the output's runs]
+  float scale = 1;
+  float offset = 0;
+  Value residual;
+  Value output;
 };
 
 /// Cuts each input into `groups` equal runs. A run of the output is the parts of those runs, one after another.
@@ -240,12 +309,13 @@ struct SoftCap {
   Value output;
 };
 
-/// output = left + right, or left * right, element by element. A `right` of one column serves all.
+/// The sum, product or difference of left and right. A column of a narrower `right` serves a run of those of `left`.
 struct Combine {
   static constexpr std::string_view name = "combine";
   Value left;
   Value right;
   Arithmetic arithmetic = Arithmetic::add;
+  Weight constant;  // [width], in place of `right`
   Value output;
 };
 
@@ -258,9 +328,9 @@ struct Largest {
   Value output;  // [rows, 2 * count]: the columns as integers, then the values
 };
 
-using Op = std::variant<Embed, Norm, Linear, GatedLinear, HeadLinear, RopeAngles, StoreKeys, ChooseKeys, Attention,
-                        Route, Experts, CausalConvolution, SelectiveScan, DeltaRule, SelectColumns, SelectRows,
-                        Activate, SoftCap, Combine, Largest>;
+using Op = std::variant<Embed, Norm, Linear, GatedLinear, HeadLinear, RopeAngles, Rotate, StoreKeys, ChooseKeys,
+                        Attention, Route, Experts, CausalConvolution, SelectiveScan, DeltaRule, KeyValueScan, Summarize,
+                        Sinkhorn, Blend, SelectColumns, SelectRows, Activate, SoftCap, Combine, Largest>;
 
 /// What an op touches, without the options that are left out. This is all that the passes know about it.
 struct Operands {
@@ -274,5 +344,6 @@ Operands operands(const Op& op);
 /// The matrices among its weights that it multiplies rows by.
 std::vector<Weight> multiplied_weights(const Op& op);
 std::string_view op_name(const Op& op);
+inline Stage stage_of(const Op& op) { return operands(op).writes.front().stage; }
 
 }  // namespace puna

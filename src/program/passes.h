@@ -15,9 +15,10 @@ namespace puna {
 /// Replaces each fused op that the preferred device lacks by plainer ones, where it has all of those.
 void expand_fused_ops(Program& program, const Device& preferred);
 
-/// Consecutive ops on one device.
+/// Consecutive ops of one stage on one device.
 struct PlacedSegment {
   size_t device = 0;
+  Stage stage = Stage::main;
   size_t first_op = 0;
   size_t end_op = 0;
   /// Values that the device does not hold yet, and gets before the segment starts.

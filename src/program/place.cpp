@@ -31,8 +31,10 @@ void cut_segments(const Program& program, size_t device_count, Placement& placem
   for (size_t index = 0; index < program.ops.size(); ++index) {
     const Operands used = operands(program.ops[index]);
     const size_t device = placement.op_devices[index];
-    if (placement.segments.empty() || placement.segments.back().device != device) {
-      placement.segments.push_back({.device = device, .first_op = index});
+    const Stage stage = stage_of(program.ops[index]);
+    if (placement.segments.empty() || placement.segments.back().device != device ||
+        placement.segments.back().stage != stage) {
+      placement.segments.push_back({.device = device, .stage = stage, .first_op = index});
     }
     PlacedSegment& segment = placement.segments.back();
     segment.end_op = index + 1;

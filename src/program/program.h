@@ -2,22 +2,26 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "base/token.h"
 #include "program/ops.h"
 
 namespace puna {
 
 /// Streams whose blocks are taken and given back together, and so share a block table: all the fixed ones, or all
-/// the paged ones of one window.
+/// the paged ones of one window and ratio.
 struct StreamGroup {
   Value blocks;
   std::vector<Stream> streams;
 
   bool is_paged() const { return streams.front().shape.is_paged(); }
   size_t window() const { return streams.front().shape.window; }
+  size_t ratio() const { return streams.front().shape.ratio; }
+  size_t block_tokens() const { return streams.front().shape.block_tokens(); }
 };
 
 /// What stays on the last device, the host, although one before it could have it.
@@ -35,11 +39,14 @@ struct Program {
   std::vector<StreamGroup> groups;
   std::map<int, size_t> id_counts;  // for each value that picks rows of a table, how many it has
   bool is_causal = true;            // if not, a sequence is read in one step, and each token sees all of it
+  /// Of a model with an encoder. A sequence is the source, which goes through that stage in one step, then this token,
+  /// and then the reply.
+  std::optional<Token> reply_start;
   HostShare host_share;
   int value_count = 0;
   int stream_count = 0;
 
-  Value new_value(Rows rows, size_t width) { return {value_count++, rows, width}; }
+  Value new_value(Rows rows, size_t width, Stage stage = Stage::main) { return {value_count++, rows, width, stage}; }
 };
 
 }  // namespace puna

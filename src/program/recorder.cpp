@@ -58,6 +58,10 @@ void require_one_whole_head(std::string_view op, const Stream& stream) {
   if (stream.shape.key_heads != 1 || stream.shape.window != 0) fail("{}: chosen keys need one head and no window", op);
 }
 
+void require_no_gate(std::string_view op, Activation activation) {
+  if (activation >= first_bounded) fail("{}: a gate with a bound is supported only without biases", op);
+}
+
 }  // namespace
 
 Value Recorder::input(const std::string& name, Rows rows, size_t width) {
@@ -75,15 +79,20 @@ Stream Recorder::stream(const StreamShape& shape) {
     fail("a layer's state should hold 1 to {} values in a block, but holds {}", most_block_floats, floats);
   }
   auto group = std::ranges::find_if(program_.groups, [&](const StreamGroup& other) {
-    return other.is_paged() == shape.is_paged() && other.window() == shape.window;
+    return other.is_paged() == shape.is_paged() && other.window() == shape.window && other.ratio() == shape.ratio;
   });
   if (group == program_.groups.end()) {
-    const size_t blocks = shape.is_paged() ? divide_up(context_, page_tokens) : 1;
+    const size_t blocks = shape.is_paged() ? divide_up(context_, shape.block_tokens()) : 1;
     const Value table = input(fmt::format("blocks.{}", program_.groups.size()), Rows::sequences, blocks);
     group = program_.groups.insert(group, {.blocks = table});
   }
-  const Value places = input("places", Rows::tokens, sizeof(Place) / sizeof(int32_t));
-  return group->streams.emplace_back(Stream{program_.stream_count++, shape, places, group->blocks});
+  const Value own_places = places(shape.ratio == 1 ? "places" : fmt::format("places.{}", shape.ratio));
+  return group->streams.emplace_back(Stream{program_.stream_count++, shape, own_places, group->blocks});
+}
+
+Stream Recorder::source_of(Stream stream) {
+  stream.places = places("source_places");
+  return stream;
 }
 
 void Recorder::append(Op op) {
@@ -98,13 +107,13 @@ void Recorder::append(Op op) {
 
 template <typename Kind>
 Value Recorder::append(Kind op, Rows rows, size_t width) {
-  const Value output = op.output = program_.new_value(rows, width);
+  const Value output = op.output = new_value(rows, width);
   append(Op(std::move(op)));
   return output;
 }
 
 template <typename Kind>
-const Kind& Recorder::source_of(const Value& value) const {
+const Kind& Recorder::writer_of(const Value& value) const {
   for (const Op& op : std::views::reverse(program_.ops)) {
     if (std::holds_alternative<Kind>(op) && operands(op).writes.front().id == value.id) return std::get<Kind>(op);
   }
@@ -132,7 +141,8 @@ std::vector<Value> Recorder::add(Linear op) {
     require_shape(projection.weight, {width, op.input.width});
     require_shape(projection.bias, {width});
     require_value(op.name, projection.residual, op.input.rows, width);
-    projection.output = outputs.emplace_back(program_.new_value(op.input.rows, width));
+    require_no_gate(op.name, projection.activation);
+    projection.output = outputs.emplace_back(new_value(op.input.rows, width));
   }
   append(std::move(op));
   return outputs;
@@ -160,6 +170,13 @@ Value Recorder::add(RopeAngles op) {
   return append(op, Rows::tokens, 2 * op.frequencies.size());
 }
 
+Value Recorder::add(Rotate op) {
+  require_value(op.name, op.angles, op.input.rows, op.angles.width);
+  if (const size_t size = divide(op.name, op.input.width, op.heads, "a head count"); op.angles.width > size)
+    fail("{}: {} columns are rotated, but a head has only {}", op.name, op.angles.width, size);
+  return append(op, op.input.rows, op.input.width);
+}
+
 Value Recorder::add(StoreKeys op) {
   const StreamShape& shape = op.stream.shape;
   count_heads(op.name, op.queries, op.stream);
@@ -182,11 +199,22 @@ Value Recorder::add(ChooseKeys op) {
 Value Recorder::add(Attention op) {
   if (op.chosen) {
     require_one_whole_head(op.name, op.stream);
-    op.most_chosen = std::min(source_of<ChooseKeys>(op.chosen).count, context_);
+    require_value(op.name, op.chosen, Rows::tokens, op.stream.blocks.width);
+    op.most_chosen = std::min(writer_of<ChooseKeys>(op.chosen).count, context_);
   }
   const size_t heads = count_heads(op.name, op.queries, op.stream);
   require_shape(op.sinks, {heads});
+  if (op.stream.shape.ratio > 1 && !op.sinks) fail("{}: the first tokens see no key, and need a sink", op.name);
+  if (op.distance_bias) {
+    require_shape(op.distance_bias, {heads, op.distance_bias->columns() | 1});
+    if (op.chosen) fail("{}: chosen keys take no bias", op.name);
+  }
   return append(op, Rows::tokens, heads * op.stream.shape.value_size);
+}
+
+Attention Recorder::add_with_totals(Attention op) {
+  op.log_totals = new_value(Rows::tokens, count_heads(op.name, op.queries, op.stream));
+  return writer_of<Attention>(add(std::move(op)));
 }
 
 Route Recorder::add(Route op) {
@@ -196,16 +224,20 @@ Route Recorder::add(Route op) {
     fail("{}: cannot choose {} of {} experts from {} of {} groups", op.name, op.count, op.logits.width, op.used_groups,
          op.groups);
   }
-  if (op.bias && op.scores != RouteScores::sigmoid) fail("tensor {} needs a router with a sigmoid", op.bias->name);
+  if (op.scores == RouteScores::softmax) {
+    if (op.bias) fail("tensor {} needs a router with a sigmoid", op.bias->name);
+    if (op.given) fail("{}: a softmax cannot be given its experts", op.name);
+  }
+  require_value(op.name, op.given, op.logits.rows, op.count);
   require_shape(op.bias, {op.logits.width});
-  op.choices = program_.new_value(op.logits.rows, op.count);
-  op.shares = program_.new_value(op.logits.rows, op.count);
+  op.choices = new_value(op.logits.rows, op.count);
+  op.shares = new_value(op.logits.rows, op.count);
   append(op);
   return op;
 }
 
 Value Recorder::add(Experts op) {
-  const size_t experts = source_of<Route>(op.choices).logits.width;
+  const size_t experts = writer_of<Route>(op.choices).logits.width;
   const size_t hidden = dimension(op.name, op.up, 3, 1);
   dimension(op.name, op.down, 3, 0);
   for (const Weight& bias : {op.gate_bias, op.up_bias}) require_shape(bias, {experts, hidden});
@@ -261,6 +293,37 @@ Value Recorder::add(DeltaRule op) {
   return append(op, Rows::tokens, width);
 }
 
+Value Recorder::add(KeyValueScan op) {
+  const size_t width = op.queries.width;
+  const size_t size = divide(op.name, width, op.heads, "a head count");
+  for (const Value& value : {op.queries, op.keys, op.values, op.steps, op.erased, op.rates})
+    require_value(op.name, value, Rows::tokens, width);
+  op.stream = stream({.fixed_floats = width * size});
+  return append(op, Rows::tokens, width);
+}
+
+Value Recorder::add(Summarize op) {
+  const size_t width = op.values.width;
+  require_shape(op.bias, {dimension(op.name, op.bias, 2, 0), width});
+  for (const Value& value : {op.values, op.scores}) require_value(op.name, value, Rows::tokens, width);
+  // Each column has its mean so far, and the logarithm of that mean's weight.
+  op.stream = stream({.fixed_floats = 2 * width});
+  return append(op, Rows::tokens, divide(op.name, width, op.overlaps ? 2 : 1, "parts"));
+}
+
+Value Recorder::add(Sinkhorn op) {
+  require_value(op.name, op.input, op.input.rows, op.side * op.side);
+  return append(op, op.input.rows, op.input.width);
+}
+
+Value Recorder::add(Blend op) {
+  const size_t width =
+      divide(op.name, op.input.width, op.runs, "runs") * divide(op.name, op.shares.width, op.runs, "runs");
+  require_value(op.name, op.shares, op.input.rows, op.shares.width);
+  require_value(op.name, op.residual, op.input.rows, width);
+  return append(op, op.input.rows, width);
+}
+
 Value Recorder::add(SelectColumns op) {
   const Rows rows = op.parts.at(0).input.rows;
   size_t width = 0;
@@ -287,7 +350,12 @@ Value Recorder::add(SoftCap op) {
 }
 
 Value Recorder::add(Combine op) {
-  require_value(op.name, op.right, op.left.rows, op.right.width == 1 ? 1 : op.left.width);
+  if (op.constant) {
+    require_size(op.name, op.constant, op.left.width);
+  } else {
+    divide(op.name, op.left.width, op.right.width, "runs");
+    require_value(op.name, op.right, op.left.rows, op.right.width);
+  }
   return append(op, op.left.rows, op.left.width);
 }
 

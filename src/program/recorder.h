@@ -28,6 +28,11 @@ class Recorder {
 
   Stream stream(const StreamShape& shape);
   void attend_both_ways() { program_.is_causal = false; }
+  void start_replies_with(Token token) { program_.reply_start = token; }
+  /// The same stream as the rows of a reply see their source in it.
+  Stream source_of(Stream stream);
+  /// Of the ops from here on.
+  void set_stage(Stage stage) { stage_ = stage; }
 
   Value add(Embed op);
   Value add(Norm op);
@@ -35,16 +40,23 @@ class Recorder {
   Value add(GatedLinear op);
   Value add(HeadLinear op);
   Value add(RopeAngles op);
+  Value add(Rotate op);
   Value add(StoreKeys op);
   Value add(ChooseKeys op);
   Value add(Attention op);
+  /// Returns the op with its `output` and `log_totals`.
+  Attention add_with_totals(Attention op);
   /// Returns the op with its `choices` and `shares`.
   Route add(Route op);
   Value add(Experts op);
-  /// These three declare their own fixed stream.
+  /// These five declare their own fixed stream.
   Value add(CausalConvolution op);
   Value add(SelectiveScan op);
   Value add(DeltaRule op);
+  Value add(KeyValueScan op);
+  Value add(Summarize op);
+  Value add(Sinkhorn op);
+  Value add(Blend op);
   Value add(SelectColumns op);
   Value add(SelectRows op);
   Value add(Activate op);
@@ -62,10 +74,13 @@ class Recorder {
   void append(Op op);
   /// The op that wrote a value, which must be of this kind.
   template <typename Kind>
-  const Kind& source_of(const Value& value) const;
+  const Kind& writer_of(const Value& value) const;
+  Value new_value(Rows rows, size_t width) { return program_.new_value(rows, width, stage_); }
+  Value places(const std::string& name) { return input(name, Rows::tokens, sizeof(Place) / sizeof(int32_t)); }
 
   size_t context_;
   Program program_;
+  Stage stage_ = Stage::main;
 };
 
 }  // namespace puna

@@ -96,18 +96,20 @@ OpCase head_linear_case(const TensorType& type, size_t size) {
 }
 
 void record_routes(OpHarness& test) {
-  for (const RouteScores scores : {RouteScores::softmax, RouteScores::sigmoid}) {
+  for (const RouteScores scores : {RouteScores::softmax, RouteScores::sigmoid, RouteScores::root_of_softplus}) {
     for (const size_t groups : {1, 5}) {
       for (const bool normalize : {false, true}) {
-        const bool has_bias = scores == RouteScores::sigmoid && normalize;
-        const Route route{.logits = test.random_input(45),
-                          .count = 4,
-                          .normalize = normalize,
-                          .scores = scores,
-                          .bias = has_bias ? test.uniform_weight({45}, -0.3F, 0.3F) : nullptr,
-                          .groups = groups,
-                          .used_groups = (groups + 2) / 3,
-                          .scale = 2.5F};
+        const bool has_bias = scores != RouteScores::softmax && normalize;
+        const Route route{
+            .logits = test.random_input(45),
+            .count = 4,
+            .normalize = normalize,
+            .scores = scores,
+            .bias = has_bias ? test.uniform_weight({45}, -0.3F, 0.3F) : nullptr,
+            .groups = groups,
+            .used_groups = (groups + 2) / 3,
+            .scale = 2.5F,
+            .given = scores == RouteScores::root_of_softplus && groups == 1 ? test.random_input(4, 30) : Value()};
         test.expect(test.recorder.add(route).shares);
       }
     }
@@ -210,16 +212,21 @@ void record_norms(OpHarness& test) {
 void record_elementwise(OpHarness& test) {
   for (const float deviation : {1.0F, 100.0F}) {
     const Value input = test.random_input(37, deviation);
-    for (const Activation activation : {Activation::none, Activation::silu, Activation::gelu, Activation::gelu_tanh,
-                                        Activation::tanh, Activation::sigmoid, Activation::squared_relu}) {
+    for (const Activation activation :
+         {Activation::none, Activation::silu, Activation::gelu, Activation::gelu_tanh, Activation::tanh,
+          Activation::sigmoid, Activation::relu, Activation::squared_relu, Activation::exponential}) {
       // The cap brings large outputs back to the size of small ones, so that neither hides the other's errors.
       test.expect(test.recorder.add(SoftCap{test.recorder.add(Activate{input, activation, 0.7F}), 2}));
     }
   }
-  for (const Arithmetic arithmetic : {Arithmetic::add, Arithmetic::multiply}) {
-    for (const size_t width : {37, 1})
-      test.expect(test.recorder.add(Combine{test.random_input(37), test.random_input(width), arithmetic}));
+  for (const Arithmetic arithmetic : {Arithmetic::add, Arithmetic::multiply, Arithmetic::subtract}) {
+    for (const size_t width : {57, 3, 1})
+      test.expect(test.recorder.add(Combine{test.random_input(57), test.random_input(width), arithmetic}));
+    test.expect(test.recorder.add(Combine{test.random_input(57), {}, arithmetic, test.uniform_weight({57}, -2, 2)}));
   }
+  const Value angles =
+      test.recorder.add(RopeAngles{.positions = test.recorder.positions(), .frequencies = {1, -0.5F, 0.1F}, .lag = 3});
+  test.expect(test.recorder.add(Rotate{test.random_input(3 * 11), angles, 3}));
   test.expect(test.recorder.add(SelectRows{test.random_input(37), test.recorder.output_rows()}));
   test.expect(
       test.recorder.add(SelectColumns{{{test.random_input(3 * 7), 2, 4}, {test.random_input(3 * 9), 0, 9}}, 3}));
@@ -238,13 +245,15 @@ void record_scan(OpHarness& test) {
                                               .decay = test.uniform_weight({4}, -2, -0.1F),
                                               .skip = test.uniform_weight({4}, -1, 1),
                                               .groups = 2,
-                                              .state_size = 7}));
+                                              .state_size = 7,
+                                              .least_step = 0.4F}));
   test.expect(test.recorder.add(SelectiveScan{.input = test.random_input(75 + 2 * 5),
                                               .steps = test.random_input(75, 3),
                                               .step_bias = test.uniform_weight({75}, -1, 1),
                                               .decay = test.uniform_weight({75, 5}, -2, -0.1F),
                                               .skip = test.uniform_weight({75}, -1, 1),
-                                              .state_size = 5}));
+                                              .state_size = 5,
+                                              .least_step = 0.1F}));
 }
 
 void record_delta_rule(OpHarness& test) {
@@ -259,6 +268,53 @@ void record_delta_rule(OpHarness& test) {
                                     .key_size = 37,
                                     .is_tiled = value_size == 5}));
   }
+}
+
+void record_key_value_scan(OpHarness& test) {
+  for (const bool erases : {false, true}) {
+    constexpr size_t width = size_t{2} * 75;
+    const auto shares = [&] { return test.recorder.add(Activate{test.random_input(width), Activation::sigmoid}); };
+    test.expect(test.recorder.add(
+        KeyValueScan{test.random_input(width), test.random_input(width), test.random_input(width), shares(),
+                     erases ? test.random_input(width) : Value(), erases ? shares() : Value(), 2}));
+  }
+}
+
+void record_summaries(OpHarness& test) {
+  for (const bool overlaps : {false, true}) {
+    test.expect(test.recorder.add(
+        Summarize{test.random_input(150), test.random_input(150, 3), test.uniform_weight({5, 150}, -1, 1), overlaps}));
+  }
+}
+
+void record_mixing(OpHarness& test) {
+  const Value square = test.recorder.add(Sinkhorn{test.random_input(9, 3), 3, 4, 0.01F});
+  test.expect(square);
+  test.expect(test.recorder.add(Blend{.input = test.random_input(3 * 37), .runs = 3, .shares = square}));
+  test.expect(test.recorder.add(
+      Blend{test.random_input(2 * 37), 2, test.random_input(2 * 3), 0.5F, 0.2F, test.random_input(3 * 37)}));
+}
+
+/// One key for three tokens, of which a row sees all or those that are chosen; and a key for each token, with a bias.
+void record_other_attention(OpHarness& test) {
+  Recorder& recorder = test.recorder;
+  const auto attend = [&](size_t ratio, Attention op) {
+    op.stream = recorder.stream({.key_heads = 1, .key_size = 21, .value_size = 37, .ratio = ratio});
+    op.queries = recorder.add(StoreKeys{.queries = test.random_input(3 * 21),
+                                        .keys = test.random_input(21),
+                                        .values = test.random_input(37),
+                                        .stream = op.stream});
+    op.scale = 0.2F;
+    op = recorder.add_with_totals(op);
+    test.expect(op.output);
+    test.expect(recorder.add(Activate{.input = op.log_totals, .scale = 0.3F}));
+  };
+  const Stream index = recorder.stream({.key_heads = 1, .key_size = 37, .ratio = 3});
+  const Value asked =
+      recorder.add(StoreKeys{.queries = test.whole_input(5 * 37), .keys = test.whole_input(37), .stream = index});
+  for (const Value& chosen : {Value(), recorder.add(ChooseKeys{asked, test.whole_input(5), 40, index})})
+    attend(3, {.sinks = test.uniform_weight({3}, -1, 2), .chosen = chosen});
+  attend(1, {.distance_bias = test.uniform_weight({3, 2 * 40 + 1}, -2, 2)});
 }
 
 /// The least floats are often equal. Columns are compared as the tiny floats that their bits spell, so exactly.
@@ -278,6 +334,10 @@ std::vector<OpCase> op_cases() {
       {"multipliers", tolerance_for(types::f16) * gated, record_multipliers},
       {"scan", {single}, record_scan},
       {"delta_rule", {single}, record_delta_rule},
+      {"key_value_scan", {single}, record_key_value_scan},
+      {"summaries", {single}, record_summaries},
+      {"mixing", {single}, record_mixing},
+      {"other_attention", {4 * half}, record_other_attention, true},
       {"routes", {single}, record_routes},
       {"largest", {0}, record_largest},
       gated_case(types::f32, types::f16, Activation::gelu_tanh),
@@ -285,6 +345,7 @@ std::vector<OpCase> op_cases() {
       experts_case(types::f32, 45, 21, false),
       experts_case(types::q5_0, 96, 64, true),
       biased_experts_case("bounded", true, Activation::bounded_gate),
+      biased_experts_case("bounded_silu", true, Activation::bounded_silu),
       biased_experts_case("without_gates", false, Activation::squared_relu),
       head_linear_case(types::f16, 21),
       head_linear_case(types::q8_0, 64),

@@ -65,7 +65,9 @@ std::vector<std::vector<float>> OpHarness::play(Device& device, const std::vecto
       const int32_t index = lengths[owners[row]]++;
       write("tokens", row, (index * 7 + owners[row]) % 37);
       write("positions", row, index);
-      write("places", row, Place{owners[row], index, 0, index + 1});
+      const Place place{owners[row], index, 0, index + 1};
+      write("places", row, place);
+      write("places.3", row, place.coarsened(3));
       write("output_rows", row, static_cast<int32_t>(row));
       std::minstd_rand random(1000003U * static_cast<unsigned>(index + 1) + 7919U * static_cast<unsigned>(owners[row]));
       for (const auto& [value, deviation, is_whole] : inputs_) {

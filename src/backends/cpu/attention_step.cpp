@@ -29,6 +29,8 @@ class AttentionStep final : public Step {
         scale_(op.scale),
         cap_(op.cap),
         sinks_(op.sinks),
+        distance_bias_(op.distance_bias),
+        reach_(op.distance_bias ? op.distance_bias->columns() / 2 : 0),
         key_heads_(op.stream.shape.key_heads),
         group_(op.queries.width / layout_.key_size / key_heads_),
         bundle_rows_(divide_up(bundle_queries, group_)),
@@ -37,7 +39,7 @@ class AttentionStep final : public Step {
         view_(op.stream, context.bindings),
         runs_(context),
         queries_(op.queries, context),
-        output_(op.output, context),
+        results_(op, context),
         merged_(context.threads * bundle_rows_ * group_, layout_.padded_value_size, context.scratch),
         latest_(context.threads * most_tile_rows, layout_.padded_value_size, context.scratch),
         spread_(most_spread_rows_ * key_heads_ * group_ * most_spans_, layout_.padded_value_size, context.scratch) {}
@@ -49,7 +51,7 @@ class AttentionStep final : public Step {
     }
     // Many threads need smaller bundles.
     const size_t rows = std::clamp<size_t>(counts.tokens / (most_spread_rows_ + 1), 1, bundle_rows_);
-    const std::span<const Run> runs = runs_.find(worker, view_, counts.tokens, rows);
+    const std::span<const Run> runs = runs_.find(worker, view_, counts.tokens, rows, rows);
     worker.share(key_heads_ * runs.size(), [&](size_t task) {
       attend_in_order(bundle(runs[task % runs.size()], task / runs.size()), worker.index());
     });
@@ -115,7 +117,7 @@ class AttentionStep final : public Step {
   template <typename Destination, typename Done>
   void attend(const Bundle& bundle, size_t span_index, const Destination& destination, const Done& done) const {
     const size_t start = span_index * span_tokens;
-    Span span{layout_, scale_, cap_};
+    Span span{layout_, scale_, cap_, static_cast<ptrdiff_t>(reach_)};
     std::array<SpanQuery, most_tile_rows> tile{};
     std::array<size_t, most_tile_rows> numbers{};
     size_t size = 0;
@@ -138,8 +140,13 @@ class AttentionStep final : public Step {
         next = span.pages[end_page - 1 - start / page_tokens];
       for (size_t member = 0; member < group_; ++member) {
         numbers[size] = (row - bundle.rows.first) * group_ + member;
-        tile[size] = {queries_[row] + (bundle.key_head * group_ + member) * layout_.key_size, begin - start,
-                      end - start, destination(numbers[size], size)};
+        const size_t head = bundle.key_head * group_ + member;
+        tile[size] = {queries_[row] + head * layout_.key_size,
+                      begin - start,
+                      end - start,
+                      destination(numbers[size], size),
+                      distance_bias_.from(head * (2 * reach_ + 1) + reach_),
+                      static_cast<ptrdiff_t>(start) - view_.place(row).index};
         if (++size == kernels_.tile_rows) flush();
       }
     }
@@ -147,10 +154,7 @@ class AttentionStep final : public Step {
   }
 
   void write(const Bundle& bundle, size_t query, const PartialAttention& merged) const {
-    float* output =
-        output_[bundle.rows.first + query / group_] + (bundle.key_head * group_ + query % group_) * layout_.value_size;
-    const float scale = 1 / merged.total;
-    for (size_t column = 0; column < layout_.value_size; ++column) output[column] = merged.values[column] * scale;
+    results_.write(bundle.rows.first + query / group_, bundle.key_head * group_ + query % group_, merged);
   }
 
   const AttentionKernels& kernels_;
@@ -158,6 +162,8 @@ class AttentionStep final : public Step {
   float scale_;
   float cap_;
   Vector sinks_;
+  Vector distance_bias_;
+  size_t reach_;
   size_t key_heads_;
   size_t group_;  // query heads for each key head
   size_t bundle_rows_;
@@ -166,7 +172,7 @@ class AttentionStep final : public Step {
   StreamView view_;
   Runs runs_;
   RowsOf<> queries_;
-  RowsOf<> output_;
+  AttentionResults results_;
   Partials merged_;  // by worker and query
   Partials latest_;  // by worker and place in the tile
   Partials spread_;  // by bundle, span and query

@@ -127,12 +127,15 @@ struct SpanQuery {
   size_t begin;  // the keys that it sees, counted from the start of the span; never none
   size_t end;
   PartialAttention* result;
+  const float* distance_bias;  // or null; it points to the middle of the head's
+  ptrdiff_t first_distance;    // of the span's first key from the query
 };
 
 struct Span {
   HeadLayout layout;
   float scale;
-  float cap;  // or 0
+  float cap;        // or 0
+  ptrdiff_t reach;  // of a distance bias
   /// The head in each page that a query sees, and last in any page that is likely to be read next.
   const std::byte* pages[span_tokens / page_tokens + 1];
 };
@@ -183,6 +186,7 @@ struct CellScan {
   const float* step_bias;
   const float* decay;  // laid out as the state: [state size][width]
   const float* skip;
+  float least_step;
   size_t tokens;
   size_t columns;
   size_t width;  // of the steps, the state and the output
@@ -191,10 +195,25 @@ struct CellScan {
   float* output;
 };
 
+/// One token of one head of a KeyValueScan. The state is [keys][values].
+struct KeyValueStep {
+  const float* query;
+  const float* key;
+  const float* value;
+  const float* kept;     // the share of each cell
+  const float* erased;   // of length 1, or null
+  const float* removed;  // that times the rates
+  size_t size;
+};
+
 struct RecurrentKernels {
   void (*scan)(const ScanStep& step, float* state, float* output);
   void (*scan_cells)(const CellScan& scan);
   void (*delta)(const DeltaRun& run);
+  void (*scan_keys)(const KeyValueStep& step, float* state, float* output);
+  /// Takes a token into the means of a Summarize.
+  void (*summarize)(const float* values, const float* scores, const float* bias, size_t count, float* means,
+                    float* log_weights);
   /// One token's part of DeltaRun::kept_cells.
   void (*keep_cells)(const float* steps, const float* step_bias, float decay, const float* key, size_t size,
                      float* kept);

@@ -26,4 +26,23 @@ class Partials {
   Scratch::Part<float> values_;
 };
 
+/// Where an Attention's results go.
+class AttentionResults {
+ public:
+  AttentionResults(const Attention& op, const StepContext& context)
+      : size_(op.stream.shape.value_size), output_(op.output, context), log_totals_(op.log_totals, context) {}
+
+  void write(size_t row, size_t head, const PartialAttention& merged) const {
+    float* output = output_[row] + head * size_;
+    const float scale = 1 / merged.total;
+    for (size_t column = 0; column < size_; ++column) output[column] = merged.values[column] * scale;
+    if (log_totals_.width() > 0) log_totals_[row][head] = merged.highest + std::log(merged.total);
+  }
+
+ private:
+  size_t size_;
+  RowsOf<> output_;
+  RowsOf<> log_totals_;
+};
+
 }  // namespace puna::cpu

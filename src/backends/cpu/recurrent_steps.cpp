@@ -6,9 +6,6 @@
 namespace puna::cpu {
 namespace {
 
-/// Past 20, it equals its argument in single precision, and the exponential would soon overflow.
-float softplus(float x) { return x > 20 ? x : std::log1p(std::exp(x)); }
-
 /// Of a weight with a row for each column of a value.
 std::vector<float> transposed(const Weight& weight, size_t width) {
   const std::vector<float> by_column = weight->to_floats();
@@ -75,35 +72,43 @@ class ConvolutionStep final : public Step {
   std::vector<float> bias_;
 };
 
+/// A task is a head, or where each cell has its own decay, a strip of columns.
 class SelectiveScanStep final : public Step {
  public:
   SelectiveScanStep(const SelectiveScan& op, const StepContext& context)
       : kernels_(context.kernels.recurrent),
+        is_by_cell_(op.decay->elements() != op.steps.width),
         groups_(op.groups),
         state_size_(op.state_size),
+        least_step_(op.least_step),
         view_(op.stream, context.bindings),
         runs_(context),
         input_(op.input, context),
         steps_(op.steps, context),
         output_(op.output, context),
         step_bias_(op.step_bias),
-        decay_(op.decay),
+        decay_(transposed(op.decay, op.steps.width)),
         skip_(op.skip) {}
 
   void run(Worker& worker, const RowCounts& counts) const override {
     const std::span<const Run> runs = runs_.find(worker, view_, counts.tokens);
-    const size_t heads = steps_.width();
-    worker.share(runs.size() * heads, [&](size_t task) { scan(runs[task / heads], task % heads); });
+    const size_t parts = is_by_cell_ ? divide_up(output_.width(), strip_columns) : steps_.width();
+    worker.share(runs.size() * parts, [&](size_t task) {
+      is_by_cell_ ? scan_strip(runs[task / parts], task % parts * strip_columns)
+                  : scan_head(runs[task / parts], task % parts);
+    });
   }
 
  private:
-  void scan(const Run& run, size_t head) const {
+  static constexpr size_t strip_columns = 64;
+
+  void scan_head(const Run& run, size_t head) const {
     const size_t head_size = output_.width() / steps_.width();
     const size_t group = head / (steps_.width() / groups_);
     float* state = reinterpret_cast<float*>(view_.block(run.first)) + head * head_size * state_size_;
     if (view_.place(run.first).index == 0) std::fill_n(state, head_size * state_size_, 0.0F);
     for (size_t row = run.first; row < run.end; ++row) {
-      const float step = softplus(steps_[row][head] + step_bias_[head]);
+      const float step = std::max(softplus(steps_[row][head] + step_bias_[head]), least_step_);
       const float* b = input_[row] + output_.width() + group * state_size_;
       kernels_.scan({.x = input_[row] + head * head_size,
                      .b = b,
@@ -117,65 +122,33 @@ class SelectiveScanStep final : public Step {
     }
   }
 
-  const RecurrentKernels& kernels_;
-  size_t groups_;
-  size_t state_size_;
-  StreamView view_;
-  Runs runs_;
-  RowsOf<> input_;
-  RowsOf<> steps_;
-  RowsOf<> output_;
-  Vector step_bias_;
-  Vector decay_;
-  Vector skip_;
-};
-
-class CellScanStep final : public Step {
- public:
-  CellScanStep(const SelectiveScan& op, const StepContext& context)
-      : scan_(context.kernels.recurrent.scan_cells),
-        state_size_(op.state_size),
-        view_(op.stream, context.bindings),
-        runs_(context),
-        input_(op.input, context),
-        steps_(op.steps, context),
-        output_(op.output, context),
-        step_bias_(op.step_bias),
-        decay_(transposed(op.decay, op.output.width)),
-        skip_(op.skip) {}
-
-  void run(Worker& worker, const RowCounts& counts) const override {
-    const std::span<const Run> runs = runs_.find(worker, view_, counts.tokens);
-    const size_t strips = divide_up(output_.width(), strip_columns);
-    worker.share(runs.size() * strips, [&](size_t task) { scan(runs[task / strips], task % strips * strip_columns); });
-  }
-
- private:
-  static constexpr size_t strip_columns = 64;
-
-  void scan(const Run& run, size_t column) const {
+  void scan_strip(const Run& run, size_t column) const {
     const size_t width = output_.width();
     const size_t count = std::min(strip_columns, width - column);
     float* state = reinterpret_cast<float*>(view_.block(run.first)) + column;
     for (size_t cell = 0; view_.place(run.first).index == 0 && cell < state_size_; ++cell)
       std::fill_n(state + cell * width, count, 0.0F);
-    scan_({.x = input_[run.first] + column,
-           .b = input_[run.first] + width,
-           .stride = input_.width(),
-           .steps = steps_[run.first] + column,
-           .step_bias = step_bias_.from(column),
-           .decay = &decay_[column],
-           .skip = skip_.from(column),
-           .tokens = run.end - run.first,
-           .columns = count,
-           .width = width,
-           .state_size = state_size_,
-           .state = state,
-           .output = output_[run.first] + column});
+    kernels_.scan_cells({.x = input_[run.first] + column,
+                         .b = input_[run.first] + width,
+                         .stride = input_.width(),
+                         .steps = steps_[run.first] + column,
+                         .step_bias = step_bias_.from(column),
+                         .decay = &decay_[column],
+                         .skip = skip_.from(column),
+                         .least_step = least_step_,
+                         .tokens = run.end - run.first,
+                         .columns = count,
+                         .width = width,
+                         .state_size = state_size_,
+                         .state = state,
+                         .output = output_[run.first] + column});
   }
 
-  void (*scan_)(const CellScan& scan);
+  const RecurrentKernels& kernels_;
+  bool is_by_cell_;
+  size_t groups_;
   size_t state_size_;
+  float least_step_;
   StreamView view_;
   Runs runs_;
   RowsOf<> input_;
@@ -275,7 +248,6 @@ std::unique_ptr<Step> make_step(const CausalConvolution& op, const StepContext& 
 }
 
 std::unique_ptr<Step> make_step(const SelectiveScan& op, const StepContext& context) {
-  if (op.decay->elements() != op.steps.width) return std::make_unique<CellScanStep>(op, context);
   return std::make_unique<SelectiveScanStep>(op, context);
 }
 

@@ -30,6 +30,7 @@ class RouteStep final : public Step {
       : op_(op),
         kernels_(context.kernels.rows),
         logits_(op.logits, context),
+        given_(op.given, context),
         choices_(op.choices, context),
         shares_(op.shares, context),
         bias_(op.bias),
@@ -43,28 +44,34 @@ class RouteStep final : public Step {
  private:
   void route(size_t row, size_t worker) const {
     const size_t experts = logits_.width();
-    const bool is_sigmoid = op_.scores == RouteScores::sigmoid;
+    const bool is_softmax = op_.scores == RouteScores::softmax;
     float* scores = floats_[worker];
-    const float* merits = is_sigmoid ? scores : logits_[row];
-    if (is_sigmoid) kernels_.activate(Activation::sigmoid, 1, logits_[row], scores, experts);
+    const float* merits = is_softmax ? logits_[row] : scores;
+    if (op_.scores == RouteScores::sigmoid) kernels_.activate(Activation::sigmoid, 1, logits_[row], scores, experts);
+    if (op_.scores == RouteScores::root_of_softplus)
+      std::transform(logits_[row], logits_[row] + experts, scores, [](float x) { return std::sqrt(softplus(x)); });
     if (op_.bias) {
       kernels_.combine(Arithmetic::add, scores, bias_.from(0), scores + experts, experts);
       merits = scores + experts;
     }
     const std::span choices(choices_[row], op_.count);
-    if (op_.groups == 1) {
+    if (op_.given) {
+      std::ranges::transform(std::span(given_[row], op_.count), choices.begin(), [&](float expert) {
+        return expert >= 0 && expert < static_cast<float>(experts) ? static_cast<int32_t>(expert) : 0;
+      });
+    } else if (op_.groups == 1) {
       choose_best(merits, count_from(0, experts), choices);
     } else {
       choose_best(merits, experts_of_best_groups(merits, worker), choices);
     }
 
     const auto weigh = [&](int32_t expert) {
-      return is_sigmoid ? scores[expert] : std::exp(merits[expert] - merits[choices[0]]);
+      return is_softmax ? std::exp(merits[expert] - merits[choices[0]]) : scores[expert];
     };
-    float total = is_sigmoid && !op_.normalize ? 1 : 1e-20F;
+    float total = is_softmax || op_.normalize ? 1e-20F : 1;
     if (op_.normalize) {
       for (const int32_t expert : choices) total += weigh(expert);
-    } else if (!is_sigmoid) {
+    } else if (is_softmax) {
       for (const int32_t expert : count_from(0, experts)) total += weigh(expert);
     }
     std::ranges::transform(choices, shares_[row], [&](int32_t expert) { return weigh(expert) / total * op_.scale; });
@@ -76,7 +83,7 @@ class RouteStep final : public Step {
     for (size_t group = 0; group < op_.groups; ++group) {
       std::array<int32_t, 2> best{};
       choose_best(merits, count_from(group * size, size), best);
-      group_merits[group] = merits[best[0]] + (op_.scores == RouteScores::sigmoid ? merits[best[1]] : 0);
+      group_merits[group] = merits[best[0]] + (op_.scores != RouteScores::softmax ? merits[best[1]] : 0);
     }
     const std::span groups(indexes_[worker], op_.used_groups);
     choose_best(group_merits, count_from(0, op_.groups), groups);
@@ -90,6 +97,7 @@ class RouteStep final : public Step {
   Route op_;
   const RowKernels& kernels_;
   RowsOf<> logits_;
+  RowsOf<> given_;
   RowsOf<int32_t> choices_;
   RowsOf<> shares_;
   Vector bias_;

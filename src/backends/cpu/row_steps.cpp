@@ -65,9 +65,66 @@ std::unique_ptr<Step> make_step(const RopeAngles& op, const StepContext& context
   return for_each_row(op.output, [=](size_t row) {
     const size_t pairs = op.frequencies.size();
     for (size_t pair = 0; pair < pairs; ++pair) {
-      const float angle = static_cast<float>(*positions[row]) * op.frequencies[pair];
+      const float angle = static_cast<float>(*positions[row] - op.lag) * op.frequencies[pair];
       output[row][pair] = op.magnitude * std::cos(angle);
       output[row][pairs + pair] = op.magnitude * std::sin(angle);
+    }
+  });
+}
+
+std::unique_ptr<Step> make_step(const Rotate& op, const StepContext& context) {
+  const RowsOf<> input(op.input, context);
+  const RowsOf<> angles(op.angles, context);
+  const RowsOf<> output(op.output, context);
+  return for_each_row(op.output, [=, rotate = context.kernels.rows.rotate](size_t row) {
+    std::copy_n(input[row], input.width(), output[row]);
+    for (size_t head = 1; head <= op.heads; ++head)
+      rotate(RopePairs::adjacent, angles[row], angles.width() / 2,
+             output[row] + head * input.width() / op.heads - angles.width());
+  });
+}
+
+std::unique_ptr<Step> make_step(const Sinkhorn& op, const StepContext& context) {
+  const RowsOf<> input(op.input, context);
+  const RowsOf<> output(op.output, context);
+  return for_each_row(op.output, [=](size_t row) {
+    float* square = output[row];
+    const auto divide_lines = [&](size_t across, size_t along, float least, float added) {
+      for (size_t line = 0; line < op.side; ++line) {
+        float sum = least;
+        for (size_t place = 0; place < op.side; ++place) sum += square[line * across + place * along];
+        for (size_t place = 0; place < op.side; ++place) {
+          float& cell = square[line * across + place * along];
+          cell = cell / sum + added;
+        }
+      }
+    };
+    for (size_t first = 0; first < input.width(); first += op.side) {
+      const std::span logits(input[row] + first, op.side);
+      std::ranges::transform(logits, square + first,
+                             [highest = std::ranges::max(logits)](float x) { return std::exp(x - highest); });
+    }
+    for (size_t round = 0; round < op.rounds; ++round) {
+      divide_lines(op.side, 1, round == 0 ? 0 : op.epsilon, round == 0 ? op.epsilon : 0);
+      divide_lines(1, op.side, op.epsilon, 0);
+    }
+  });
+}
+
+std::unique_ptr<Step> make_step(const Blend& op, const StepContext& context) {
+  const RowsOf<> input(op.input, context);
+  const RowsOf<> shares(op.shares, context);
+  const RowsOf<> residual(op.residual, context);
+  const RowsOf<> output(op.output, context);
+  return for_each_row(op.output, [=, add_scaled = context.kernels.rows.add_scaled](size_t row) {
+    const size_t size = input.width() / op.runs;
+    const size_t targets = shares.width() / op.runs;
+    op.residual ? std::copy_n(residual[row], output.width(), output[row])
+                : std::fill_n(output[row], output.width(), 0.0F);
+    for (size_t to = 0; to < targets; ++to) {
+      for (size_t from = 0; from < op.runs; ++from)
+        add_scaled(input[row] + from * size, op.scale * shares[row][from * targets + to] + op.offset,
+                   output[row] + to * size, size);
     }
   });
 }
@@ -114,14 +171,17 @@ std::unique_ptr<Step> make_step(const Combine& op, const StepContext& context) {
   const RowsOf<> left(op.left, context);
   const RowsOf<> right(op.right, context);
   const RowsOf<> output(op.output, context);
-  if (op.right.width == 1) {
+  if (op.right && op.right.width < op.left.width) {
     return for_each_row(op.output, [=, combine = context.kernels.rows.combine_with_one](size_t row) {
-      combine(op.arithmetic, left[row], *right[row], output[row], left.width());
+      const size_t size = left.width() / right.width();
+      for (size_t run = 0; run < right.width(); ++run)
+        combine(op.arithmetic, left[row] + run * size, right[row][run], output[row] + run * size, size);
     });
   }
-  const auto combine = context.kernels.rows.combine;
-  return for_each_row(op.output,
-                      [=](size_t row) { combine(op.arithmetic, left[row], right[row], output[row], left.width()); });
+  return for_each_row(
+      op.output, [=, constant = Vector(op.constant), combine = context.kernels.rows.combine](size_t row) {
+        combine(op.arithmetic, left[row], op.right ? right[row] : constant.from(0), output[row], left.width());
+      });
 }
 
 std::unique_ptr<Step> make_step(const Largest& op, const StepContext& context) {

@@ -93,7 +93,7 @@ class SparseAttentionStep final : public Step {
         view_(op.stream, context.bindings),
         queries_(op.queries, context),
         chosen_(op.chosen, context),
-        output_(op.output, context),
+        results_(op, context),
         sinks_(op.sinks),
         pages_(context.scratch.take<std::byte>(span_pages * settings_.layout.bytes, context.threads)),
         parts_(together_ * spans_ * heads_, settings_.layout.padded_value_size, context.scratch),
@@ -154,8 +154,7 @@ class SparseAttentionStep final : public Step {
     PartialAttention& merged = merged_.reset(worker, sinks_.from(head));
     for (size_t span = 0; span * span_tokens < count_chosen(row); ++span)
       kernels_.merge(parts_[part_of(row, span, head)], merged, layout.padded_value_size);
-    std::transform(merged.values, merged.values + layout.value_size, output_[row] + head * layout.value_size,
-                   [scale = 1 / merged.total](float value) { return value * scale; });
+    results_.write(row, head, merged);
   }
 
   const AttentionKernels& kernels_;
@@ -167,7 +166,7 @@ class SparseAttentionStep final : public Step {
   StreamView view_;
   RowsOf<> queries_;
   RowsOf<uint32_t> chosen_;
-  RowsOf<> output_;
+  AttentionResults results_;
   Vector sinks_;
   Scratch::Part<std::byte> pages_;  // by worker
   Partials parts_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -78,6 +79,7 @@ std::unique_ptr<Step> make_step(const Linear& op, const StepContext& context);
 std::unique_ptr<Step> make_step(const GatedLinear& op, const StepContext& context);
 std::unique_ptr<Step> make_step(const HeadLinear& op, const StepContext& context);
 std::unique_ptr<Step> make_step(const RopeAngles& op, const StepContext& context);
+std::unique_ptr<Step> make_step(const Rotate& op, const StepContext& context);
 std::unique_ptr<Step> make_step(const StoreKeys& op, const StepContext& context);
 std::unique_ptr<Step> make_step(const Attention& op, const StepContext& context);
 std::unique_ptr<Step> make_step(const ChooseKeys& op, const StepContext& context);
@@ -88,12 +90,19 @@ std::unique_ptr<Step> make_step(const Experts& op, const StepContext& context);
 std::unique_ptr<Step> make_step(const CausalConvolution& op, const StepContext& context);
 std::unique_ptr<Step> make_step(const SelectiveScan& op, const StepContext& context);
 std::unique_ptr<Step> make_step(const DeltaRule& op, const StepContext& context);
+std::unique_ptr<Step> make_step(const KeyValueScan& op, const StepContext& context);
+std::unique_ptr<Step> make_step(const Summarize& op, const StepContext& context);
+std::unique_ptr<Step> make_step(const Sinkhorn& op, const StepContext& context);
+std::unique_ptr<Step> make_step(const Blend& op, const StepContext& context);
 std::unique_ptr<Step> make_step(const SelectColumns& op, const StepContext& context);
 std::unique_ptr<Step> make_step(const SelectRows& op, const StepContext& context);
 std::unique_ptr<Step> make_step(const Activate& op, const StepContext& context);
 std::unique_ptr<Step> make_step(const SoftCap& op, const StepContext& context);
 std::unique_ptr<Step> make_step(const Combine& op, const StepContext& context);
 std::unique_ptr<Step> make_step(const Largest& op, const StepContext& context);
+
+/// Past 20, it equals its argument in single precision, and the exponential would soon overflow.
+inline float softplus(float x) { return x > 20 ? x : std::log1p(std::exp(x)); }
 
 /// The rows of a value. Each is null for a value that is left out.
 template <typename Element = float>
@@ -126,21 +135,21 @@ struct Run {
   size_t end;
 };
 
-/// Cuts a step's rows at each new sequence, and at each index that is a multiple of `alignment`. It is cheaper for
-/// every worker to do this than to wait for one.
+/// Cuts a step's rows at each new sequence, where the index reaches a multiple of `alignment`, and after `most_rows`.
+/// It is cheaper for every worker to do this than to wait for one.
 class Runs {
  public:
   explicit Runs(const StepContext& context)
       : runs_(context.scratch.take<Run>(context.bindings.capacity.tokens, context.threads)) {}
 
-  std::span<const Run> find(const Worker& worker, const StreamView& view, size_t rows,
-                            size_t alignment = SIZE_MAX) const {
+  std::span<const Run> find(const Worker& worker, const StreamView& view, size_t rows, size_t alignment = SIZE_MAX,
+                            size_t most_rows = SIZE_MAX) const {
     Run* runs = runs_[worker.index()];
     size_t count = 0;
     for (size_t row = 0; row < rows; ++row) {
       const Place& place = view.place(row);
-      if (row == 0 || place.sequence != view.place(row - 1).sequence ||
-          static_cast<size_t>(place.index) % alignment == 0) {
+      if (row == 0 || place.sequence != view.place(row - 1).sequence || row - runs[count - 1].first == most_rows ||
+          (place.index != view.place(row - 1).index && static_cast<size_t>(place.index) % alignment == 0)) {
         runs[count++].first = row;
       }
       runs[count - 1].end = row + 1;

@@ -36,7 +36,7 @@ class StoreKeysStep final : public Step {
     for (size_t first = key_head * group_width; first < (key_head + 1) * group_width; first += layout_.key_size) {
       normalize_and_rotate(row, queries_[row] + first, query_norm_, output_[row] + first);
     }
-    if (!op_.keys) return;
+    if (!op_.keys || !view_.place(row).writes_key()) return;
     normalize_and_rotate(row, keys_[row] + key_head * layout_.key_size, key_norm_, key);
     const auto index = static_cast<size_t>(view_.place(row).index);
     kernels_.attention.store(layout_, key, values_[row] + key_head * layout_.value_size,

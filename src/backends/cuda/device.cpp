@@ -99,6 +99,8 @@ bool fits_kernels(const Op& op) {
   if (const auto* norm = std::get_if<Norm>(&op)) return norm->groups <= most_side;
   if (const auto* scan = std::get_if<SelectiveScan>(&op)) return scan->state_size <= most_state_size;
   if (const auto* delta = std::get_if<DeltaRule>(&op)) return delta->key_size <= most_state_size;
+  if (const auto* scan = std::get_if<KeyValueScan>(&op)) return scan->output.width / scan->heads <= most_state_size;
+  if (const auto* sinkhorn = std::get_if<Sinkhorn>(&op)) return sinkhorn->input.width <= warp_lanes;
   if (const auto* route = std::get_if<Route>(&op)) return route->groups <= warp_lanes;
   if (const auto* heads = std::get_if<HeadLinear>(&op)) return heads->weight->shape[0] <= GroupArguments::most_experts;
   if (const auto* experts = std::get_if<Experts>(&op)) {

@@ -27,7 +27,7 @@ PagedCache lay_out(const StreamShape& shape, const StreamBlocks& blocks = {}) {
 size_t most_runs(const PagedCache& cache) { return static_cast<size_t>(std::max(cache.keys.runs, cache.values.runs)); }
 
 int attention_variant(const Attention& op, const PagedCache& cache) {
-  if (op.cap > 0 || op.chosen || most_runs(cache) > AttendArguments::slice_runs)
+  if (op.cap > 0 || op.chosen || op.distance_bias || op.log_totals || most_runs(cache) > AttendArguments::slice_runs)
     return AttendArguments::general_variant;
   const bool is_all_halves = cache.keys.type == CacheType::f16 && cache.values.type == CacheType::f16;
   return (most_runs(cache) <= 2 ? 0 : most_runs(cache) <= 4 ? 1 : 2) + (is_all_halves ? 0 : 3);
@@ -107,7 +107,10 @@ void encode(const Attention& op, Encoder& encoder) {
                                   .tile_rows = to_int(tile_rows),
                                   .splits = to_int(splits),
                                   .output = splits == 1 ? encoder.at(op.output) : parts,
-                                  .partials = splits == 1 ? nullptr : partials};
+                                  .partials = splits == 1 ? nullptr : partials,
+                                  .log_totals = encoder.at(op.log_totals),
+                                  .distance_bias = encoder.weights.vector(op.distance_bias),
+                                  .reach = op.distance_bias ? to_int(op.distance_bias->columns() / 2) : 0};
   const int variant = attention_variant(op, arguments.cache);
   const bool is_general = variant == AttendArguments::general_variant;
   const auto key_runs = static_cast<size_t>(is_general ? arguments.cache.keys.runs : 2 << variant % 3);
@@ -122,7 +125,8 @@ void encode(const Attention& op, Encoder& encoder) {
                   .shared_bytes = warps * warp_lanes * key_runs * AttendArguments::run_bytes},
                  variant);
   if (splits == 1) return;
-  encoder.launch(MergeArguments{parts, partials, encoder.at(op.output), to_int(splits), to_int(shape.value_size)},
+  encoder.launch(MergeArguments{parts, partials, encoder.at(op.output), to_int(splits), to_int(shape.value_size),
+                                arguments.log_totals},
                  {.x = tokens * heads, .threads = round_up(shape.value_size, warp_lanes)});
 }
 

@@ -1,4 +1,4 @@
-// The ops that are one launch each.
+// The ops that take each row on its own.
 #include "backends/cuda/encoder.h"
 
 namespace puna::cuda {
@@ -40,14 +40,44 @@ void encode(const Norm& op, Encoder& encoder) {
 void encode(const RopeAngles& op, Encoder& encoder) {
   if (op.frequencies.empty()) return;
   encoder.launch(AnglesArguments{encoder.at<int32_t>(op.positions), encoder.weights.constants(op.frequencies),
-                                 encoder.at(op.output), to_int(op.frequencies.size()), op.magnitude},
+                                 encoder.at(op.output), to_int(op.frequencies.size()), op.magnitude, op.lag},
                  {.x = encoder.rows(op.output), .threads = threads_for(op.frequencies.size(), 256)});
+}
+
+void encode(const Rotate& op, Encoder& encoder) {
+  encoder.launch_elements(RotateArguments{.input = encoder.at(op.input),
+                                          .angles = encoder.at(op.angles),
+                                          .output = encoder.at(op.output),
+                                          .count = encoder.rows(op.input) * op.input.width,
+                                          .width = op.input.width,
+                                          .head_size = to_int(op.input.width / op.heads),
+                                          .pairs = to_int(op.angles.width / 2)});
+}
+
+void encode(const Sinkhorn& op, Encoder& encoder) {
+  encoder.launch(
+      SinkhornArguments{encoder.at(op.input), encoder.at(op.output), to_int(op.side), to_int(op.rounds), op.epsilon},
+      {.x = encoder.rows(op.input), .threads = warp_lanes});
+}
+
+void encode(const Blend& op, Encoder& encoder) {
+  encoder.launch_elements(BlendArguments{.input = encoder.at(op.input),
+                                         .shares = encoder.at(op.shares),
+                                         .residual = encoder.at(op.residual),
+                                         .output = encoder.at(op.output),
+                                         .count = encoder.rows(op.output) * op.output.width,
+                                         .size = op.input.width / op.runs,
+                                         .sources = op.runs,
+                                         .targets = op.shares.width / op.runs,
+                                         .scale = op.scale,
+                                         .offset = op.offset});
 }
 
 void encode(const Route& op, Encoder& encoder) {
   encoder.launch(RouteArguments{encoder.at(op.logits), encoder.at<int32_t>(op.choices), encoder.at(op.shares),
                                 to_int(op.logits.width), to_int(op.count), op.normalize, op.scores,
-                                encoder.weights.vector(op.bias), to_int(op.groups), to_int(op.used_groups), op.scale},
+                                encoder.weights.vector(op.bias), to_int(op.groups), to_int(op.used_groups), op.scale,
+                                encoder.at(op.given)},
                  {.x = encoder.rows(op.logits), .threads = warp_lanes});
 }
 
@@ -78,9 +108,11 @@ void encode(const SoftCap& op, Encoder& encoder) {
 }
 
 void encode(const Combine& op, Encoder& encoder) {
-  map_elements(
-      encoder, op.left, op.output,
-      {.right = encoder.at(op.right), .arithmetic = op.arithmetic, .right_span = op.left.width / op.right.width});
+  map_elements(encoder, op.left, op.output,
+               {.right = op.right ? encoder.at(op.right) : encoder.weights.vector(op.constant),
+                .arithmetic = op.arithmetic,
+                .right_span = op.right ? op.left.width / op.right.width : 1,
+                .right_count = op.right ? SIZE_MAX : op.left.width});
 }
 
 void encode(const Largest& op, Encoder& encoder) {
@@ -89,56 +121,6 @@ void encode(const Largest& op, Encoder& encoder) {
       {.x = encoder.rows(op.input),
        .threads = LargestArguments::threads,
        .shared_bytes = LargestArguments::shared_bytes});
-}
-
-void encode(const CausalConvolution& op, Encoder& encoder) {
-  constexpr size_t threads = 128;
-  encoder.launch(ConvolveArguments{.blocks = encoder.blocks(op.stream),
-                                   .input = encoder.at(op.input),
-                                   .weight = encoder.weights.vector(op.weight),
-                                   .bias = encoder.weights.vector(op.bias),
-                                   .output = encoder.at(op.output),
-                                   .width = to_int(op.input.width),
-                                   .taps = to_int(op.weight->columns()),
-                                   .activation = op.activation},
-                 {.x = divide_up(op.input.width, threads), .y = encoder.rows().sequences, .threads = threads});
-}
-
-void encode(const SelectiveScan& op, Encoder& encoder) {
-  constexpr size_t warps = 4;
-  encoder.launch(
-      ScanArguments{.blocks = encoder.blocks(op.stream),
-                    .input = encoder.at(op.input),
-                    .steps = encoder.at(op.steps),
-                    .step_bias = encoder.weights.vector(op.step_bias),
-                    .decay = encoder.weights.vector(op.decay),
-                    .skip = encoder.weights.vector(op.skip),
-                    .output = encoder.at(op.output),
-                    .width = to_int(op.output.width),
-                    .heads = to_int(op.steps.width),
-                    .groups = to_int(op.groups),
-                    .state_size = to_int(op.state_size),
-                    .is_by_cell = op.decay->elements() != op.steps.width},
-      {.x = divide_up(op.output.width, warps), .y = encoder.rows().sequences, .threads = warps * warp_lanes});
-}
-
-void encode(const DeltaRule& op, Encoder& encoder) {
-  constexpr size_t warps = 4;
-  encoder.launch(
-      DeltaArguments{.blocks = encoder.blocks(op.stream),
-                     .input = encoder.at(op.input),
-                     .steps = encoder.at(op.steps),
-                     .rates = encoder.at(op.rates),
-                     .step_bias = encoder.weights.vector(op.step_bias),
-                     .decay = encoder.weights.vector(op.decay),
-                     .output = encoder.at(op.output),
-                     .width = to_int(op.output.width),
-                     .heads = to_int(op.rates.width),
-                     .key_heads = to_int(op.key_heads),
-                     .key_size = to_int(op.key_size),
-                     .is_tiled = op.is_tiled,
-                     .is_by_cell = op.steps.width != op.rates.width},
-      {.x = divide_up(op.output.width, warps), .y = encoder.rows().sequences, .threads = warps * warp_lanes});
 }
 
 }  // namespace puna::cuda

@@ -15,7 +15,7 @@ std::vector<size_t> experts_of_best_groups(const Route& op, std::span<const doub
   std::vector<double> group_merits;
   for (size_t first = 0; first < merits.size(); first += size) {
     const std::vector<size_t> best = choose_best(merits, count_from(first, size), 2);
-    group_merits.push_back(merits[best[0]] + (op.scores == RouteScores::sigmoid ? merits[best[1]] : 0));
+    group_merits.push_back(merits[best[0]] + (op.scores != RouteScores::softmax ? merits[best[1]] : 0));
   }
   std::vector<size_t> experts;
   for (const size_t group : choose_best(group_merits, count_from(0, op.groups), op.used_groups))
@@ -92,9 +92,22 @@ void Interpreter::operator()(const RopeAngles& op) const {
     const std::span<float> output = row(op.output, index);
     for (size_t pair = 0; pair < op.frequencies.size(); ++pair) {
       // In single precision, as models were trained.
-      const float angle = static_cast<float>(row<int32_t>(op.positions, index)[0]) * op.frequencies[pair];
+      const float angle = static_cast<float>(row<int32_t>(op.positions, index)[0] - op.lag) * op.frequencies[pair];
       output[pair] = std::cos(angle) * op.magnitude;
       output[op.frequencies.size() + pair] = std::sin(angle) * op.magnitude;
+    }
+  }
+}
+
+void Interpreter::operator()(const Rotate& op) const {
+  const size_t pairs = op.angles.width / 2;
+  std::ranges::copy(all(op.input), all(op.output).begin());
+  for (size_t index = 0; index < count(op.input); ++index) {
+    const std::span<const float> angles = row(op.angles, index);
+    for (size_t head = 0; head < op.heads; ++head) {
+      const std::span<float> last = row(op.output, index).first((head + 1) * op.input.width / op.heads).last(2 * pairs);
+      for (size_t pair = 0; pair < pairs; ++pair)
+        rotate(last[2 * pair], last[2 * pair + 1], angles[pair], angles[pairs + pair]);
     }
   }
 }
@@ -104,11 +117,15 @@ void Interpreter::operator()(const Route& op) const {
   for (size_t index = 0; index < count(op.logits); ++index) {
     std::vector<double> merits(row(op.logits, index).begin(), row(op.logits, index).end());
     std::vector<double> scores = softmax(merits);
-    for (size_t expert = 0; op.scores == RouteScores::sigmoid && expert < merits.size(); ++expert) {
-      scores[expert] = activate(Activation::sigmoid, merits[expert]);
+    for (size_t expert = 0; op.scores != RouteScores::softmax && expert < merits.size(); ++expert) {
+      scores[expert] = op.scores == RouteScores::sigmoid ? activate(Activation::sigmoid, merits[expert])
+                                                         : std::sqrt(softplus(merits[expert]));
       merits[expert] = scores[expert] + or_zero(bias, expert);
     }
-    const std::vector<size_t> chosen = choose_best(merits, experts_of_best_groups(op, merits), op.count);
+    std::vector<size_t> chosen = choose_best(merits, experts_of_best_groups(op, merits), op.count);
+    std::ranges::transform(row(op.given, index), chosen.begin(), [&](double expert) {
+      return expert >= 0 && expert < static_cast<double>(merits.size()) ? static_cast<size_t>(expert) : 0;
+    });
     double total = 1e-20;
     for (const size_t expert : chosen) total += scores[expert];
     for (size_t rank = 0; rank < op.count; ++rank) {
@@ -175,10 +192,14 @@ void Interpreter::operator()(const SoftCap& op) const {
 }
 
 void Interpreter::operator()(const Combine& op) const {
+  const Floats constant = floats_of(op.constant);
   for (size_t index = 0; index < all(op.left).size(); ++index) {
     const float left = all(op.left)[index];
-    const float right = all(op.right)[index / (op.left.width / op.right.width)];
-    all(op.output)[index] = op.arithmetic == Arithmetic::add ? left + right : left * right;
+    const float right =
+        op.constant ? constant[index % op.left.width] : all(op.right)[index / (op.left.width / op.right.width)];
+    all(op.output)[index] = op.arithmetic == Arithmetic::multiply ? left * right
+                            : op.arithmetic == Arithmetic::add    ? left + right
+                                                                  : left - right;
   }
 }
 

@@ -18,6 +18,7 @@ class Interpreter {
   void operator()(const GatedLinear& op) const;
   void operator()(const HeadLinear& op) const;
   void operator()(const RopeAngles& op) const;
+  void operator()(const Rotate& op) const;
   void operator()(const StoreKeys& op) const;
   void operator()(const ChooseKeys& op) const;
   void operator()(const Attention& op) const;
@@ -26,6 +27,10 @@ class Interpreter {
   void operator()(const CausalConvolution& op) const;
   void operator()(const SelectiveScan& op) const;
   void operator()(const DeltaRule& op) const;
+  void operator()(const KeyValueScan& op) const;
+  void operator()(const Summarize& op) const;
+  void operator()(const Sinkhorn& op) const;
+  void operator()(const Blend& op) const;
   void operator()(const SelectColumns& op) const;
   void operator()(const SelectRows& op) const;
   void operator()(const Activate& op) const;

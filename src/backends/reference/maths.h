@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 #include <numeric>
+#include <tuple>
 
 #include "program/ops.h"
 
@@ -43,6 +44,12 @@ inline double activate(Activation activation, double x) {
       return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
     case Activation::sigmoid:
       return 1 / (1 + std::exp(-x));
+    case Activation::relu:
+      return x < 0 ? 0 : x;
+    case Activation::exponential:
+      return std::exp(x);
+    case Activation::bounded_silu:
+      return activate(Activation::silu, std::min<double>(x, silu_bound));
     case Activation::squared_relu:
       return x < 0 ? 0 : x * x;
     case Activation::bounded_gate:
@@ -54,10 +61,15 @@ inline double activate(Activation activation, double x) {
 
 inline double gated(Activation activation, double gate, double up) {
   if (activation == Activation::bounded_gate) up = std::clamp<double>(up, -gate_bound, gate_bound) + 1;
+  if (activation == Activation::bounded_silu) up = std::clamp<double>(up, -silu_bound, silu_bound);
   return activate(activation, gate) * up;
 }
 
 inline double softplus(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); }
+
+inline void rotate(float& x, float& y, float cosine, float sine) {
+  std::tie(x, y) = std::pair(x * cosine - y * sine, y * cosine + x * sine);
+}
 
 /// The indexes of the `count` highest, best first.
 inline std::vector<size_t> choose_best(std::span<const double> merits, std::vector<size_t> candidates, size_t count) {

@@ -17,9 +17,7 @@ void normalize_and_rotate(const StoreKeys& op, std::span<float> heads, const Flo
     for (size_t pair = 0; pair < pairs; ++pair) {
       float& x = head[op.pairs == RopePairs::adjacent ? 2 * pair : pair];
       float& y = head[op.pairs == RopePairs::adjacent ? 2 * pair + 1 : pairs + pair];
-      const float cosine = angles[pair];
-      const float sine = angles[pairs + pair];
-      std::tie(x, y) = std::pair(x * cosine - y * sine, y * cosine + x * sine);
+      rotate(x, y, angles[pair], angles[pairs + pair]);
     }
   }
 }
@@ -57,7 +55,7 @@ void Interpreter::operator()(const StoreKeys& op) const {
   for (size_t index = 0; index < count(op.queries); ++index) {
     std::ranges::copy(row(op.queries, index), row(op.output, index).begin());
     normalize_and_rotate(op, row(op.output, index), query_norm, row(op.angles, index));
-    if (!op.keys) continue;
+    if (!op.keys || !view.place(index).writes_key()) continue;
     float* stored = stored_token(view, op.stream.shape, index, static_cast<size_t>(view.place(index).index));
     std::ranges::copy(row(op.keys, index), stored);
     normalize_and_rotate(op, {stored, op.keys.width}, key_norm, row(op.angles, index));
@@ -93,6 +91,8 @@ void Interpreter::operator()(const Attention& op) const {
   const StreamShape& shape = op.stream.shape;
   const size_t heads = op.queries.width / shape.key_size;
   const Floats sinks = floats_of(op.sinks);
+  const Floats bias = floats_of(op.distance_bias);
+  const auto reach = static_cast<int64_t>(bias.size() / heads / 2);
   for (size_t index = 0; index < count(op.queries); ++index) {
     for (size_t head = 0; head < heads; ++head) {
       const size_t key_head = head / (heads / shape.key_heads);
@@ -104,10 +104,15 @@ void Interpreter::operator()(const Attention& op) const {
         const float* stored = stored_token(view, shape, index, key);
         const double score = op.scale * dot(query, stored + key_head * shape.key_size);
         scores.push_back(op.cap > 0 ? op.cap * std::tanh(score / op.cap) : score);
+        const int64_t distance = std::clamp(static_cast<int64_t>(key) - view.place(index).index, -reach, reach);
+        scores.back() += or_zero(bias, head * bias.size() / heads + static_cast<size_t>(reach + distance));
         values.push_back(stored + shape.key_heads * shape.key_size + key_head * shape.value_size);
       }
       if (op.sinks) scores.push_back(sinks[head]);
-      const std::vector<double> shares = softmax(std::move(scores));
+      const std::vector<double> shares = softmax(scores);
+      if (op.log_totals)
+        row(op.log_totals, index)[head] =
+            static_cast<float>(std::ranges::max(scores) - std::log(std::ranges::max(shares)));
       for (size_t column = 0; column < shape.value_size; ++column) {
         double sum = 0;
         for (size_t key = 0; key < values.size(); ++key) sum += shares[key] * values[key][column];

@@ -46,7 +46,7 @@ void Interpreter::operator()(const SelectiveScan& op) const {
       const size_t head = column / (width / heads);
       const float* b = &input[width + head / (heads / op.groups) * op.state_size];
       const float* c = b + op.groups * op.state_size;
-      const double step = softplus(row(op.steps, index)[head] + step_bias[head]);
+      const double step = std::max<double>(softplus(row(op.steps, index)[head] + step_bias[head]), op.least_step);
       const std::span<float> state = states.subspan(column * op.state_size, op.state_size);
       for (size_t cell = 0; cell < state.size(); ++cell) {
         const float own_decay = decay[decay.size() == heads ? head : head * op.state_size + cell];
@@ -83,6 +83,53 @@ void Interpreter::operator()(const DeltaRule& op) const {
         state[cell] = static_cast<float>(state[cell] + key[cell] * change);
       row(op.output, index)[column] =
           static_cast<float>(dot(query, state.data()) * unit(query) / std::sqrt(op.key_size));
+    }
+  }
+}
+
+void Interpreter::operator()(const KeyValueScan& op) const {
+  const size_t size = op.output.width / op.heads;
+  for (size_t index = 0; index < count(op.output); ++index) {
+    const std::span<float> states = fixed_state(op.stream, bindings_, index);
+    for (size_t column = 0; column < op.output.width; ++column) {
+      const auto head = [&](const Value& value) {
+        return value ? row(value, index).subspan(column / size * size, size) : std::span<float>();
+      };
+      const std::span<float> state = states.subspan(column * size, size);
+      const std::span<const float> erased = head(op.erased);
+      const double length = std::max<double>(std::sqrt(dot(erased, erased.data())), least_erased_length);
+      const double recalled = dot(erased, state.data()) / length;
+      const double before = dot(head(op.queries), state.data());
+      for (size_t cell = 0; cell < size; ++cell) {
+        state[cell] = static_cast<float>(std::exp(-head(op.steps)[cell]) * state[cell] -
+                                         or_zero(head(op.rates), cell) * or_zero(erased, cell) / length * recalled +
+                                         head(op.keys)[cell] * row(op.values, index)[column]);
+      }
+      row(op.output, index)[column] = static_cast<float>(op.erased ? dot(head(op.queries), state.data()) : before);
+    }
+  }
+}
+
+void Interpreter::operator()(const Summarize& op) const {
+  const size_t width = op.values.width;
+  const size_t ahead = width - op.output.width;
+  for (size_t index = 0; index < count(op.output); ++index) {
+    const std::span<float> state = fixed_state(op.stream, bindings_, index);
+    const auto token = static_cast<size_t>(StreamView(op.stream, bindings_).place(index).index);
+    const Floats bias = weight_row(op.bias, token % op.bias->rows());
+    for (size_t column = width; column-- > 0;) {
+      float& mean = state[2 * column];
+      float& log_weight = state[2 * column + 1];
+      if (token % op.bias->rows() == 0) {
+        const bool inherits = op.overlaps && column >= ahead && token > 0;
+        mean = inherits ? state[2 * (column - ahead)] : 0;
+        log_weight = inherits ? state[2 * (column - ahead) + 1] : -INFINITY;
+      }
+      const double score = row(op.scores, index)[column] + bias[column];
+      mean = static_cast<float>(
+          std::lerp(mean, row(op.values, index)[column], activate(Activation::sigmoid, score - log_weight)));
+      log_weight = static_cast<float>(score + softplus(log_weight - score));
+      if (column >= ahead) row(op.output, index)[column - ahead] = mean;
     }
   }
 }

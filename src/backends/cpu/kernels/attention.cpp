@@ -19,11 +19,16 @@ struct KeyRange {
 };
 
 /// Turns a query's scores into shares that are not yet divided by their total.
-void soften(const SpanQuery& query, KeyRange keys, float scale, float cap, Scores& scores) {
+void soften(const SpanQuery& query, KeyRange keys, const Span& span, Scores& scores) {
+  const float scale = span.scale;
   const size_t first = keys.panels_begin();
   const size_t end = keys.panels_end();
-  for (size_t key = first; cap > 0 && key < end; key += lanes)
-    store(scores + key, soft_capped(load(scores + key), cap / scale));
+  for (size_t key = first; span.cap > 0 && key < end; key += lanes)
+    store(scores + key, soft_capped(load(scores + key), span.cap / scale));
+  for (size_t key = query.begin; query.distance_bias != nullptr && key < query.end; ++key) {
+    const ptrdiff_t distance = query.first_distance + static_cast<ptrdiff_t>(key);
+    scores[key] += query.distance_bias[greater(lesser(distance, span.reach), -span.reach)] / scale;
+  }
   for (size_t key = first; key < query.begin; ++key) scores[key] = -__builtin_inff();
   for (size_t key = query.end; key < end; ++key) scores[key] = -__builtin_inff();
   Floats highests[panel_vectors] = {broadcast(-__builtin_inff()), broadcast(-__builtin_inff())};
@@ -142,7 +147,7 @@ void attend(const Span& span, const SpanQuery* queries, size_t count) {
   with_elements(span.layout.keys.type, [&]<typename Elements> {
     with_rows<float_tile_rows>(count, [&]<size_t rows> { score_keys<Elements, rows>(span, queries, keys, scores); });
   });
-  for (size_t row = 0; row < count; ++row) soften(queries[row], keys, span.scale, span.cap, scores[row]);
+  for (size_t row = 0; row < count; ++row) soften(queries[row], keys, span, scores[row]);
   with_elements(span.layout.values.type, [&]<typename Elements> {
     with_rows<float_tile_rows>(count, [&]<size_t rows> { mix_values<Elements, rows>(span, queries, keys, scores); });
   });

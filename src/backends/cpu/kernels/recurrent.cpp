@@ -58,8 +58,9 @@ void scan_cells(const CellScan& scan) {
     for (size_t token = 0; token < scan.tokens; ++token) {
       const float* b = scan.b + token * scan.stride;
       const Floats x = load_some(scan.x + token * scan.stride + first, available);
-      const Floats step = softplus(load_some(scan.steps + token * scan.width + first, available) +
-                                   load_some(scan.step_bias + first, available));
+      const Floats step = greater(softplus(load_some(scan.steps + token * scan.width + first, available) +
+                                           load_some(scan.step_bias + first, available)),
+                                  broadcast(scan.least_step));
       Floats sum = x * load_some(scan.skip + first, available);
       for (size_t cell = 0; cell < scan.state_size; ++cell) {
         const size_t place = cell * scan.width + first;
@@ -148,8 +149,70 @@ void follow_strips(const DeltaRun& run) {
 
 void delta(const DeltaRun& run) { run.kept_cells != nullptr ? follow_strips<true>(run) : follow_strips<false>(run); }
 
+template <size_t vectors, bool erases>
+PUNA_INLINE void scan_keys_strip(const KeyValueStep step, size_t first, size_t available, float* state, float* output) {
+  Floats recalled[vectors] = {};
+  for (size_t cell = 0; erases && cell < step.size; ++cell) {
+    PUNA_UNROLL
+    for (size_t vector = 0; vector < vectors; ++vector) {
+      recalled[vector] = multiply_add(load_some(state + cell * step.size + first + vector * lanes, available),
+                                      broadcast(-step.erased[cell]), recalled[vector]);
+    }
+  }
+  Floats values[vectors];
+  Floats sums[vectors] = {};
+  PUNA_UNROLL
+  for (size_t vector = 0; vector < vectors; ++vector)
+    values[vector] = load_some(step.value + first + vector * lanes, available);
+  for (size_t cell = 0; cell < step.size; ++cell) {
+    const Floats kept = broadcast(step.kept[cell]);
+    const Floats key = broadcast(step.key[cell]);
+    const Floats query = broadcast(step.query[cell]);
+    const Floats removed = broadcast(erases ? step.removed[cell] : 0);
+    PUNA_UNROLL
+    for (size_t vector = 0; vector < vectors; ++vector) {
+      float* cells = state + cell * step.size + first + vector * lanes;
+      const Floats old = load_some(cells, available);
+      Floats next = multiply_add(old, kept, values[vector] * key);
+      if (erases) next = multiply_add(recalled[vector], removed, next);
+      store_some(cells, next, available);
+      sums[vector] = multiply_add(erases ? next : old, query, sums[vector]);
+    }
+  }
+  PUNA_UNROLL
+  for (size_t vector = 0; vector < vectors; ++vector)
+    store_some(output + first + vector * lanes, sums[vector], available);
+}
+
+template <bool erases>
+void scan_keys_strips(const KeyValueStep& step, float* state, float* output) {
+  size_t first = 0;
+  for (; first + scan_vectors * lanes <= step.size; first += scan_vectors * lanes)
+    scan_keys_strip<scan_vectors, erases>(step, first, lanes, state, output);
+  for (; first < step.size; first += lanes) scan_keys_strip<1, erases>(step, first, step.size - first, state, output);
+}
+
+void scan_keys(const KeyValueStep& step, float* state, float* output) {
+  step.erased != nullptr ? scan_keys_strips<true>(step, state, output) : scan_keys_strips<false>(step, state, output);
+}
+
+void summarize(const float* values, const float* scores, const float* bias, size_t count, float* means,
+               float* log_weights) {
+  for (size_t first = 0; first < count; first += lanes) {
+    const size_t available = count - first;
+    const Floats score = load_some(scores + first, available) + load_some(bias + first, available);
+    const Floats lead = load_some(log_weights + first, available) - score;
+    const Floats mean = load_some(means + first, available);
+    store_some(means + first, mean + (load_some(values + first, available) - mean) / (1.0F + exponential(lead)),
+               available);
+    store_some(log_weights + first, score + softplus(lead), available);
+  }
+}
+
 }  // namespace
 
-void add_recurrent_kernels(Kernels& table) { table.recurrent = {scan, scan_cells, delta, keep_cells}; }
+void add_recurrent_kernels(Kernels& table) {
+  table.recurrent = {scan, scan_cells, delta, scan_keys, summarize, keep_cells};
+}
 
 }  // namespace puna::cpu::PUNA_ISA

@@ -14,6 +14,12 @@ PUNA_INLINE void transform(float* output, size_t count, const Function& function
 
 PUNA_INLINE Floats times_sigmoid(Floats x, Floats of) { return x / (1.0F + exponential(-of)); }
 
+PUNA_INLINE Floats within(float bound, Floats x) { return greater(lesser(x, broadcast(bound)), broadcast(-bound)); }
+
+PUNA_INLINE Floats combined(Arithmetic arithmetic, Floats x, Floats y) {
+  return arithmetic == Arithmetic::multiply ? x * y : arithmetic == Arithmetic::add ? x + y : x - y;
+}
+
 /// The normal distribution function, within 1e-7: formula 7.1.26 of Abramowitz and Stegun.
 PUNA_INLINE Floats normal_share(Floats x) {
   const Floats t = 1.0F / multiply_add(greater(x, -x), broadcast(0.231641888F), broadcast(1.0F));
@@ -40,6 +46,13 @@ PUNA_INLINE Floats activated(Activation activation, Floats x) {
       return times_sigmoid(x, x * multiply_add(x * x, broadcast(0.0713548163F), broadcast(1.59576912F)));
     case Activation::sigmoid:
       return times_sigmoid(broadcast(1.0F), x);
+    case Activation::relu:
+      return x < 0.0F ? Floats{} : x;
+    case Activation::exponential:
+      return exponential(x);
+    case Activation::bounded_silu:
+      x = lesser(x, broadcast(silu_bound));
+      return times_sigmoid(x, x);
     case Activation::squared_relu:
       return x < 0.0F ? Floats{} : x * x;
     case Activation::bounded_gate:
@@ -60,8 +73,8 @@ void finish(const Finish& work) {
       } else {
         Floats gates = load(work.gates + row * panel_rows + first) * work.gate_multiplier;
         if (work.gate_bias != nullptr) gates += load_some(work.gate_bias + first, available);
-        if (work.activation == Activation::bounded_gate)
-          values = greater(lesser(values, broadcast(gate_bound)), broadcast(-gate_bound)) + 1.0F;
+        if (work.activation == Activation::bounded_gate) values = within(gate_bound, values) + 1.0F;
+        if (work.activation == Activation::bounded_silu) values = within(silu_bound, values);
         values *= activated(work.activation, gates);
       }
       if (work.residual != nullptr) values += load_some(work.residual + row * work.stride + first, available);
@@ -120,12 +133,11 @@ void soft_cap(float cap, const float* input, float* output, size_t count) {
 }
 
 void combine(Arithmetic arithmetic, const float* left, const float* right, float* output, size_t count) {
-  transform(
-      output, count, [=](Floats x, Floats y) { return arithmetic == Arithmetic::add ? x + y : x * y; }, left, right);
+  transform(output, count, [=](Floats x, Floats y) { return combined(arithmetic, x, y); }, left, right);
 }
 
 void combine_with_one(Arithmetic arithmetic, const float* left, float right, float* output, size_t count) {
-  transform(output, count, [=](Floats x) { return arithmetic == Arithmetic::add ? x + right : x * right; }, left);
+  transform(output, count, [=](Floats x) { return combined(arithmetic, x, broadcast(right)); }, left);
 }
 
 void add_products(const float* left, const float* right, float* sums, size_t count) {

@@ -196,6 +196,42 @@ struct AnglesArguments {
   float* output;
   int pairs;
   float magnitude;
+  int lag;
+};
+
+struct RotateArguments {
+  static constexpr const char* kernel = "rotate";
+  const float* input;
+  const float* angles;
+  float* output;
+  size_t count;
+  size_t width;
+  int head_size;
+  int pairs;
+};
+
+/// A warp takes a row, with a lane for each cell.
+struct SinkhornArguments {
+  static constexpr const char* kernel = "sinkhorn";
+  const float* input;
+  float* output;
+  int side;
+  int rounds;
+  float epsilon;
+};
+
+struct BlendArguments {
+  static constexpr const char* kernel = "blend";
+  const float* input;
+  const float* shares;
+  const float* residual;
+  float* output;
+  size_t count;
+  size_t size;  // of a run
+  size_t sources;
+  size_t targets;
+  float scale;
+  float offset;
 };
 
 struct RouteArguments {
@@ -211,6 +247,7 @@ struct RouteArguments {
   int groups;  // at most one for each lane
   int used_groups;
   float scale;
+  const float* given;
 };
 
 struct SelectArguments {
@@ -243,7 +280,8 @@ struct MapArguments {
   Arithmetic arithmetic;
   float inner = 1;
   float outer = 1;
-  size_t right_span = 1;  // the elements that share one of `right`
+  size_t right_span = 1;          // the elements that share one of `right`
+  size_t right_count = SIZE_MAX;  // after which it starts again
 };
 
 /// As puna::Place.
@@ -307,7 +345,7 @@ struct PartialSoftmax {
 
 /// A warp takes a tile of the queries that share key head y, and every `splits`th page. The kernel's variants are for
 /// heads of up to 2, 4 and 8 runs, and then the same for a cache that is not all halves. The last variant takes a cap,
-/// chosen keys and larger heads too: block z then has a slice of the values.
+/// a bias, chosen keys and larger heads too: block z then has a slice of the values.
 struct AttendArguments {
   static constexpr const char* kernel = "attend";
   static constexpr int most_tile_rows = 16;
@@ -329,6 +367,9 @@ struct AttendArguments {
   int splits;
   float* output;             // [tokens][heads][splits][value size]
   PartialSoftmax* partials;  // [tokens][heads][splits], if there are several
+  float* log_totals;
+  const float* distance_bias;
+  int reach;
 };
 
 /// A warp takes every so many pages of token `first_token` + y.
@@ -362,6 +403,7 @@ struct MergeArguments {
   float* output;
   int splits;
   int size;
+  float* log_totals;
 };
 
 /// A thread takes a column of sequence y.
@@ -395,6 +437,7 @@ struct ScanArguments {
   int groups;
   int state_size;
   bool is_by_cell;
+  float least_step;
 };
 
 /// A warp takes a column of sequence y.
@@ -413,6 +456,34 @@ struct DeltaArguments {
   int key_size;
   bool is_tiled;
   bool is_by_cell;
+};
+
+/// A warp takes a column of sequence y.
+struct KeyValueScanArguments {
+  static constexpr const char* kernel = "scan_keys";
+  StreamBlocks blocks;
+  const float* queries;
+  const float* keys;
+  const float* values;
+  const float* steps;
+  const float* erased;
+  const float* rates;
+  float* output;
+  int width;
+  int size;
+};
+
+/// A thread takes a column of sequence y.
+struct SummarizeArguments {
+  static constexpr const char* kernel = "summarize";
+  StreamBlocks blocks;
+  const float* values;
+  const float* scores;
+  const float* bias;
+  float* output;
+  int width;  // of the output
+  int group_tokens;
+  bool overlaps;
 };
 
 /// Block x finds the `count` largest of row x, in the order of their columns. Of equal ones it takes the first.

@@ -85,6 +85,13 @@ class Pass {
     return arguments_.chosen[times(query.row / arguments_.group, arguments_.cache.blocks.table_width) + page];
   }
 
+  PUNA_DEVICE float distance_bias(const Query& query, int key) const {
+    const int heads = arguments_.group * arguments_.cache.key_heads;
+    const int reach = arguments_.reach;
+    const int distance = greater(lesser(key - arguments_.cache.blocks.places[query.row / heads].index, reach), -reach);
+    return arguments_.distance_bias[times(query.row % heads, 2 * reach + 1) + (reach + distance)];
+  }
+
   /// Each lane keeps its own part of the queries in shared memory, to leave the registers to the sums.
   PUNA_DEVICE static std::byte* query_tile(int step) {
     return shared_memory() + (step * block_threads() + thread_index()) * sizeof(Words<4>);
@@ -115,6 +122,7 @@ class Pass {
         float& score = scores[index / 2][2 * half + index % 2];
         if (const float cap = arguments_.cap * log2_of_e; is_general && cap > 0)
           score = cap - 2 * cap / (expf(2 * score / cap) + 1);
+        if (is_general && arguments_.distance_bias != nullptr) score += distance_bias(own_[half], key) * log2_of_e;
         const bool is_chosen = !is_general || (chosen[half] >> (key - first_key) & 1) != 0;
         score = key >= own_[half].begin && key < own_[half].end && is_chosen ? score : float_of(negative_infinity);
         highest = fmaxf(highest, score);
@@ -161,7 +169,13 @@ class Pass {
     const int size = arguments_.cache.values.size;
     const size_t row = times(own_[half].row, arguments_.splits) + split;
     const bool is_partial = arguments_.partials != nullptr;
-    if (is_partial && quad_lane() == 0 && first_value_run() == 0) arguments_.partials[row] = {highest_[half], total};
+    if (quad_lane() == 0 && first_value_run() == 0) {
+      if (is_partial) {
+        arguments_.partials[row] = {highest_[half], total};
+      } else if (is_general && arguments_.log_totals != nullptr) {
+        arguments_.log_totals[row] = highest_[half] / log2_of_e + logf(total);
+      }
+    }
     const float scale = is_partial ? 1 : 1 / total;
     PUNA_UNROLL
     for (int index = 0; index < 8 * runs; ++index) {
@@ -215,8 +229,12 @@ PUNA_KERNEL(merge, MergeArguments, AttendArguments::most_runs* warp_lanes, 1) {
   const size_t first = times(block_x(), arguments.splits);
   const PartialSoftmax own =
       lane_index() < arguments.splits ? arguments.partials[first + lane_index()] : PartialSoftmax{-1e30F, 0};
-  const float weight = exp2f(own.highest - warp_highest(own.highest));
-  const float share = weight / warp_sum(weight * own.total);
+  const float highest = warp_highest(own.highest);
+  const float weight = exp2f(own.highest - highest);
+  const float total = warp_sum(weight * own.total);
+  const float share = weight / total;
+  if (arguments.log_totals != nullptr && thread_index() == 0)
+    arguments.log_totals[block_x()] = highest / log2_of_e + logf(total);
   const int column = lesser(thread_index(), arguments.size - 1);
   float parts[AttendArguments::most_splits];
   PUNA_UNROLL
@@ -266,6 +284,7 @@ PUNA_KERNEL(store_keys, StoreArguments, AttendArguments::most_runs* warp_lanes, 
     return;
   }
   const TokenPlace place = cache.blocks.places[token];
+  if (place.index >= place.key_end) return;
   store_run(part, !is_value, find_head(cache, place.sequence, place.index / page_rows, head), place.index % page_rows,
             warp_index(), value);
 }

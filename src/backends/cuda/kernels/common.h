@@ -92,6 +92,8 @@ PUNA_DEVICE uint32_t rank_of(float value) {
 
 PUNA_DEVICE float or_zero(const float* values, size_t index) { return values == nullptr ? 0 : values[index]; }
 
+PUNA_DEVICE float softplus(float x) { return fmaxf(x, 0) + log1pf(expf(-fabsf(x))); }
+
 PUNA_DEVICE float activate(Activation activation, float x) {
   switch (activation) {
     case Activation::none:
@@ -106,6 +108,13 @@ PUNA_DEVICE float activate(Activation activation, float x) {
       return x / 2 * (1 + tanhf(0.79788456F * (x + 0.044715F * x * x * x)));
     case Activation::sigmoid:
       return 1 / (1 + expf(-x));
+    case Activation::relu:
+      return x < 0 ? 0 : x;
+    case Activation::exponential:
+      return expf(x);
+    case Activation::bounded_silu:
+      x = lesser(x, silu_bound);
+      return x / (1 + expf(-x));
     case Activation::squared_relu:
       return x < 0 ? 0 : x * x;
     case Activation::bounded_gate:
@@ -120,6 +129,7 @@ PUNA_DEVICE void end_product(const Ending& ending, size_t index, size_t line, fl
   sum += or_zero(ending.bias, line);
   const float activated = activate(ending.activation, is_gated ? gate + or_zero(ending.gate_bias, line) : sum);
   if (ending.activation == Activation::bounded_gate) sum = greater(lesser(sum, gate_bound), -gate_bound) + 1;
+  if (ending.activation == Activation::bounded_silu) sum = greater(lesser(sum, silu_bound), -silu_bound);
   ending.output[index] = is_gated ? activated * sum : or_zero(ending.residual, index) + activated;
 }
 

@@ -18,8 +18,6 @@ PUNA_DEVICE int first_row(const StreamBlocks& blocks, int sequence) {
   return low;
 }
 
-PUNA_DEVICE float softplus(float x) { return fmaxf(x, 0) + log1pf(expf(-fabsf(x))); }
-
 /// A column of a state, spread over the registers of a warp.
 class Cells {
  public:
@@ -84,7 +82,8 @@ PUNA_KERNEL(scan, ScanArguments, 128, 1) {
   Cells cells(arguments.blocks, first, column, size);
   for (int row = first; row < end; ++row) {
     const float* input = arguments.input + times(row, arguments.width + 2 * arguments.groups * size);
-    const float step = softplus(arguments.steps[times(row, arguments.heads) + head] + arguments.step_bias[head]);
+    const float step = fmaxf(softplus(arguments.steps[times(row, arguments.heads) + head] + arguments.step_bias[head]),
+                             arguments.least_step);
     const float kept = arguments.is_by_cell ? 0 : expf(step * arguments.decay[head]);
     float sum = 0;
     cells.for_each([&](float& value, int cell) {
@@ -140,6 +139,75 @@ PUNA_KERNEL(delta, DeltaArguments, 128, 1) {
     if (lane_index() == 0) arguments.output[times(row, arguments.width) + column] = sum;
   }
   cells.keep();
+}
+
+PUNA_KERNEL(scan_keys, KeyValueScanArguments, 128, 1) {
+  take_turn();
+  const int column = block_x() * block_warps() + warp_index();
+  const int first = first_row(arguments.blocks, block_y());
+  const int end = first_row(arguments.blocks, block_y() + 1);
+  if (first == end || column >= arguments.width) return;
+  const bool erases = arguments.erased != nullptr;
+  Cells cells(arguments.blocks, first, column, arguments.size);
+  for (int row = first; row < end; ++row) {
+    const size_t own = times(row, arguments.width) + column;
+    const size_t head = own - column % arguments.size;
+    float recalled = 0;
+    if (erases) {
+      float squares = 0;
+      cells.for_each([&](float& value, int cell) {
+        squares += arguments.erased[head + cell] * arguments.erased[head + cell];
+        recalled += arguments.erased[head + cell] * value;
+      });
+      recalled = warp_sum(recalled) / fmaxf(warp_sum(squares), least_erased_length * least_erased_length);
+    }
+    float sum = 0;
+    cells.for_each([&](float& value, int cell) {
+      const float old = value;
+      value = old * expf(-arguments.steps[head + cell]) + arguments.keys[head + cell] * arguments.values[own];
+      if (erases) value -= arguments.rates[head + cell] * arguments.erased[head + cell] * recalled;
+      sum += (erases ? value : old) * arguments.queries[head + cell];
+    });
+    sum = warp_sum(sum);
+    if (lane_index() == 0) arguments.output[own] = sum;
+  }
+  cells.keep();
+}
+
+PUNA_KERNEL(summarize, SummarizeArguments, 128, 1) {
+  take_turn();
+  const auto column = static_cast<int>(element_index());
+  const int first = first_row(arguments.blocks, block_y());
+  const int end = first_row(arguments.blocks, block_y() + 1);
+  if (first == end || column >= arguments.width) return;
+  struct Mean {
+    float value;
+    float log_weight;
+  };
+  const Mean empty{0, float_of(negative_infinity)};
+  const int own_column = arguments.overlaps ? arguments.width + column : column;
+  const int input_width = arguments.overlaps ? 2 * arguments.width : arguments.width;
+  Mean* state = reinterpret_cast<Mean*>(find_block(arguments.blocks, block_y(), 0));
+  Mean own = state[own_column];
+  Mean next = arguments.overlaps && arguments.blocks.places[first].index > 0 ? state[column] : empty;
+  for (int row = first; row < end; ++row) {
+    const int place = arguments.blocks.places[row].index % arguments.group_tokens;
+    if (place == 0) {
+      own = next;
+      next = empty;
+    }
+    const auto add = [&](Mean& mean, int from) {
+      const size_t index = times(row, input_width) + from;
+      const float score = arguments.scores[index] + arguments.bias[times(place, input_width) + from];
+      mean.value += (arguments.values[index] - mean.value) / (1 + expf(mean.log_weight - score));
+      mean.log_weight = score + softplus(mean.log_weight - score);
+    };
+    add(own, own_column);
+    if (arguments.overlaps) add(next, column);
+    arguments.output[times(row, arguments.width) + column] = own.value;
+  }
+  state[own_column] = own;
+  if (arguments.overlaps) state[column] = next;
 }
 
 }  // namespace puna::cuda

@@ -11,7 +11,7 @@ class Router {
   PUNA_DEVICE explicit Router(const RouteArguments& arguments)
       : arguments_(arguments),
         logits_(arguments.logits + times(block_x(), arguments.experts)),
-        is_sigmoid_(arguments.scores == RouteScores::sigmoid),
+        is_softmax_(arguments.scores == RouteScores::softmax),
         group_size_(arguments.experts / arguments.groups) {}
 
   PUNA_DEVICE void route() const {
@@ -34,6 +34,10 @@ class Router {
       }
       last_rank = warp_most(best_rank);
       last = static_cast<int>(warp_least(best_rank == last_rank ? best : none));
+      if (arguments_.given != nullptr) {
+        const float given = arguments_.given[first + choice];
+        last = given >= 0 && given < static_cast<float>(arguments_.experts) ? static_cast<int>(given) : 0;
+      }
       if (choice == 0) highest = logits_[last];
       total += weigh(last, highest);
       if (lane_index() == choice % warp_lanes) arguments_.choices[first + choice] = last;
@@ -42,7 +46,7 @@ class Router {
       total = 0;
       for (int expert = lane_index(); expert < arguments_.experts; expert += warp_lanes)
         total += weigh(expert, highest);
-      total = is_sigmoid_ ? 1 : warp_sum(total);
+      total = is_softmax_ ? warp_sum(total) : 1;
     }
     for (int choice = lane_index(); choice < arguments_.count; choice += warp_lanes)
       arguments_.shares[first + choice] = weigh(arguments_.choices[first + choice], highest) / total * arguments_.scale;
@@ -50,10 +54,12 @@ class Router {
 
  private:
   PUNA_DEVICE float weigh(int expert, float highest) const {
-    return is_sigmoid_ ? activate(Activation::sigmoid, logits_[expert]) : expf(logits_[expert] - highest);
+    if (is_softmax_) return expf(logits_[expert] - highest);
+    return arguments_.scores == RouteScores::sigmoid ? activate(Activation::sigmoid, logits_[expert])
+                                                     : sqrtf(softplus(logits_[expert]));
   }
   PUNA_DEVICE float merit(int expert) const {
-    return is_sigmoid_ ? weigh(expert, 0) + or_zero(arguments_.bias, expert) : logits_[expert];
+    return is_softmax_ ? logits_[expert] : weigh(expert, 0) + or_zero(arguments_.bias, expert);
   }
 
   /// A bit for each. A lane judges one group.
@@ -66,7 +72,7 @@ class Router {
       second = fmaxf(second, fminf(best, own));
       best = fmaxf(best, own);
     }
-    uint32_t rank = has_group ? rank_of(is_sigmoid_ ? best + second : best) : 0;
+    uint32_t rank = has_group ? rank_of(is_softmax_ ? best : best + second) : 0;
     uint32_t chosen = 0;
     for (int count = 0; count < arguments_.used_groups; ++count) {
       const uint32_t winner = warp_least(rank == warp_most(rank) ? lane_index() : none);
@@ -78,7 +84,7 @@ class Router {
 
   const RouteArguments& arguments_;
   const float* logits_;
-  bool is_sigmoid_;
+  bool is_softmax_;
   int group_size_;
 };
 

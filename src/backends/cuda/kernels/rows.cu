@@ -29,10 +29,25 @@ PUNA_KERNEL(angles, AnglesArguments, 256, 1) {
   take_turn();
   float* output = arguments.output + times(2 * block_x(), arguments.pairs);
   for (int pair = thread_index(); pair < arguments.pairs; pair += block_threads()) {
-    const float angle = static_cast<float>(arguments.positions[block_x()]) * arguments.frequencies[pair];
+    const float angle =
+        static_cast<float>(arguments.positions[block_x()] - arguments.lag) * arguments.frequencies[pair];
     output[pair] = cosf(angle) * arguments.magnitude;
     output[arguments.pairs + pair] = sinf(angle) * arguments.magnitude;
   }
+}
+
+PUNA_KERNEL(rotate, RotateArguments, 256, 1) {
+  take_turn();
+  const size_t index = element_index();
+  if (index >= arguments.count) return;
+  const int column = static_cast<int>(index % arguments.head_size) - (arguments.head_size - 2 * arguments.pairs);
+  float value = arguments.input[index];
+  if (column >= 0) {
+    const float* angle = arguments.angles + index / arguments.width * 2 * arguments.pairs + column / 2;
+    value = value * angle[0] +
+            (column % 2 == 1 ? arguments.input[index - 1] : -arguments.input[index + 1]) * angle[arguments.pairs];
+  }
+  arguments.output[index] = value;
 }
 
 PUNA_KERNEL(copy_runs, CopyRunsArguments, 256, 1) {
@@ -55,8 +70,10 @@ PUNA_KERNEL(map_elements, MapArguments, 256, 1) {
   const size_t index = element_index();
   if (index >= arguments.count) return;
   const float left = arguments.outer * activate(arguments.activation, arguments.inner * arguments.left[index]);
-  const float right = or_zero(arguments.right, index / arguments.right_span);
-  arguments.output[index] = arguments.arithmetic == Arithmetic::add ? left + right : left * right;
+  const float right = or_zero(arguments.right, index / arguments.right_span % arguments.right_count);
+  arguments.output[index] = arguments.arithmetic == Arithmetic::multiply ? left * right
+                            : arguments.arithmetic == Arithmetic::add    ? left + right
+                                                                         : left - right;
 }
 
 }  // namespace puna::cuda
