@@ -71,6 +71,10 @@ constexpr auto builtins = std::to_array<Builtin>({
     {"phi4", R"(
       {%- for message in messages %}{{ '<|im_start|>' + message.role + '<|im_sep|>' + message.content + '<|im_end|>' }}
       {%- endfor %}{{ '<|im_start|>assistant<|im_sep|>' if add_generation_prompt }})"},
+    {"plain", R"({{ messages | map(attribute='content') | join('\n') }})"},
+    {"rwkv-world", R"(
+      {%- for message in messages %}{{ message.role | capitalize + ': ' + message.content | trim + '\n\n' }}
+      {%- endfor %}{{ 'Assistant:' if add_generation_prompt }})"},
     {"zephyr", R"(
       {%- for message in messages %}{{ '<|' + message.role + '|>\n' + message.content + eos_token + '\n' }}
       {%- endfor %}{{ '<|assistant|>\n' if add_generation_prompt }})"},

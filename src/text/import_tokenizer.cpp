@@ -8,6 +8,7 @@
 #include "text/import_steps.h"
 #include "text/import_templates.h"
 #include "text/import_vocabulary.h"
+#include "text/import_word_list.h"
 #include "text/keys.h"
 
 namespace puna {
@@ -216,7 +217,8 @@ class Importer {
 }  // namespace
 
 void import_tokenizer(const std::filesystem::path& folder, size_t vocabulary_size, Metadata& into) {
-  const std::filesystem::path path = folder / "tokenizer.json";
+  const bool is_list = exists(folder / word_list_name);
+  const std::filesystem::path path = folder / (is_list ? word_list_name : "tokenizer.json");
   if (!exists(path)) {
     fail("{} has no tokenizer.json; transformers writes one with AutoTokenizer's save_pretrained", folder.string());
   }
@@ -225,8 +227,12 @@ void import_tokenizer(const std::filesystem::path& folder, size_t vocabulary_siz
                         .generation = read_if_present(folder / "generation_config.json"),
                         .model = read_if_present(folder / "config.json")};
   try {
-    TokenizerFile file = read_tokenizer_file(path);
-    Importer(file, configs, vocabulary_size, into).run();
+    if (is_list) {
+      import_word_list(path, configs.tokenizer, vocabulary_size, into);
+    } else {
+      TokenizerFile file = read_tokenizer_file(path);
+      Importer(file, configs, vocabulary_size, into).run();
+    }
   } catch (const Error& error) {
     fail("{}: {}", path.string(), error.what());
   }

@@ -66,8 +66,9 @@ Recipe implied_recipe(const Metadata& metadata) {
   if (model == "llama" || model == "gemma4") return sentence_piece_recipe(metadata, model == "gemma4");
   if (model == "bert") return bert_recipe(metadata);
   if (model == "t5") return t5_recipe(metadata);
+  if (model == "rwkv") return {.algorithm = Algorithm::longest_match};
   if (model == "none" || model == "no_vocab") fail("the model has no tokenizer");
-  fail("the setting {} should be gpt2, llama, gemma4, bert or t5, but is {}", key::model, quote(model));
+  fail("the setting {} should be gpt2, llama, gemma4, bert, t5 or rwkv, but is {}", key::model, quote(model));
 }
 
 }  // namespace

@@ -10,7 +10,7 @@ namespace puna {
 
 class Metadata;
 
-enum class Algorithm : uint8_t { byte_bpe, character_bpe, word_piece, unigram };
+enum class Algorithm : uint8_t { byte_bpe, character_bpe, word_piece, unigram, longest_match };
 
 /// How a file's tokenizer works, from puna's own keys or else from what GGUF's keys imply.
 struct Recipe {

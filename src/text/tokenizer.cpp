@@ -29,6 +29,8 @@ void append_token_bytes(const Vocabulary& vocabulary, Algorithm algorithm, Token
     to += spelling;
   } else if (algorithm == Algorithm::byte_bpe) {
     append_spelled_bytes(spelling, to);
+  } else if (algorithm == Algorithm::longest_match) {
+    append_unescaped(spelling, to);
   } else {
     append_unmarked(spelling, to);
   }
@@ -36,6 +38,7 @@ void append_token_bytes(const Vocabulary& vocabulary, Algorithm algorithm, Token
 
 std::unique_ptr<WordModel> make_word_model(const WordModelSource& source) {
   if (source.recipe.algorithm == Algorithm::word_piece) return make_word_piece(source);
+  if (source.recipe.algorithm == Algorithm::longest_match) return make_longest_match(source);
   return source.recipe.algorithm == Algorithm::unigram ? make_unigram(source) : make_bpe(source);
 }
 

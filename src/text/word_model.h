@@ -31,5 +31,9 @@ struct WordModelSource {
 std::unique_ptr<WordModel> make_bpe(const WordModelSource& source);
 std::unique_ptr<WordModel> make_word_piece(const WordModelSource& source);
 std::unique_ptr<WordModel> make_unigram(const WordModelSource& source);
+std::unique_ptr<WordModel> make_longest_match(const WordModelSource& source);
+
+/// The bytes of a token of that last kind, which GGUF spells with Python's escapes.
+void append_unescaped(std::string_view spelling, std::string& to);
 
 }  // namespace puna

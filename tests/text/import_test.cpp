@@ -21,6 +21,21 @@ Metadata import_from(const TemporaryFolder& folder, size_t size = 0) {
   return metadata;
 }
 
+TEST(ImportTokenizer, ReadsAListOfWordsAsPythonSpellsThem) {
+  const TemporaryFolder folder;
+  folder.write("rwkv_vocab_v20230424.txt",
+               "\xEF\xBB\xBF"
+               "1 'a' 1\r\n2 'a\\\\' 2\r\n3 b'\\xc2' 1\r\n4 '\\xa0' 2\r\n5 \"'\\n\" 2\r\n6 'a\\u200bé' 6\r\n");
+  const Tokenizer tokenizer(import_from(folder, 9));
+  const std::string text = "aa\\\xC2\xA0\xC2'\na\u200bé";
+  EXPECT_EQ(tokenizer.encode(text), (Tokens{1, 2, 4, 3, 5, 6}));
+  EXPECT_EQ(tokenizer.decode(tokenizer.encode(text)), text);
+  for (const char* line : {"2 'a' 1", "1 'a' 2", "1 a 1", "1 '\\' 1", "1 '\\U7fffffff' 4"}) {
+    folder.write("rwkv_vocab_v20230424.txt", line + std::string("\n'"));
+    EXPECT_TRUE(fails_with([&] { import_from(folder); }, "a quoted token and its size")) << line;
+  }
+}
+
 TEST(ImportTokenizer, GathersTokensAndRolesFromEveryFile) {
   const TemporaryFolder folder;
   folder.write("tokenizer.json", "\xEF\xBB\xBF" + std::string(small_file));

@@ -181,7 +181,7 @@ TEST(Tokenizer, NamesWhatIsWrongWithAVocabulary) {
     std::string_view message;
   };
   const std::vector<Case> cases = {
-      {"gpt2", key::model, std::string("rwkv"), "rwkv"},
+      {"gpt2", key::model, std::string("plamo2"), "plamo2"},
       {"gpt2", key::family, std::string("novel"), "novel"},
       {"gpt2", key::tokens, Strings{}, "1 to 4194304 tokens"},
       {"gpt2", key::tokens, 3, "array of strings"},
