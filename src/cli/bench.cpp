@@ -35,6 +35,7 @@ struct Alternatives {
 struct Sweep {
   Numbers prompts{512};
   Numbers generated{128};
+  Numbers drafts{0};
   std::vector<BenchCase> pairs;
   Numbers depths{0};
   Numbers sequences{1};
@@ -74,7 +75,10 @@ struct Sweep {
   std::vector<BenchCase> cases() const {
     std::vector<BenchCase> kinds;
     for (const size_t prompt : prompts) kinds.push_back({.prompt = prompt});
-    for (const size_t count : generated) kinds.push_back({.generated = count});
+    for (const size_t count : generated) {
+      for (const size_t checked : drafts) kinds.push_back({.generated = count, .drafts = checked});
+      if (kinds.size() > most_cases) break;
+    }
     kinds.insert(kinds.end(), pairs.begin(), pairs.end());
     std::erase_if(kinds, [](const BenchCase& kind) { return kind.prompt + kind.generated == 0; });
     if (const size_t count = kinds.size() * depths.size() * sequences.size(); count == 0 || count > most_cases) {
@@ -83,7 +87,7 @@ struct Sweep {
     std::vector<BenchCase> all;
     for (const size_t depth : depths) {
       for (const size_t count : sequences) {
-        for (const BenchCase& kind : kinds) all.push_back({kind.prompt, kind.generated, depth, count});
+        for (const BenchCase& kind : kinds) all.push_back({kind.prompt, kind.generated, depth, count, kind.drafts});
       }
     }
     return all;
@@ -100,6 +104,8 @@ void add_sweep_options(OptionTable& options, Sweep& sweep) {
   options.section("Tests (each takes lists and ranges: 1,4 or 1-4 or 0-512+128 or 1-64*2)");
   options.add("-p --n-prompt N", "tokens of a prompt (512)", store_list(sweep.prompts, 0));
   options.add("-n --n-gen N", "tokens to generate (128)", store_list(sweep.generated, 0));
+  options.add("--drafts N", "drafts that each step of -n also checks, which are not counted (0)",
+              store_list(sweep.drafts, 0));
   options.add("-pg P,G", "a prompt and then generation, timed as one",
               [&](std::string_view text) { sweep.pairs.push_back(parse_pair(text)); });
   options.add("-d --n-depth N", "tokens already in the context (0)", store_list(sweep.depths, 0));
@@ -149,7 +155,7 @@ void add_unused_options(OptionTable& options) {
   options.accept("a model uses one GPU", {"-sm --split-mode MODE", "-ts --tensor-split LIST"});
   options.accept("a GPU's transfers manage themselves", {"--no-host N"});
   options.accept("the tests set the context", {"-fitc --fit-ctx N"});
-  options.accept("the system places the threads; taskset, numactl and nice steer it",
+  options.accept("threads place themselves; taskset, numactl and nice steer it",
                  {"-C --cpu-mask MASK", "--cpu-strict N", "--poll N", "--prio N", "--numa TYPE"});
   options.accept("weights are always mapped and repacked at the start",
                  {"-mmp --mmap N", "-dio --direct-io N", "-rtr N"});

@@ -9,6 +9,7 @@
 #include "cli/shared_options.h"
 #include "cli/verbs.h"
 #include "formats/gguf.h"
+#include "models/model.h"
 #include "models/open_checkpoint.h"
 #include "tools/synthetic.h"
 
@@ -44,11 +45,13 @@ void convert(OptionTable& options) {
   fs::path output;
   const TensorType* type = nullptr;
   std::string synthetic;
+  bool drops_head = false;
   add_model_options(options, model);
   options.add_argument("-o --outfile FILE", "the file or folder to write to (NAME-TYPE.gguf); also the second argument",
                        store(output));
   options.add("--outtype TYPE", "f32, f16, bf16, or auto for the model's own (the default)",
               [&](std::string_view text) { type = parse_type(text); });
+  options.add("--no-mtp", "leave out the model's head for drafts", store(drops_head));
   options.add("--synthetic SHAPE:TYPE", "write random weights for benchmarks instead, such as llama-1b:Q4_K_M",
               store(synthetic));
   add_log_options(options);
@@ -64,6 +67,7 @@ void convert(OptionTable& options) {
   const fs::path folder = model.resolve();
   if (!fs::is_directory(folder)) fail("{} should be a Hugging Face folder, but is a file", folder.string());
   Checkpoint checkpoint = open_checkpoint(folder);
+  if (drops_head) drop_heads(checkpoint);
   if (type == nullptr) type = checkpoint.tensors.at("token_embd.weight").type;
   output = choose_output(output,
                          fmt::format("{}-{}.gguf", checkpoint.metadata.get<std::string>("general.name"), type->name));

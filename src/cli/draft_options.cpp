@@ -11,18 +11,20 @@ namespace {
 
 /// llama.cpp's kinds of n-gram drafts are all one lookup here.
 void set_kinds(LoadOptions& load, std::string_view list) {
-  load.drafts.looks_up = false;
+  load.drafts.looks_up = load.drafts_by_head = false;
   for (const std::string_view item : split(list, ',')) {
     const std::string kind = lower_case(trim(item));
     if (kind == "none") {
       load.drafts.most = 0;
     } else if (kind.starts_with("ngram")) {
       load.drafts.looks_up = true;
+    } else if (kind == "draft-mtp") {
+      load.drafts_by_head = true;
     } else if (kind != "draft-simple" && kind.starts_with("draft-")) {
       log::info("{} drafts are not supported, which changes only the speed; looking tokens up instead", kind);
       load.drafts.looks_up = true;
     } else if (kind != "draft-simple" && kind != "draft") {
-      fail_usage("expected none, draft-simple or ngram-simple, found {}", quote(item));
+      fail_usage("expected none, draft-simple, draft-mtp or ngram-simple, found {}", quote(item));
     }
   }
 }
@@ -73,7 +75,7 @@ void add_draft_options(OptionTable& options, LoadOptions& load, ModelReference& 
   };
   options.section("Drafts (guessed tokens, which the model checks several at a time)");
   options.add("--spec-type LIST $LLAMA_ARG_SPEC_TYPE",
-              "ngram-simple to look them up, draft-simple for -md, or none (both)",
+              "ngram-simple (lookup), draft-simple (-md), draft-mtp or none (the first two)",
               [&load](std::string_view list) { set_kinds(load, list); });
   options.add("--spec-draft-n-max N $LLAMA_ARG_SPEC_DRAFT_N_MAX", "the most in a step (16)", store_count(drafts.most));
   options.add("--draft --draft-n --draft-max N $LLAMA_ARG_DRAFT_MAX", "the same", store_count(drafts.most));

@@ -27,6 +27,7 @@ size_t ActiveJob::next_snapshot(size_t interval) const {
 }
 
 Chunk ActiveJob::chunk(bool is_causal) {
+  planned_from = length();
   if (!drafts.empty()) {
     drafted_chunk_.assign(1, tokens.back());
     drafted_chunk_.insert(drafted_chunk_.end(), drafts.begin(), drafts.end());

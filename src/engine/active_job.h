@@ -12,6 +12,7 @@ namespace puna {
 struct Drafting {
   Lookup lookup;
   std::optional<Sequence> model_state;  // in the draft model, of tokens that are sure
+  std::vector<float> hidden;            // for the model's own head, of the last token that was read, if it is known
   Record model_record{0.75};
   bool is_from_model = false;  // of the present drafts
 };
@@ -45,6 +46,7 @@ struct ActiveJob : Job {
   std::optional<size_t> cached;      // once it has started
   size_t branch_at = 0;              // where it parts from earlier prompts, as the next one may too
   size_t planned = 0;                // tokens in the coming step
+  size_t planned_from = 0;           // its length before that step
   bool is_worth_caching = false;     // after that step
   bool has_generated = false;
   bool is_done = false;

@@ -8,9 +8,15 @@
 namespace puna {
 namespace {
 
-Value find_output(const Program& program, std::string_view name) {
-  const auto output = program.outputs.find(name);
-  return output == program.outputs.end() ? Value() : output->second;
+/// By Output.
+std::array<Value, 7> find_outputs(const Program& program) {
+  constexpr std::array names = {"logits", "embeddings", "scores", "largest", "hidden", "head_logits", "head_hidden"};
+  std::array<Value, names.size()> outputs;
+  std::ranges::transform(names, outputs.begin(), [&](const char* name) {
+    const auto output = program.outputs.find(name);
+    return output == program.outputs.end() ? Value() : output->second;
+  });
+  return outputs;
 }
 
 size_t count_ids(const Program& program, std::string_view name) {
@@ -28,12 +34,22 @@ Decoder::Decoder(Plan plan, const DecoderLimits& limits)
       group_blocks_(count_blocks(plan.program, limits)),
       executor_(std::move(plan), group_blocks_),
       pool_(executor_, group_blocks_),
-      outputs_{find_output(executor_.program(), "logits"), find_output(executor_.program(), "embeddings"),
-               find_output(executor_.program(), "scores"), find_output(executor_.program(), "largest")},
+      outputs_(find_outputs(executor_.program())),
       vocabulary_size_(count_ids(executor_.program(), "tokens")),
       segment_count_(count_ids(executor_.program(), "segments")) {
   for (auto* rows : {&tokens_, &positions_, &segments_, &output_rows_}) rows->reserve(limits.batch_tokens);
-  places_.reserve(limits.batch_tokens);
+  for (auto* rows : {&places_, &other_places_}) rows->reserve(limits.batch_tokens);
+  // The head follows a step, by which time a window has given back the pages that it would read.
+  if (has_head() && std::ranges::any_of(pool_.groups(), &StreamGroup::window))
+    fail("a model with a window cannot draft with its own head");
+}
+
+size_t Decoder::source_length(std::span<const Token> tokens) const {
+  return reply_start() ? static_cast<size_t>(std::ranges::find(tokens, *reply_start()) - tokens.begin()) : 0;
+}
+
+bool Decoder::can_start(std::span<const Token> tokens) const {
+  return !reply_start() || (source_length(tokens) > 0 && source_length(tokens) < tokens.size());
 }
 
 void Decoder::check(std::span<const Token> tokens) const {
@@ -55,6 +71,8 @@ void Decoder::check(std::span<const Chunk> chunks) const {
       fail("{} tokens do not fit in the context of {}", length, limits_.context);
     }
     if (!is_causal() && chunk.sequence->length() > 0) fail("an encoder cannot continue a sequence");
+    if (chunk.sequence->length() == 0 && !can_start(chunk.tokens))
+      fail("the model must read a source and the start of its reply in one step");
     check(chunk.tokens);
     total += chunk.tokens.size();
     wanted += chunk.wanted == Wanted::all ? chunk.tokens.size() : chunk.wanted == Wanted::none ? 0 : 1;
@@ -63,33 +81,62 @@ void Decoder::check(std::span<const Chunk> chunks) const {
   if (wanted > limits_.output_rows) fail("a step gives {} rows, not {}", limits_.output_rows, wanted);
 }
 
-void Decoder::write_input(std::string_view name, std::span<const std::byte> bytes) {
+void Decoder::write_input(std::string_view name, std::span<const std::byte> bytes, size_t first_row) {
   // A model records only the inputs that it reads: a recurrent one has no positions.
   const auto input = executor_.program().inputs.find(name);
-  if (input != executor_.program().inputs.end()) executor_.write(input->second, bytes);
+  if (input != executor_.program().inputs.end()) executor_.write(input->second, bytes, first_row);
 }
 
-void Decoder::add_rows(const Chunk& chunk, size_t slot) {
-  const auto& [sequence, tokens, wanted, segments, drafts] = chunk;
-  sequence->reserve(tokens.size());
+void Decoder::clear_rows() {
+  for (auto* rows : {&tokens_, &positions_, &segments_, &output_rows_}) rows->clear();
+  places_.clear();
+  sequences_ = 0;
+}
+
+void Decoder::add_rows(const Sequence& sequence, size_t first, std::span<const Token> tokens, Wanted wanted,
+                       bool sees_all) {
+  const size_t slot = sequences_++;
   for (size_t group = 0; group < pool_.groups().size(); ++group) {
-    executor_.write(pool_.groups()[group].blocks, std::as_bytes(sequence->blocks(group)), slot);
+    executor_.write(pool_.groups()[group].blocks, std::as_bytes(sequence.blocks(group)), slot);
   }
   for (size_t offset = 0; offset < tokens.size(); ++offset) {
-    const auto index = static_cast<int32_t>(sequence->length() + offset);
+    const auto index = static_cast<int32_t>(first + offset);
     if (wanted == Wanted::all || (wanted == Wanted::first && offset == 0) ||
         (wanted == Wanted::last && offset + 1 == tokens.size())) {
       output_rows_.push_back(static_cast<int32_t>(tokens_.size()));
     }
     tokens_.push_back(tokens[offset]);
     positions_.push_back(index);
-    // A model with one kind of segment uses it for both texts.
-    segments_.push_back(segments.empty() ? 0
-                                         : std::clamp(segments[offset], 0, static_cast<int32_t>(segment_count_) - 1));
     places_.push_back({.sequence = static_cast<int32_t>(slot),
                        .index = index,
-                       .key_end = is_causal() ? index + 1 : static_cast<int32_t>(tokens.size())});
+                       .key_begin = static_cast<int32_t>(sequence.source_length()),
+                       .key_end = sees_all ? static_cast<int32_t>(tokens.size()) : index + 1});
   }
+}
+
+void Decoder::write_places() {
+  write_input("places", std::as_bytes(std::span(places_)));
+  const auto derive = [&](const auto& change) {
+    other_places_.resize(places_.size());
+    std::ranges::transform(places_, other_places_.begin(), change);
+    return std::as_bytes(std::span(other_places_));
+  };
+  for (const StreamGroup& group : pool_.groups()) {
+    if (const auto ratio = static_cast<int32_t>(group.ratio()); ratio > 1)
+      executor_.write(group.streams.front().places, derive([&](const Place& place) { return place.coarsened(ratio); }));
+  }
+  if (reply_start())
+    write_input("source_places",
+                derive([](const Place& place) { return Place{place.sequence, place.index, 0, place.key_begin}; }));
+}
+
+void Decoder::run_rows(Stage stage) {
+  write_input("segments", std::as_bytes(std::span(segments_)));
+  write_input("tokens", std::as_bytes(std::span(tokens_)));
+  write_input("positions", std::as_bytes(std::span(positions_)));
+  write_input("output_rows", std::as_bytes(std::span(output_rows_)));
+  write_places();
+  executor_.run({.tokens = tokens_.size(), .outputs = output_rows_.size(), .sequences = sequences_}, stage);
 }
 
 std::span<const float> Decoder::read(Output output, size_t first_row, size_t most_rows) {
@@ -97,18 +144,45 @@ std::span<const float> Decoder::read(Output output, size_t first_row, size_t mos
   return executor_.read(outputs_[static_cast<size_t>(output)], first_row, most_rows);
 }
 
+void Decoder::read_sources(std::span<const Chunk> chunks) {
+  clear_rows();
+  for (const Chunk& chunk : chunks) {
+    if (chunk.sequence->length() == 0)
+      add_rows(*chunk.sequence, 0, chunk.tokens.first(source_length(chunk.tokens)), Wanted::none, true);
+  }
+  if (sequences_ > 0) run_rows(Stage::source);
+}
+
 void Decoder::run(std::span<const Chunk> chunks) {
   check(chunks);
-  for (auto* rows : {&tokens_, &positions_, &segments_, &output_rows_}) rows->clear();
-  places_.clear();
-  for (size_t slot = 0; slot < chunks.size(); ++slot) add_rows(chunks[slot], slot);
-  write_input("segments", std::as_bytes(std::span(segments_)));
-  write_input("tokens", std::as_bytes(std::span(tokens_)));
-  write_input("positions", std::as_bytes(std::span(positions_)));
-  write_input("places", std::as_bytes(std::span(places_)));
-  write_input("output_rows", std::as_bytes(std::span(output_rows_)));
-  executor_.run({.tokens = tokens_.size(), .outputs = output_rows_.size(), .sequences = chunks.size()});
-  for (const Chunk& chunk : chunks) chunk.sequence->advance(chunk.tokens.size() - chunk.drafts);
+  for (const Chunk& chunk : chunks) chunk.sequence->reserve(chunk.tokens.size());
+  if (reply_start()) read_sources(chunks);
+  clear_rows();
+  for (const auto& [sequence, all_tokens, wanted, segments, drafts] : chunks) {
+    const size_t source = sequence->length() == 0 ? source_length(all_tokens) : 0;
+    if (source > 0) sequence->advance_over_source(source);
+    add_rows(*sequence, sequence->length(), all_tokens.subspan(source), wanted, !is_causal());
+    // A model with one kind of segment uses it for both texts.
+    for (const int32_t segment : segments)
+      segments_.push_back(std::clamp(segment, 0, static_cast<int32_t>(segment_count_) - 1));
+    segments_.resize(tokens_.size());
+  }
+  run_rows(Stage::main);
+  for (const Chunk& chunk : chunks) {
+    Sequence& sequence = *chunk.sequence;
+    const size_t source = sequence.length() == sequence.source_length() ? sequence.length() : 0;
+    sequence.advance(chunk.tokens.size() - source - chunk.drafts);
+  }
+}
+
+void Decoder::run_head(std::span<const HeadChunk> chunks) {
+  clear_rows();
+  for (const HeadChunk& chunk : chunks) {
+    check(chunk.next_tokens);
+    write_input("hidden", std::as_bytes(chunk.hidden), tokens_.size());
+    add_rows(*chunk.sequence, chunk.first, chunk.next_tokens, chunk.wanted, false);
+  }
+  run_rows(Stage::head);
 }
 
 std::span<const float> Decoder::step(std::span<const Chunk> chunks) {

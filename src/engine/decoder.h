@@ -16,8 +16,15 @@ namespace puna {
 /// The tokens of a chunk whose outputs are computed.
 enum class Wanted : uint8_t { none, first, last, all };
 
-/// The last is a Largest of the logits, for a program whose logits are slow to fetch.
-enum class Output : uint8_t { logits, embeddings, scores, largest };
+enum class Output : uint8_t {
+  logits,
+  embeddings,
+  scores,
+  largest,  // a Largest of the logits, for a program whose logits are slow to fetch
+  hidden,   // of every token, for a head that drafts; the next two are that head's
+  head_logits,
+  head_hidden
+};
 
 /// Tokens that continue one sequence in a step.
 struct Chunk {
@@ -26,6 +33,15 @@ struct Chunk {
   Wanted wanted = Wanted::last;
   std::span<const int32_t> segments;  // for each token, which text of a pair it is in; empty for the first
   size_t drafts = 0;                  // last tokens that the step writes but does not count; see Sequence::keep
+};
+
+/// Rows for the head that drafts, in blocks that the sequence has and that it counts or has reserved.
+struct HeadChunk {
+  const Sequence* sequence = nullptr;
+  size_t first = 0;  // the index of its first row
+  std::span<const Token> next_tokens;
+  std::span<const float> hidden;  // for each row
+  Wanted wanted = Wanted::none;
 };
 
 /// Runs a language model's program over ragged batches of sequences. It outlives its sequences.
@@ -37,8 +53,11 @@ class Decoder {
   Sequence new_sequence() { return Sequence(pool_); }
 
   /// One step. Each chunk is of another sequence, and together they hold at most `batch_tokens` tokens.
-  /// For a model that is not causal, a chunk is a whole sequence.
+  /// For a model that is not causal, a chunk is a whole sequence. For one with an encoder, a sequence's first chunk
+  /// goes past the source, which has no outputs.
   void run(std::span<const Chunk> chunks);
+  /// Within the same limits. It changes no other output, and no state but the head's own.
+  void run_head(std::span<const HeadChunk> chunks);
   /// The same, and then `read(Output::logits)`.
   std::span<const float> step(std::span<const Chunk> chunks);
   /// Any number of tokens, in as many steps as they need. Returns the logits after the last.
@@ -54,6 +73,13 @@ class Decoder {
   void check(std::span<const Token> tokens) const;
   size_t vocabulary_size() const { return vocabulary_size_; }
   bool is_causal() const { return executor_.program().is_causal; }
+  bool has_head() const { return width(Output::head_logits) > 0; }
+  /// See Program.
+  std::optional<Token> reply_start() const { return executor_.program().reply_start; }
+  /// 0 for a model without an encoder.
+  size_t source_length(std::span<const Token> tokens) const;
+  /// False if the model needs a source and the start of a reply, and these lack either.
+  bool can_start(std::span<const Token> tokens) const;
   const Plan& plan() const { return executor_.plan(); }
   BlockPool& pool() { return pool_; }
   const DecoderLimits& limits() const { return limits_; }
@@ -61,14 +87,19 @@ class Decoder {
  private:
   Decoder(Plan plan, const DecoderLimits& limits);
   void check(std::span<const Chunk> chunks) const;
-  void add_rows(const Chunk& chunk, size_t slot);
-  void write_input(std::string_view name, std::span<const std::byte> bytes);
+  void read_sources(std::span<const Chunk> chunks);
+  /// `first` is the index of the first token. With `sees_all`, each token sees the later ones too.
+  void add_rows(const Sequence& sequence, size_t first, std::span<const Token> tokens, Wanted wanted, bool sees_all);
+  void clear_rows();
+  void run_rows(Stage stage);
+  void write_places();
+  void write_input(std::string_view name, std::span<const std::byte> bytes, size_t first_row = 0);
 
   DecoderLimits limits_;
   std::vector<size_t> group_blocks_;
   Executor executor_;
   BlockPool pool_;
-  std::array<Value, 4> outputs_;
+  std::array<Value, 7> outputs_;
   size_t vocabulary_size_;
   size_t segment_count_;
   // The step's inputs, kept so that a step allocates nothing.
@@ -76,6 +107,8 @@ class Decoder {
   std::vector<int32_t> positions_;
   std::vector<int32_t> segments_;
   std::vector<Place> places_;
+  std::vector<Place> other_places_;
+  size_t sequences_ = 0;
   std::vector<int32_t> output_rows_;
 };
 

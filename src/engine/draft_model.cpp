@@ -35,10 +35,7 @@ std::vector<ActiveJob*> DraftModel::run(std::span<ActiveJob* const> jobs, const 
   for (size_t row = 0; row < jobs.size(); ++row) {
     if (take(*jobs[row], logits.subspan(row * width, width))) going.push_back(jobs[row]);
   }
-  if (inputs_.size() <= 2 * chunks_.size()) {
-    const double seconds = Seconds(std::chrono::steady_clock::now() - started).count();
-    seconds_ = seconds_ == 0 ? seconds : seconds_ + (std::min(seconds, 2 * seconds_) - seconds_) / 8;
-  }
+  if (inputs_.size() <= 2 * chunks_.size()) note_step(started);
   return going;
 }
 

@@ -4,11 +4,18 @@
 #include <cmath>
 
 #include "base/log.h"
+#include "engine/draft_head.h"
+#include "engine/draft_model.h"
 
 namespace puna {
 
 Drafter::Drafter(const DraftOptions& options) : options_(options) {
-  if (options.model != nullptr) model_.emplace(*options.model);
+  if (options.model == nullptr) return;
+  if (options.model->has_head()) {
+    model_ = std::make_unique<DraftHead>(*options.model);
+  } else {
+    model_ = std::make_unique<DraftModel>(*options.model);
+  }
 }
 
 size_t Drafter::room_for(const ActiveJob& job) const {
@@ -111,6 +118,14 @@ void Drafter::propose(std::list<ActiveJob>& jobs, const DecoderLimits& limits) {
       job->drafts.clear();
       job->drafting.model_state.reset();
     }
+  }
+}
+
+void Drafter::follow(std::list<ActiveJob>& jobs) {
+  try {
+    if (model_) model_->follow(jobs);
+  } catch (const std::exception& error) {
+    log::warning_once(fmt::format("the model's head is passed over: {}", error.what()));
   }
 }
 

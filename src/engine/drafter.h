@@ -2,7 +2,7 @@
 
 #include <list>
 
-#include "engine/draft_model.h"
+#include "engine/draft_source.h"
 #include "engine/step_cost.h"
 
 namespace puna {
@@ -12,8 +12,8 @@ struct DraftOptions {
   size_t least = 0;                 // fewer from the model are dropped
   double least_probability = 0.75;  // that the model must give its draft
   bool looks_up = true;
-  bool weighs_cost = true;  // otherwise drafts are made whether or not they save time
-  Decoder* model = nullptr;
+  bool weighs_cost = true;   // otherwise drafts are made whether or not they save time
+  Decoder* model = nullptr;  // a smaller one, or the jobs' own if that has a head
 };
 
 /// Guesses the next tokens of jobs, so that one step can check several. A guess is made only if it is likely to bring
@@ -26,6 +26,8 @@ class Drafter {
   void propose(std::list<ActiveJob>& jobs, const DecoderLimits& limits);
   /// Of a step that read no prompt.
   void note_step(size_t rows, Seconds time) { cost_.add(rows, time); }
+  /// See DraftSource.
+  void follow(std::list<ActiveJob>& jobs);
   /// Before a job leaves the running ones.
   void release(ActiveJob& job);
 
@@ -38,7 +40,7 @@ class Drafter {
   void ask_model(std::vector<ActiveJob*> jobs);
 
   DraftOptions options_;
-  std::optional<DraftModel> model_;
+  std::unique_ptr<DraftSource> model_;
   StepCost cost_;
   // Of the step that is being planned.
   size_t context_ = 0;

@@ -33,7 +33,9 @@ bool grows_without_end(const StreamGroup& group) { return group.is_paged() && gr
 size_t group_blocks(const StreamGroup& group, const DecoderLimits& limits) {
   const size_t separate = sequence_blocks(group, limits) * limits.sequences;
   if (limits.pool_tokens == 0 || !group.is_paged()) return separate;
-  const size_t pooled = divide_up(limits.pool_tokens, page_tokens);
+  // However short a sequence is, it holds a whole block, and those of a coarse stream are for many tokens.
+  const size_t pooled =
+      divide_up(limits.pool_tokens, group.block_tokens()) + (group.ratio() > 1 ? limits.sequences : 0);
   return grows_without_end(group) ? pooled : std::min(pooled, separate);
 }
 
@@ -153,7 +155,7 @@ class Demand {
 
 size_t sequence_blocks(const StreamGroup& group, const DecoderLimits& limits) {
   if (!group.is_paged()) return 1;
-  const size_t all = divide_up(limits.context, page_tokens);
+  const size_t all = divide_up(limits.context, group.block_tokens());
   if (group.window() == 0 || group.window() >= limits.context) return all;
   // A step holds its own tokens and the window before them, and both ends may fall within a page.
   return std::min(all, divide_up(group.window() + limits.batch_tokens, page_tokens) + 1);
@@ -196,7 +198,9 @@ MemoryBudget plan_pool(const Program& program, std::span<Device* const> devices,
   std::vector<Demand> demands;
   double page_bytes = 0;
   for (size_t device = 0; device < devices.size(); ++device) {
-    const double own = demands.emplace_back(plan, device).bytes_of(std::mem_fn(&StreamGroup::is_paged));
+    const double own = demands.emplace_back(plan, device).bytes_of([](const StreamGroup& group) {
+      return group.is_paged() ? 1 / static_cast<double>(group.ratio()) : 0;
+    });
     page_bytes += own;
     if (own > 0 && !demands.back().is_host()) extra_bytes = 0;
   }

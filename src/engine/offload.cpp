@@ -21,7 +21,9 @@ struct Parts {
 std::optional<size_t> block_of(std::string_view name) {
   constexpr std::string_view prefix = "blk.";
   size_t block = 0;
-  if (!name.starts_with(prefix) || std::from_chars(name.begin() + prefix.size(), name.end(), block).ec != std::errc())
+  // An encoder's blocks go with the decoder's of the same number.
+  const size_t start = name.find(prefix);
+  if (start == name.npos || std::from_chars(name.begin() + start + prefix.size(), name.end(), block).ec != std::errc())
     return std::nullopt;
   return block;
 }

@@ -118,7 +118,8 @@ std::vector<Sequence> read_states(Reader& reader, std::span<const std::vector<To
   };
   std::vector<Sequence> states;
   try {
-    for (const std::vector<Token>& tokens : lists) states.emplace_back(pool, tokens.size(), next_block);
+    for (const std::vector<Token>& tokens : lists)
+      states.emplace_back(pool, tokens.size(), scheduler.decoder().source_length(tokens), next_block);
   } catch (const Full&) {
     // The file starts with the states that matter most.
   }
@@ -151,6 +152,10 @@ uint64_t state_fingerprint(Decoder& decoder, uint64_t model) {
   if (!decoder.is_causal()) return hash.value();
   std::vector<Token> tokens(std::min({page_tokens, decoder.vocabulary_size(), decoder.limits().context}));
   std::iota(tokens.begin(), tokens.end(), 0);
+  if (const std::optional<Token> start = decoder.reply_start()) {
+    std::ranges::replace(tokens, *start, *start == 0 ? tokens.back() : 0);
+    tokens.back() = *start;
+  }
   Sequence probe = decoder.new_sequence();
   decoder.extend(probe, tokens);
   for (const StreamGroup& group : decoder.pool().groups()) hash.add(fmt::format("window {}", group.window()));
@@ -195,11 +200,14 @@ LoadedPrefixes load_prefixes(Scheduler& scheduler, uint64_t fingerprint, const s
   for (const std::vector<Token>& tokens : lists) decoder.check(tokens);
   LoadedPrefixes loaded{.file_bytes = reader.size(), .first = lists.empty() ? std::vector<Token>() : lists.front()};
   const size_t context = decoder.limits().context;
-  if (is_current && std::ranges::all_of(lists, [&](const auto& tokens) { return tokens.size() <= context; })) {
+  if (is_current && std::ranges::all_of(lists, [&](const auto& tokens) {
+        return tokens.size() <= context && decoder.can_start(tokens);
+      })) {
     const std::vector<Sequence> states = read_states(reader, lists, scheduler);
     for (size_t index = states.size(); index-- > 0;) scheduler.prefixes().insert(lists[index], states[index]);
   } else if (decoder.is_causal()) {
     loaded.stale = choose_stale(std::move(lists), decoder.limits());
+    std::erase_if(loaded.stale, [&](const auto& tokens) { return !decoder.can_start(tokens); });
   }
   return loaded;
 }

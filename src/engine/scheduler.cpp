@@ -81,7 +81,7 @@ void Scheduler::admit() {
 
 /// Whether a running job is about to compute a start of this one that is worth the wait.
 bool Scheduler::will_be_cached(const ActiveJob& job) const {
-  if (!job.options.reuses_cache || !decoder_.is_causal()) return false;
+  if (!job.options.reuses_cache || !decoder_.is_causal() || decoder_.reply_start()) return false;
   const std::span<const Token> own = job.reusable();
   return std::ranges::any_of(running_, [&](const ActiveJob& other) {
     if (other.has_generated) return false;
@@ -162,6 +162,7 @@ void Scheduler::plan() {
     is_mixed |= job.is_decoding() ? !has_quick_prompts_
                                   : job.wanted_from + 1 < job.tokens.size() && decoder_.width(Output::logits) > 0;
   }
+  if (decoder_.reply_start()) plan_sources(budget);
   if (readers_.empty()) return;
   if (is_mixed) budget = std::min(budget, mixed_tokens);
   const auto grant = [&](ActiveJob& job, size_t most) {
@@ -173,6 +174,18 @@ void Scheduler::plan() {
   grant(*readers_.front(), (budget + 1) / 2);
   std::ranges::sort(readers_, {}, [](const ActiveJob* job) { return std::pair(job->remaining(), job->id); });
   for (ActiveJob* job : readers_) grant(*job, budget);
+}
+
+/// A source is read whole, with the start of its reply, or waits for a step that has the room.
+void Scheduler::plan_sources(size_t& budget) {
+  for (ActiveJob* job : readers_) {
+    const size_t rows = job->length() == 0 ? std::min(decoder_.source_length(job->tokens) + 1, job->tokens.size()) : 0;
+    // One that no step could hold is refused by the decoder.
+    if (rows > budget && budget < decoder_.limits().batch_tokens) continue;
+    job->planned = rows;
+    budget -= std::min(rows, budget);
+  }
+  std::erase_if(readers_, [](const ActiveJob* job) { return job->length() + job->planned == 0; });
 }
 
 /// False when the step does not fit in the pool, even without its cache.
@@ -217,22 +230,24 @@ void Scheduler::run() {
 
   size_t row = 0;
   auto chunk = chunks_.begin();
-  for (auto next = running_.begin(); next != running_.end();) {
-    const auto job = next++;
-    if (job->planned == 0) continue;
+  for (ActiveJob& job : running_) {
+    if (job.planned == 0) continue;
     const Wanted wanted = chunk++->wanted;
-    const size_t count = wanted == Wanted::none ? 0 : wanted == Wanted::all ? job->planned : 1;
+    const size_t count = wanted == Wanted::none ? 0 : wanted == Wanted::all ? job.planned : 1;
     try {
-      if (job->drafts.empty()) {
-        job->deliver(decoder_, row, count, wanted);
+      if (job.drafts.empty()) {
+        job.deliver(decoder_, row, count, wanted);
       } else {
-        job->verify(decoder_, row);
+        job.verify(decoder_, row);
       }
     } catch (const std::exception&) {
-      job->end.failure = std::current_exception();
+      job.end.failure = std::current_exception();
     }
     row += count;
-    settle(job);
+  }
+  drafter_.follow(running_);
+  for (auto next = running_.begin(); next != running_.end();) {
+    if (const auto job = next++; job->planned > 0) settle(job);
   }
   if (readers_.empty()) drafter_.note_step(row, time);
 }

@@ -77,6 +77,7 @@ class Scheduler {
   void draft();
   bool lighten();
   void plan();
+  void plan_sources(size_t& budget);
   bool make_room();
   void run();
   void settle(Jobs::iterator job);

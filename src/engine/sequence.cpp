@@ -10,7 +10,7 @@ namespace puna {
 namespace {
 
 size_t blocks_for(const StreamGroup& group, size_t length) {
-  return group.is_paged() ? divide_up(length, page_tokens) : std::min<size_t>(length, 1);
+  return group.is_paged() ? divide_up(length, group.block_tokens()) : std::min<size_t>(length, 1);
 }
 
 /// The first block that the token after `length` others will read or write.
@@ -18,7 +18,9 @@ size_t first_needed(const StreamGroup& group, size_t length) {
   return group.window() == 0 || length < group.window() ? 0 : (length + 1 - group.window()) / page_tokens;
 }
 
-size_t first_written(const StreamGroup& group, size_t length) { return group.is_paged() ? length / page_tokens : 0; }
+size_t first_written(const StreamGroup& group, size_t length) {
+  return group.is_paged() ? length / group.block_tokens() : 0;
+}
 
 }  // namespace
 
@@ -28,8 +30,10 @@ bool forgets_earlier_states(std::span<const StreamGroup> groups) {
 
 Sequence::Sequence(BlockPool& pool) : pool_(&pool), tables_(pool.groups().size()) {}
 
-Sequence::Sequence(BlockPool& pool, size_t length, const std::function<int32_t(size_t)>& block) : Sequence(pool) {
+Sequence::Sequence(BlockPool& pool, size_t length, size_t source_length, const std::function<int32_t(size_t)>& block)
+    : Sequence(pool) {
   length_ = length;
+  source_length_ = source_length;
   for (size_t group = 0; group < tables_.size(); ++group) {
     const StreamGroup& streams = pool.groups()[group];
     tables_[group].assign(first_needed(streams, length), BlockPool::none);
@@ -37,19 +41,24 @@ Sequence::Sequence(BlockPool& pool, size_t length, const std::function<int32_t(s
   }
 }
 
-Sequence::Sequence(const Sequence& other) : pool_(other.pool_), tables_(other.tables_), length_(other.length_) {
+Sequence::Sequence(const Sequence& other)
+    : pool_(other.pool_), tables_(other.tables_), length_(other.length_), source_length_(other.source_length_) {
   for (size_t group = 0; group < tables_.size(); ++group) {
     for (const int32_t block : tables_[group]) pool_->share(group, block);
   }
 }
 
 Sequence::Sequence(Sequence&& other) noexcept
-    : pool_(other.pool_), tables_(std::exchange(other.tables_, {})), length_(std::exchange(other.length_, 0)) {}
+    : pool_(other.pool_),
+      tables_(std::exchange(other.tables_, {})),
+      length_(std::exchange(other.length_, 0)),
+      source_length_(std::exchange(other.source_length_, 0)) {}
 
 Sequence& Sequence::operator=(Sequence other) noexcept {
   std::swap(pool_, other.pool_);
   std::swap(tables_, other.tables_);
   std::swap(length_, other.length_);
+  std::swap(source_length_, other.source_length_);
   return *this;
 }
 
@@ -65,6 +74,7 @@ void Sequence::release(size_t group, size_t first, size_t end) {
 
 bool Sequence::can_truncate(size_t length) const {
   if (length == 0 || length >= length_) return length <= length_;
+  if (length <= source_length_) return false;
   for (size_t group = 0; group < tables_.size(); ++group) {
     const StreamGroup& streams = pool_->groups()[group];
     if (!streams.is_paged() || tables_[group][first_needed(streams, length)] == BlockPool::none) return false;
@@ -80,6 +90,7 @@ void Sequence::truncate(size_t length) {
     tables_[group].resize(kept);
   }
   length_ = length;
+  if (length == 0) source_length_ = 0;
 }
 
 size_t Sequence::blocks_needed(size_t group, size_t count) const {

@@ -21,15 +21,18 @@ class Sequence {
   explicit Sequence(BlockPool& pool);
   /// A sequence of a length whose state is known. `block(group)` gives each block that it needs, group by group and in
   /// order, and hands over one share of it.
-  Sequence(BlockPool& pool, size_t length, const std::function<int32_t(size_t group)>& block);
+  Sequence(BlockPool& pool, size_t length, size_t source_length, const std::function<int32_t(size_t group)>& block);
   Sequence(const Sequence& other);
   Sequence(Sequence&& other) noexcept;
   Sequence& operator=(Sequence other) noexcept;
   ~Sequence();
 
   size_t length() const { return length_; }
+  /// Its first tokens, which an encoder has read together.
+  size_t source_length() const { return source_length_; }
 
-  /// False when the state at that length is gone: a window has moved on, or a recurrence has overwritten it.
+  /// False when the state at that length is gone: a window has moved on, a recurrence has overwritten it, or it is
+  /// within the source.
   bool can_truncate(size_t length) const;
   void truncate(size_t length);
 
@@ -41,6 +44,7 @@ class Sequence {
   void reserve(size_t count);
   /// Counts tokens that a step has written, and gives back the blocks that their windows have left.
   void advance(size_t count);
+  void advance_over_source(size_t count) { advance(source_length_ = count); }
   /// Counts some of the drafts that a step has written, and gives back the blocks of the others. A recurrence has
   /// taken in all of them.
   void keep(size_t drafts) {
@@ -55,6 +59,7 @@ class Sequence {
   BlockPool* pool_;
   std::vector<std::vector<int32_t>> tables_;  // by group
   size_t length_ = 0;
+  size_t source_length_ = 0;
 };
 
 }  // namespace puna

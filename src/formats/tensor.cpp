@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "base/error.h"
+
 namespace puna {
 namespace {
 
@@ -41,6 +43,18 @@ std::vector<float> Tensor::to_floats() const {
   std::vector<float> values(elements());
   decode_rows(0, values);
   return values;
+}
+
+std::vector<int64_t> Tensor::to_integers() const {
+  if (type->name != "I32" && type->name != "I64")
+    fail("tensor {} should hold whole numbers, but is {}", name, type->name);
+  std::vector<std::byte> scratch;
+  const std::span<const std::byte> stored = read_rows(0, rows(), scratch);
+  const auto read = [&]<typename Integer>(std::vector<Integer> values) {
+    std::ranges::copy(stored, std::as_writable_bytes(std::span(values)).begin());
+    return std::vector<int64_t>(values.begin(), values.end());
+  };
+  return type->name == "I32" ? read(std::vector<int32_t>(elements())) : read(std::vector<int64_t>(elements()));
 }
 
 Tensor make_tensor(std::string name, const TensorType& type, Shape shape, std::vector<std::byte> bytes) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
@@ -52,6 +53,8 @@ struct Tensor {
   void decode_rows(size_t first, std::span<float> values) const;
   /// Every element, decoded.
   std::vector<float> to_floats() const;
+  /// Fails unless its type is I32 or I64.
+  std::vector<int64_t> to_integers() const;
 };
 
 /// A tensor that owns its bytes.

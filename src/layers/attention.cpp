@@ -19,10 +19,16 @@ struct Projected {
   Value gates;
 };
 
-Projected project(const Scope& block, Value input, const Heads& heads, const AttentionOptions& options, bool has_keys) {
+Projected project_heads(const Scope& block, Value input, const Heads& heads, const AttentionOptions& options,
+                        bool has_keys) {
   const std::array widths = {heads.count * heads.key_size, heads.key_count * heads.key_size,
                              heads.key_count * heads.value_size};
   std::vector<Projection> parts;
+  const auto load = [&](const std::string& name, size_t width) {
+    Projection projection = load_projection(block, name, input.width, width);
+    projection.residual = low_rank_update(block, name, input, width);
+    return projection;
+  };
   if (options.is_gated) {
     parts =
         load_fused_projections(block, "attn_q", input.width, std::array{heads.key_size, heads.value_size}, heads.count);
@@ -33,12 +39,12 @@ Projected project(const Scope& block, Value input, const Heads& heads, const Att
         block.recorder().add(Linear{input, load_fused_projections(block, "attn_qkv", input.width, widths)});
     return {all[0], all[1], all[2]};
   } else {
-    parts = {load_projection(block, "attn_q", input.width, widths[0])};
+    parts = {load("attn_q", widths[0])};
   }
   const size_t queries = parts.size() - 1;
-  if (has_keys) parts.push_back(load_projection(block, "attn_k", input.width, widths[1]));
+  if (has_keys) parts.push_back(load("attn_k", widths[1]));
   if (has_keys && (!options.normalizes_values || block.has("attn_v.weight")))
-    parts.push_back(load_projection(block, "attn_v", input.width, widths[2]));
+    parts.push_back(load("attn_v", widths[2]));
   const std::vector<Value> all = block.recorder().add(Linear{input, parts});
   return {all[queries], has_keys ? all[queries + 1] : Value(), has_keys ? all.back() : Value(),
           options.is_gated ? all[0] : Value()};
@@ -57,15 +63,6 @@ StoreKeys with_norms(const Scope& block, const Projected& projected, const Heads
   }
   if (options.normalizes_values && store.values) store.values = head_norm(block, "", store.values, heads.key_count);
   return store;
-}
-
-Stream declare_stream(const Scope& block, const Heads& heads, size_t window) {
-  // A window that no sequence outgrows is no window, and without one a sequence can be cut back to any length.
-  return block.recorder().stream({.key_heads = heads.key_count,
-                                  .key_size = heads.key_size,
-                                  .value_size = heads.value_size,
-                                  .window = window < block.context() ? window : 0,
-                                  .types = block.cache_types()});
 }
 
 bool slides(const Scope& block, size_t usual_period, bool first_goes_without) {
@@ -92,7 +89,7 @@ Value attention(const Scope& block, Value input, const AttentionOptions& options
   for (const char* unused : {"attn_k.", "attn_k_norm.", "attn_v."}) {
     if (!has_keys) block.pass_over(unused);
   }
-  const Projected projected = project(block, input, heads, options, has_keys);
+  const Projected projected = project_heads(block, input, heads, options, has_keys);
   StoreKeys store = with_norms(block, projected, heads, options);
   store.angles = options.rope.angles;
   store.pairs = options.rope.pairs;

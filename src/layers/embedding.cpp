@@ -46,9 +46,7 @@ Value add_segment_embeddings(const Scope& model, Value hidden) {
 
 Value project_embeddings(const Scope& model, Value hidden) {
   for (const std::string name : {"dense_2", "dense_3"}) {
-    if (!model.has(name + ".weight")) continue;
-    hidden = model.recorder().project(hidden,
-                                      load_projection(model, name, hidden.width, model.peek(name + ".weight").rows()));
+    if (model.has(name + ".weight")) hidden = project(model, name, hidden);
   }
   return hidden;
 }
@@ -56,21 +54,19 @@ Value project_embeddings(const Scope& model, Value hidden) {
 void output_embeddings(const Scope& model, Value hidden) {
   Recorder& recorder = model.recorder();
   recorder.output("embeddings", project_embeddings(model, hidden));
-  if (model.has("cls.weight")) {
-    Projection dense = load_projection(model, "cls", hidden.width, model.peek("cls.weight").rows());
-    dense.activation = Activation::tanh;
-    hidden = recorder.project(hidden, dense);
-  }
-  if (!model.has("cls.output.weight")) return;
-  const size_t labels = model.peek("cls.output.weight").rows();
-  recorder.output("scores", recorder.project(hidden, load_projection(model, "cls.output", hidden.width, labels)));
+  if (model.has("cls.weight")) hidden = project(model, "cls", hidden, Activation::tanh);
+  if (model.has("cls.output.weight")) recorder.output("scores", project(model, "cls.output", hidden));
 }
 
 void output_logits(const Scope& model, Value hidden, float scale) {
+  output_embeddings(model, hidden);
+  if (read_pooling(model.settings()) != Pooling::none) return model.pass_over("output.weight");
+  model.recorder().output("logits", project_logits(model, hidden, scale));
+}
+
+Value project_logits(const Scope& model, Value hidden, float scale) {
   const Weight table = token_table(model);
   const Weight head = model.optional_weight("output.weight", table->shape);
-  output_embeddings(model, hidden);
-  if (read_pooling(model.settings()) != Pooling::none) return;
   Recorder& recorder = model.recorder();
   Value logits =
       recorder.project(multiply(model, hidden, scale),
@@ -78,7 +74,7 @@ void output_logits(const Scope& model, Value hidden, float scale) {
   if (const auto cap = model.settings().find_positive("final_logit_softcapping")) {
     logits = recorder.add(SoftCap{.input = logits, .cap = *cap});
   }
-  recorder.output("logits", logits);
+  return logits;
 }
 
 }  // namespace puna

@@ -19,8 +19,10 @@ Value project_embeddings(const Scope& model, Value hidden);
 /// Records the output "embeddings", and "scores" if the model has a head that ranks.
 void output_embeddings(const Scope& model, Value hidden);
 
-/// The same, and the output "logits", through the token embeddings where the model has no head of its own. A model
-/// that was trained to pool has no logits.
+/// The same, and the output "logits". A model that was trained to pool has none.
 void output_logits(const Scope& model, Value hidden, float scale = 1);
+
+/// Through the token embeddings, where the model has no matrix for them.
+Value project_logits(const Scope& model, Value hidden, float scale = 1);
 
 }  // namespace puna

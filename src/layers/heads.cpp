@@ -32,4 +32,13 @@ Heads read_heads(const Scope& block, bool has_window) {
           .value_size = read_size(settings, "attention.value_length", has_window)};
 }
 
+Stream declare_stream(const Scope& block, const Heads& heads, size_t window) {
+  // A window that no sequence outgrows is no window, and without one a sequence can be cut back to any length.
+  return block.recorder().stream({.key_heads = heads.key_count,
+                                  .key_size = heads.key_size,
+                                  .value_size = heads.value_size,
+                                  .window = window < block.context() ? window : 0,
+                                  .types = block.cache_types()});
+}
+
 }  // namespace puna

@@ -16,4 +16,7 @@ Heads read_heads(const Scope& block, bool has_window = false);
 
 size_t read_key_size(const Settings& settings, bool has_window = false);
 
+/// The cache of such heads.
+Stream declare_stream(const Scope& block, const Heads& heads, size_t window = 0);
+
 }  // namespace puna

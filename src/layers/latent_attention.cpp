@@ -40,15 +40,8 @@ std::pair<Weight, Weight> load_absorbed(const Scope& block, const Sizes& sizes) 
   const auto [heads, latent, rotated, plain, value] = sizes;
   if (block.has("attn_k_b.weight") || !block.has("attn_kv_b.weight")) {
     block.pass_over("attn_kv_b.");
-    // ik_llama.cpp's converter stacks the heads into one matrix.
-    const auto load = [&](std::string_view name, size_t rows, size_t columns) -> Weight {
-      if (block.peek(name).shape.size() != 2) return block.weight(name, {sizes.heads, rows, columns});
-      const Weight stacked = block.weight(name, {sizes.heads * rows, columns});
-      Tensor each = reshape(*stacked, {sizes.heads, rows, columns});
-      each.multipliers = std::vector(sizes.heads, stacked->multiplier(0));
-      return std::make_shared<const Tensor>(std::move(each));
-    };
-    return {load("attn_k_b.weight", latent, plain), load("attn_v_b.weight", value, latent)};
+    return {load_heads(block, "attn_k_b.weight", heads, latent, plain),
+            load_heads(block, "attn_v_b.weight", heads, value, latent)};
   }
   const Weight both = block.weight("attn_kv_b.weight", {heads * (plain + value), latent});
   Tensor keys = slice_each(reshape(*both, {heads, plain + value, latent}), 0, plain);
@@ -66,10 +59,30 @@ float read_scale(const Settings& settings, const Sizes& sizes) {
   return static_cast<float>(magnitude * magnitude / std::sqrt(sizes.plain + sizes.rotated));
 }
 
+/// GLM-5.2 is known by its context, and its first files do not list which blocks choose anew.
+bool has_own_choice(const Scope& block) {
+  const Settings& settings = block.settings();
+  const size_t index = block.index();
+  const auto listed = settings.get("attention.indexer.types", std::vector<bool>());
+  if (index > 0 && index < listed.size()) return listed[index];
+  return settings.count("context_length") < size_t{1} << 20 || index < 2 || index % 4 == 2;
+}
+
+Value latent_norm(const Scope& block, const std::string& name, Value input) {
+  return block.recorder().add(
+      Norm{.input = input,
+           .weight = block.weight(name + ".weight", {input.width}),
+           .epsilon = block.settings().positive("attention.latent_norm_epsilon", rms_epsilon(block))});
+}
+
 /// The published factors on the merits are positive, and change no choice.
 void choose_keys(const Scope& block, Value input, Value narrow_queries, const Rope& rope, Indexer& indexer) {
   const size_t count = block.count("attention.indexer.top_k");
-  if (!indexer.is_due || count >= block.context()) return block.pass_over("indexer.");
+  // A head for drafts runs apart from the other blocks, so their choice is not there for it.
+  const bool is_apart = indexer.chosen.stage != input.stage;
+  if (is_apart) indexer.chosen = {};
+  if (!(is_apart ? block.has("indexer.proj.weight") : has_own_choice(block)) || count >= block.context())
+    return block.pass_over("indexer.");
   Recorder& recorder = block.recorder();
   const size_t heads = block.count("attention.indexer.head_count");
   const size_t size = block.count("attention.indexer.key_length", {.most = most_head_columns});
@@ -77,18 +90,21 @@ void choose_keys(const Scope& block, Value input, Value narrow_queries, const Ro
                                                        {load_projection(block, "indexer.attn_k", input.width, size),
                                                         load_projection(block, "indexer.proj", input.width, heads)}});
   const Stream stream = recorder.stream({.key_heads = 1, .key_size = size, .types = block.cache_types()});
-  const Value queries = recorder.add(
-      StoreKeys{.queries = recorder.project(
-                    narrow_queries, load_projection(block, "indexer.attn_q_b", narrow_queries.width, heads * size)),
-                .keys = recorder.add(Norm{.input = parts[0],
-                                          .kind = NormKind::layer,
-                                          .weight = block.weight("indexer.k_norm.weight", {size}),
-                                          .bias = block.weight("indexer.k_norm.bias", {size}),
-                                          .epsilon = 1e-6F}),
-                .angles = rope.angles,
-                .pairs = indexer.pairs,
-                .stream = stream});
-  indexer.chosen = recorder.add(ChooseKeys{queries, parts[1], count, stream});
+  StoreKeys store{.queries = recorder.project(
+                      narrow_queries, load_projection(block, "indexer.attn_q_b", narrow_queries.width, heads * size)),
+                  .keys = recorder.add(Norm{.input = parts[0],
+                                            .kind = NormKind::layer,
+                                            .weight = block.weight("indexer.k_norm.weight", {size}),
+                                            .bias = block.weight("indexer.k_norm.bias", {size}),
+                                            .epsilon = indexer.epsilon}),
+                  .angles = indexer.rotates_last ? Value() : rope.angles,
+                  .pairs = indexer.pairs,
+                  .stream = stream};
+  if (indexer.rotates_last) {
+    store.queries = recorder.add(Rotate{store.queries, rope.angles, heads});
+    store.keys = recorder.add(Rotate{store.keys, rope.angles});
+  }
+  indexer.chosen = recorder.add(ChooseKeys{recorder.add(store), parts[1], count, stream});
 }
 
 }  // namespace
@@ -110,14 +126,14 @@ Value latent_attention(const Scope& block, Value input, const Rope& rope, Value 
   const std::vector<Value> projected = recorder.add(Linear{input, first});
   std::vector<Value> query_parts(projected.begin() + 2, projected.end());
   if (query_rank > 0) {
-    const Value narrow_queries = rms_norm(block, "attn_q_a_norm", projected[2]);
+    const Value narrow_queries = latent_norm(block, "attn_q_a_norm", projected[2]);
     query_parts = recorder.add(Linear{narrow_queries, load_queries("attn_q_b", query_rank)});
     if (indexer != nullptr) choose_keys(block, input, narrow_queries, rope, *indexer);
   }
 
   const auto [to_latent, to_value] = load_absorbed(block, sizes);
   const Value absorbed = recorder.add(HeadLinear{query_parts[0], to_latent});
-  const Value latents = rms_norm(block, "attn_kv_a_norm", projected[0]);
+  const Value latents = latent_norm(block, "attn_kv_a_norm", projected[0]);
   const Stream stream = recorder.stream(
       {.key_heads = 1, .key_size = rotated + latent, .value_size = latent, .types = block.cache_types()});
   Value queries = recorder.add(
@@ -131,9 +147,15 @@ Value latent_attention(const Scope& block, Value input, const Rope& rope, Value 
   const Value attended =
       block.wanted_rows(recorder.add(Attention{.queries = queries,
                                                .scale = read_scale(block.settings(), sizes),
+                                               .sinks = block.optional_weight("attn_sinks.weight", {heads}),
                                                .stream = stream,
                                                .chosen = indexer != nullptr ? indexer->chosen : Value()}));
-  return project_back(block, "attn_output", recorder.add(HeadLinear{attended, to_value}), block.wanted_rows(residual));
+  Value values = recorder.add(HeadLinear{attended, to_value});
+  if (block.has("attn_gate.weight")) {
+    const Projection gate = load_projection(block, "attn_gate", input.width, values.width, Activation::sigmoid);
+    values = multiply(block, values, recorder.project(block.wanted_rows(input), gate));
+  }
+  return project_back(block, "attn_output", values, block.wanted_rows(residual));
 }
 
 }  // namespace puna

@@ -6,9 +6,30 @@
 
 namespace puna {
 
-Projection load_projection(const Scope& scope, const std::string& name, size_t input_width, size_t output_width) {
+Projection load_projection(const Scope& scope, const std::string& name, size_t input_width, size_t output_width,
+                           Activation activation) {
   return {.weight = scope.weight(name + ".weight", {output_width, input_width}),
-          .bias = scope.optional_weight(name + ".bias", {output_width})};
+          .bias = scope.optional_weight(name + ".bias", {output_width}),
+          .activation = activation};
+}
+
+Value project(const Scope& scope, const std::string& name, Value input, Activation activation) {
+  return scope.recorder().project(
+      input, load_projection(scope, name, input.width, scope.peek(name + ".weight").rows(), activation));
+}
+
+Weight load_heads(const Scope& scope, std::string_view name, size_t heads, size_t rows, size_t columns) {
+  if (scope.peek(name).shape.size() != 2) return scope.weight(name, {heads, rows, columns});
+  const Weight stacked = scope.weight(name, {heads * rows, columns});
+  Tensor each = reshape(*stacked, {heads, rows, columns});
+  each.multipliers = std::vector(heads, stacked->multiplier(0));
+  return std::make_shared<const Tensor>(std::move(each));
+}
+
+Value low_rank_update(const Scope& block, const std::string& name, Value input, size_t output_width) {
+  if (!block.has(name + "_lora_a.weight")) return {};
+  const Value narrow = project(block, name + "_lora_a", input);
+  return block.recorder().project(narrow, load_projection(block, name + "_lora_b", narrow.width, output_width));
 }
 
 Weight part_of(const Weight& whole, Tensor part) {

@@ -37,10 +37,12 @@ bool same_apart_from_outer_ones(const Shape& left, const Shape& right) {
 
 }  // namespace
 
-Network::Network(const Checkpoint& checkpoint, std::string_view architecture, size_t context, CacheTypes cache)
+Network::Network(const Checkpoint& checkpoint, std::string_view architecture, size_t context, CacheTypes cache,
+                 bool wants_head)
     : checkpoint_(checkpoint),
       context_(context),
       cache_(cache),
+      wants_head_(wants_head),
       settings_(checkpoint.metadata, fmt::format("{}.", architecture)),
       recorder_(context) {}
 
@@ -52,17 +54,60 @@ Program Network::finish() && {
   return std::move(recorder_).finish();
 }
 
-std::vector<Scope> Scope::blocks() const {
-  const size_t all = settings().count("block_count", {.most = most_blocks});
-  std::vector<Scope> blocks(
-      all - settings().count("nextn_predict_layers", {.fallback = 0, .least = 0, .most = all - 1}), *this);
-  for (size_t index = blocks.size(); index < all; ++index) pass_over(fmt::format("blk.{}.", index));
-  for (size_t index = 0; index < blocks.size(); ++index) {
-    blocks[index].prefix_ = fmt::format("{}blk.{}.", prefix_, index);
-    blocks[index].index_ = index;
+std::string Scope::full_name(std::string_view name) const {
+  const auto& tensors = network_->checkpoint_.tensors;
+  const std::string own = prefix_ + std::string(name);
+  const std::string shared = shared_prefix_ + std::string(name);
+  return shared_prefix_.empty() || tensors.contains(own) || !tensors.contains(shared) ? own : shared;
+}
+
+bool Scope::has_any(const std::string& start) const {
+  const auto& tensors = network_->checkpoint_.tensors;
+  const auto entry = tensors.lower_bound(prefix_ + start);
+  return entry != tensors.end() && entry->first.starts_with(prefix_ + start);
+}
+
+Scope Scope::part(std::string start) const {
+  Scope scope(*network_);
+  scope.prefix_ = std::move(start);
+  return scope;
+}
+
+Scope Scope::block(size_t index, bool is_last) const {
+  Scope scope = part(fmt::format("{}blk.{}.", prefix_, index));
+  scope.index_ = index;
+  scope.is_last_ = is_last;
+  return scope;
+}
+
+Scope Scope::sharing(const Scope& owner) const {
+  Scope scope = *this;
+  scope.shared_prefix_ = owner.prefix_;
+  return scope;
+}
+
+size_t Scope::count_main_blocks(std::string_view count_key) const {
+  const size_t all = settings().count(count_key, {.most = most_blocks});
+  const size_t first = all - settings().count("nextn_predict_layers", {.fallback = 0, .least = 0, .most = all - 1});
+  // Some files keep the setting of a head that they have neither stored nor counted.
+  const Scope head = block(first, false);
+  return head.has_any("") && !head.has_any("nextn.") ? all : first;
+}
+
+std::vector<Scope> Scope::blocks(std::string_view count_key) const {
+  const size_t count = count_main_blocks(count_key);
+  std::vector<Scope> blocks;
+  for (size_t index = 0; index < settings().count(count_key); ++index) {
+    index < count ? blocks.push_back(block(index, index + 1 == count)) : block(index, false).pass_over("");
   }
-  blocks.back().is_last_ = true;
   return blocks;
+}
+
+std::optional<Scope> Scope::head_block() const {
+  const size_t index = count_main_blocks("block_count");
+  const Scope head = block(index, true);
+  const bool is_there = index < settings().count("block_count") && head.has("nextn.eh_proj.weight");
+  return network_->wants_head_ && is_there ? std::optional(head) : std::nullopt;
 }
 
 const Tensor& Scope::peek(std::string_view name) const {
@@ -88,7 +133,9 @@ Weight Scope::weight(std::string_view name, const Shape& shape) const {
 }
 
 std::vector<float> Scope::multipliers(const std::string& name, size_t matrices) const {
-  if (network_->taken_.contains(full_name(name + ".scale"))) return {};
+  if (const auto taken = network_->taken_.find(full_name(name + ".scale"));
+      taken != network_->taken_.end() && taken->second)
+    return {};
   // This one is for engines that round inputs to four bits.
   optional_weight(name + ".input_scale", {matrices});
   const Weight scales = optional_weight(name + ".scale", {matrices});
@@ -105,7 +152,7 @@ Weight Scope::constant(std::string_view name, Shape shape, std::span<const float
 
 void Scope::pass_over(std::string_view start) const {
   const auto& tensors = network_->checkpoint_.tensors;
-  const std::string whole = full_name(start);
+  const std::string whole = prefix_ + std::string(start);
   for (auto entry = tensors.lower_bound(whole); entry != tensors.end() && entry->first.starts_with(whole); ++entry)
     network_->taken_.try_emplace(entry->first);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,7 +16,8 @@ namespace puna {
 class Network {
  public:
   /// The checkpoint outlives this. Settings are read under the architecture's name.
-  Network(const Checkpoint& checkpoint, std::string_view architecture, size_t context, CacheTypes cache);
+  Network(const Checkpoint& checkpoint, std::string_view architecture, size_t context, CacheTypes cache,
+          bool wants_head);
 
   /// Fails if the checkpoint has a tensor that no layer took, or a setting that changes the answer and that none read.
   Program finish() &&;
@@ -26,6 +28,7 @@ class Network {
   const Checkpoint& checkpoint_;
   size_t context_;
   CacheTypes cache_;
+  bool wants_head_;
   Settings settings_;
   Recorder recorder_;
   std::map<std::string, Weight, std::less<>> taken_;
@@ -38,7 +41,13 @@ class Scope {
   explicit Scope(Network& network) : network_(&network) {}
 
   /// Without the blocks at the end that only predict further tokens, whose tensors are passed over.
-  std::vector<Scope> blocks() const;
+  std::vector<Scope> blocks(std::string_view count_key = "block_count") const;
+  /// The first of those, if it is wanted for drafts.
+  std::optional<Scope> head_block() const;
+  /// The whole model, or the part of it whose names start with this.
+  Scope part(std::string start = "") const;
+  /// The same block, which takes the tensors that it lacks from another.
+  Scope sharing(const Scope& owner) const;
   size_t index() const { return index_; }
 
   const Settings& settings() const { return network_->settings_; }
@@ -71,11 +80,15 @@ class Scope {
   Scope with_all_rows() const;
 
  private:
-  std::string full_name(std::string_view name) const { return prefix_ + std::string(name); }
+  std::string full_name(std::string_view name) const;
+  Scope block(size_t index, bool is_last) const;
+  size_t count_main_blocks(std::string_view count_key) const;
+  bool has_any(const std::string& start) const;
   std::vector<float> multipliers(const std::string& name, size_t matrices) const;
 
   Network* network_;
   std::string prefix_;
+  std::string shared_prefix_;
   size_t index_ = 0;
   bool is_last_ = false;
 };

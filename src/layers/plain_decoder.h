@@ -1,9 +1,22 @@
 #pragma once
 
+#include <functional>
+
 #include "layers/attention.h"
 #include "layers/experts.h"
 
 namespace puna {
+
+struct DecoderFrame {
+  RopePairs pairs = RopePairs::halves;
+  YarnHabits yarn;
+  std::string last_norm = "output_norm";
+};
+
+using BlockRecorder = std::function<Value(const Scope& block, const Rope& rope, Value hidden)>;
+
+/// Records a whole model with one kind of RoPE, and any head for drafts, which is one more block of the same form.
+void rotary_decoder(const Scope& model, const DecoderFrame& frame, const BlockRecorder& record_block);
 
 struct PlainDecoderOptions {
   RopePairs pairs = RopePairs::halves;

@@ -19,12 +19,6 @@ Value convolve(const Scope& block, Value input) {
                                                 .activation = Activation::silu});
 }
 
-Value join(const Scope& block, std::span<const Value> parts) {
-  SelectColumns joined;
-  for (const Value& part : parts) joined.parts.push_back({part, 0, part.width});
-  return parts.size() == 1 ? parts[0] : block.recorder().add(joined);
-}
-
 Value grouped_norm(const Scope& block, Value input, size_t groups) {
   return block.recorder().add(Norm{.input = input,
                                    .weight = block.weight("ssm_norm.weight", {groups, input.width / groups}),
@@ -93,9 +87,7 @@ Value cell_delta_net(const Scope& block, Value input, Value residual) {
   const size_t taps = block.count("ssm.conv_kernel", {.least = 2});
   const size_t width = heads * size;
   const auto load = [&](const std::string& name, size_t from, size_t to, Activation activation = Activation::none) {
-    Projection projection = load_projection(block, name, from, to);
-    projection.activation = activation;
-    return projection;
+    return load_projection(block, name, from, to, activation);
   };
   std::vector<Value> parts = recorder.add(
       Linear{input,
@@ -174,13 +166,15 @@ Value mamba2_mixer(const Scope& block, Value input, Value residual, bool has_nor
   projections[0].activation = Activation::silu;
   const std::vector<Value> projected = block.recorder().add(Linear{.input = input, .projections = projections});
 
-  const Value scanned = block.recorder().add(SelectiveScan{.input = convolve(block, projected[1]),
-                                                           .steps = projected[2],
-                                                           .step_bias = block.weight("ssm_dt.bias", {heads}),
-                                                           .decay = block.weight("ssm_a", {heads, 1}),
-                                                           .skip = block.weight("ssm_d", {heads, 1}),
-                                                           .groups = groups,
-                                                           .state_size = state_size});
+  const Value scanned =
+      block.recorder().add(SelectiveScan{.input = convolve(block, projected[1]),
+                                         .steps = projected[2],
+                                         .step_bias = block.weight("ssm_dt.bias", {heads}),
+                                         .decay = block.weight("ssm_a", {heads, 1}),
+                                         .skip = block.weight("ssm_d", {heads, 1}),
+                                         .groups = groups,
+                                         .state_size = state_size,
+                                         .least_step = settings.find_positive("ssm.time_step_min").value_or(0)});
   const Value gate = block.wanted_rows(projected[0]);
   const Value gated = multiply(block, block.wanted_rows(scanned), gate);
   const Value normed = has_norm ? grouped_norm(block, gated, groups) : gated;

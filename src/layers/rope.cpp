@@ -80,22 +80,27 @@ void divide_by_stored_factors(std::vector<double>& frequencies, const Scope& mod
   }
 }
 
-Rope record(const Scope& model, RopePairs pairs, const std::vector<double>& frequencies, double magnitude) {
+double read_factor(const Settings& settings) {
+  return settings.find_positive("rope.scaling.factor")
+      .value_or(settings.find_positive("rope.scale_linear").value_or(1));
+}
+
+}  // namespace
+
+Value record_angles(const Scope& model, const std::vector<double>& frequencies, double magnitude, size_t lag) {
   // No trained model comes near this, and a product of it with any position is still a finite float.
   constexpr double largest = 1e6;
-  const auto is_sane = [](double value) { return value <= largest; };
+  const auto is_sane = [](double value) { return std::abs(value) <= largest; };
   if (!std::ranges::all_of(frequencies, is_sane) || !is_sane(magnitude)) {
     fail("the settings {} should give frequencies and a magnitude of at most {}, but do not",
          model.settings().name("rope.*"), largest);
   }
   Recorder& recorder = model.recorder();
-  return {recorder.add(RopeAngles{.positions = recorder.positions(),
-                                  .frequencies = {frequencies.begin(), frequencies.end()},
-                                  .magnitude = static_cast<float>(magnitude)}),
-          pairs};
+  return recorder.add(RopeAngles{.positions = recorder.positions(),
+                                 .frequencies = {frequencies.begin(), frequencies.end()},
+                                 .magnitude = static_cast<float>(magnitude),
+                                 .lag = static_cast<int32_t>(lag)});
 }
-
-}  // namespace
 
 std::vector<double> rope_frequencies(size_t columns, double base) {
   std::vector<double> frequencies(columns / 2);
@@ -109,31 +114,31 @@ double yarn_magnitude(double factor, double strength) { return 1 + 0.1 * strengt
 
 Rope window_rope(const Scope& model, RopePairs pairs, float usual_base) {
   const float base = model.settings().positive("rope.freq_base_swa", usual_base);
-  return record(model, pairs, rope_frequencies(rotated_columns(model.settings(), true), base), 1);
+  return {record_angles(model, rope_frequencies(rotated_columns(model.settings(), true), base)), pairs};
+}
+
+std::vector<double> scaled_frequencies(const Scope& model, double base, const YarnHabits& habits) {
+  const Settings& settings = model.settings();
+  settings.allow_only("rope.scaling.type", {"none", "linear", "yarn", "longrope"});
+  const auto kind = settings.get<std::string>("rope.scaling.type", "linear");
+  const double factor = read_factor(settings);
+  std::vector<double> frequencies = rope_frequencies(rotated_columns(settings, false), base);
+  divide_by_stored_factors(frequencies, model);
+  if (kind == "yarn") stretch_by_yarn(frequencies, settings, base, factor, habits.rounds_range);
+  for (double& frequency : frequencies) frequency /= kind == "linear" ? factor : 1;
+  return frequencies;
 }
 
 Rope scaled_rope(const Scope& model, RopePairs pairs, const YarnHabits& habits) {
   const Settings& settings = model.settings();
-  settings.allow_only("rope.scaling.type", {"none", "linear", "yarn", "longrope"});
-  const auto kind = settings.get<std::string>("rope.scaling.type", "linear");
-  const double base = settings.positive("rope.freq_base", 10000);
-  const double factor =
-      settings.find_positive("rope.scaling.factor").value_or(settings.find_positive("rope.scale_linear").value_or(1));
+  const std::vector<double> frequencies = scaled_frequencies(model, settings.positive("rope.freq_base", 10000), habits);
   double magnitude = settings.positive("rope.scaling.attn_factor", 1);
-
-  std::vector<double> frequencies = rope_frequencies(rotated_columns(settings, false), base);
-  divide_by_stored_factors(frequencies, model);
-  if (kind == "linear") {
-    for (double& frequency : frequencies) frequency /= factor;
-  } else if (kind == "yarn") {
-    stretch_by_yarn(frequencies, settings, base, factor, habits.rounds_range);
+  if (settings.get<std::string>("rope.scaling.type", "") == "yarn") {
     const std::optional<float> strength = settings.find_positive("rope.scaling.yarn_log_multiplier");
     if (!strength || !habits.scales_whole_heads)
-      magnitude *= yarn_magnitude(factor) / yarn_magnitude(factor, strength.value_or(0));
+      magnitude *= yarn_magnitude(read_factor(settings)) / yarn_magnitude(read_factor(settings), strength.value_or(0));
   }
-  Rope rope = record(model, pairs, frequencies, magnitude);
-  rope.query_scales = record_query_scales(model);
-  return rope;
+  return {record_angles(model, frequencies, magnitude), pairs, record_query_scales(model)};
 }
 
 }  // namespace puna

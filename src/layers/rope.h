@@ -25,6 +25,10 @@ Rope scaled_rope(const Scope& model, RopePairs pairs, const YarnHabits& habits =
 /// For blocks with a short window, which go without the model's scaling.
 Rope window_rope(const Scope& model, RopePairs pairs, float usual_base);
 
+/// For a layer that rotates in its own way: the scaled frequencies of another base, and the angles of any frequencies.
+std::vector<double> scaled_frequencies(const Scope& model, double base, const YarnHabits& habits = {});
+Value record_angles(const Scope& model, const std::vector<double>& frequencies, double magnitude = 1, size_t lag = 0);
+
 /// The radians per token of each pair of `columns` rotated columns.
 std::vector<double> rope_frequencies(size_t columns, double base);
 

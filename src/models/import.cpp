@@ -29,7 +29,7 @@ Tensors without_wrappers(Tensors tensors) {
   for (auto& [name, tensor] : tensors) {
     std::string_view rest = name;
     for (const std::string_view wrapper :
-         {"model.", "language_model.", "model.", "transformer.", "backbone.", "bert.", "roberta."}) {
+         {"model.", "language_model.", "model.", "transformer.", "backbone.", "bert.", "roberta.", "rwkv."}) {
       if (rest.starts_with(wrapper)) rest.remove_prefix(wrapper.size());
     }
     insert(bare, std::string(rest), std::move(tensor));
@@ -100,6 +100,13 @@ void Import::respell(std::initializer_list<Rename> keys) {
   }
 }
 
+void Import::respell_tensors(std::initializer_list<Rename> names) {
+  for (const Rename& rule : names) {
+    for (auto& [name, tensor] : std::exchange(source_.tensors, {}))
+      insert(source_.tensors, renamed(name, rule).value_or(name), std::move(tensor));
+  }
+}
+
 void Import::set_count(std::string_view key, size_t count) {
   if (!std::in_range<uint32_t>(count)) fail("the setting {} should fit 32 bits, but is {}", settings_.name(key), count);
   set(key, static_cast<uint32_t>(count));
@@ -145,7 +152,7 @@ Tensor Import::take(std::string_view name) {
 }
 
 void Import::add(std::string name, Tensor tensor) {
-  if (!tensor.type->is_supported()) {
+  if (!tensor.type->is_supported() && tensor.type->name != "I32") {
     fail("tensor {} should be F32, F16 or BF16, but is {}", quote(tensor.name), tensor.type->name);
   }
   if (tensor.shape.empty() || tensor.elements() == 0) {

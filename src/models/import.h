@@ -37,6 +37,11 @@ class Import {
 
   /// Gives each setting a second name, for a model that spells the usual ones otherwise.
   void respell(std::initializer_list<Rename> keys);
+  void override_setting(std::string key, MetadataValue value) {
+    source_.metadata.set(std::move(key), std::move(value));
+  }
+  /// As `rename`, to the names that other folders have, under which the tensors are still to be imported.
+  void respell_tensors(std::initializer_list<Rename> names);
 
   /// The GGUF settings so far, under the architecture's name, as are the keys below.
   const Settings& settings() const { return settings_; }

@@ -36,4 +36,17 @@ void import_latent_attention(Import& folder) {
   }
 }
 
+void import_indexer(Import& folder) {
+  const size_t heads = folder.settings().count("nextn_predict_layers", {.fallback = 0, .least = 0});
+  folder.set("attention.indexer.types",
+             blocks_with(folder, "layers.#.self_attn.indexer.wk.weight", count_blocks(folder) - heads));
+  folder.copy_counts({{"index_n_heads", "attention.indexer.head_count"},
+                      {"index_head_dim", "attention.indexer.key_length"},
+                      {"index_topk", "attention.indexer.top_k"}});
+  folder.rename({{"layers.#.self_attn.indexer.wq_b", "blk.#.indexer.attn_q_b"},
+                 {"layers.#.self_attn.indexer.wk", "blk.#.indexer.attn_k"},
+                 {"layers.#.self_attn.indexer.k_norm", "blk.#.indexer.k_norm"},
+                 {"layers.#.self_attn.indexer.weights_proj", "blk.#.indexer.proj"}});
+}
+
 }  // namespace puna

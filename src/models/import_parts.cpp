@@ -38,7 +38,7 @@ std::vector<bool> blocks_with(const Import& folder, std::string_view sign, size_
 void import_decoder(Import& folder, const DecoderImport& options) {
   const Settings& config = folder.config();
   folder.set_count("block_count", options.blocks ? *options.blocks : count_blocks(folder));
-  // The heads that predict further tokens.
+  // Any heads that import_draft_head has not taken.
   folder.rename({{"mtp", ""}});
   const size_t further = config.count("num_nextn_predict_layers", {.fallback = 0, .least = 0, .most = most_blocks});
   for (size_t index = 0; index < further; ++index)
@@ -71,6 +71,38 @@ void import_decoder(Import& folder, const DecoderImport& options) {
                  {"layers.#.mlp.down_proj", "blk.#.ffn_down"},
                  {"norm", "output_norm"},
                  {"lm_head", "output"}});
+}
+
+void import_draft_head(Import& folder) {
+  const size_t blocks = count_blocks(folder);
+  const std::string layer = with_number("layers.#", blocks);
+  if (folder.has("mtp.layers.0.input_layernorm.weight")) {
+    folder.respell_tensors({{"mtp.layers.0", layer},
+                            {"mtp.fc", layer + ".eh_proj"},
+                            {"mtp.pre_fc_norm_embedding", layer + ".enorm"},
+                            {"mtp.pre_fc_norm_hidden", layer + ".hnorm"},
+                            {"mtp.norm", layer + ".shared_head.norm"}});
+  }
+  if (!folder.has(layer + ".eh_proj.weight")) return;
+  folder.override_setting("num_hidden_layers", static_cast<int64_t>(blocks + 1));
+  folder.set_count("nextn_predict_layers", 1);
+  const std::string head = with_number("blk.#.nextn.", blocks);
+  folder.rename({{layer + ".eh_proj", head + "eh_proj"},
+                 {layer + ".enorm", head + "enorm"},
+                 {layer + ".hnorm", head + "hnorm"},
+                 {layer + ".shared_head.norm", head + "shared_head_norm"},
+                 {layer + ".shared_head.head", ""},  // this and the next are copies of the model's own
+                 {layer + ".embed_tokens", ""}});
+}
+
+void import_hyper_connections(Import& folder, bool bounds_shared_experts) {
+  const Settings& config = folder.config();
+  folder.assume(R"({"hc_mult": 4, "hc_eps": 1e-6, "swiglu_limit": 10, "n_shared_experts": 1})");
+  config.allow_only("swiglu_limit", {"10"});
+  folder.copy_counts({{"hc_mult", "hyper_connection.count"}});
+  folder.set("hyper_connection.epsilon", config.positive("hc_eps"));
+  folder.set("swiglu_clamp_exp", std::vector(count_blocks(folder), silu_bound));
+  folder.set("swiglu_clamp_shexp", std::vector(count_blocks(folder), bounds_shared_experts ? silu_bound : 0.0F));
 }
 
 void import_sandwich_norms(Import& folder) {

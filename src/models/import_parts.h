@@ -22,6 +22,12 @@ struct DecoderImport {
 /// The sizes, heads, norms and projections of a decoder that is laid out like Llama.
 void import_decoder(Import& folder, const DecoderImport& options = {});
 
+/// The first of a model's heads that predict further tokens, as one more block. Before anything that counts the blocks.
+void import_draft_head(Import& folder);
+
+/// The settings that DeepSeek V4 and Hy4 share, with the bound on their experts' gates.
+void import_hyper_connections(Import& folder, bool bounds_shared_experts);
+
 /// The norms of a model that has one after each layer. Before import_decoder, to which post_attention_layernorm means
 /// the one before the feed-forward layer.
 void import_sandwich_norms(Import& folder);

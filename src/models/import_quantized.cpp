@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/pages.h"
+#include "formats/transforms.h"
 
 namespace puna {
 namespace {
@@ -15,6 +16,8 @@ using Tensors = decltype(Checkpoint::tensors);
   fail("tensor {} ({} {}) does not fit its scales ({} {})", quote(codes.name), codes.type->name,
        format_shape(codes.shape), scales.type->name, format_shape(scales.shape));
 }
+
+bool holds_exponents(const Tensor& scales) { return scales.type->name == "F8_E8M0" || scales.type->name == "U8"; }
 
 /// Four bits of exponent and three of fraction, with no infinity.
 float from_byte_float(uint8_t bits) {
@@ -28,8 +31,7 @@ class ScaledBytes final : public TensorData {
   ScaledBytes(Tensor codes, Tensor scales, std::span<const double> tile)
       : codes_(std::move(codes)), scales_(std::move(scales)) {
     const size_t rank = codes_.shape.size();
-    if (rank < 2 || (!scales_.type->is_float() && scales_.type->name != "F8_E8M0" && scales_.type->name != "U8"))
-      fail_misfit(codes_, scales_);
+    if (rank < 2 || !(scales_.type->is_float() || holds_exponents(scales_))) fail_misfit(codes_, scales_);
     height_ = codes_.shape[rank - 2];
     const size_t matrices = codes_.rows() / height_;
     across_ = scales_.shape.size() == rank ? scales_.columns() : 1;
@@ -96,7 +98,7 @@ class RepackedNibbles final : public TensorData {
   RepackedNibbles(Tensor codes, Tensor scales) : codes_(std::move(codes)), scales_(std::move(scales)) {
     Shape shape = scales_.shape;
     shape.push_back(code_bytes);
-    if (shape.size() < 3 || codes_.shape != shape || codes_.type->name != "U8" || scales_.type->name != "U8")
+    if (shape.size() < 3 || codes_.shape != shape || codes_.type->bytes(1) != 1 || !holds_exponents(scales_))
       fail_misfit(codes_, scales_);
   }
 
@@ -146,16 +148,26 @@ std::vector<std::string> names_where(const Tensors& tensors, const auto& is_want
   return names;
 }
 
+Tensor join_nibbles(const Tensor& codes, const Tensor& scales) {
+  Tensor joined{codes.name, &types::mxfp4, scales.shape, std::make_shared<RepackedNibbles>(codes, scales)};
+  joined.shape.back() *= types::mxfp4.block_size;
+  return joined;
+}
+
 void import_nibbles(Tensors& tensors) {
   for (const std::string& name :
        names_where(tensors, [](const std::string& each, const Tensor&) { return each.ends_with("_blocks"); })) {
     const std::string stem = name.substr(0, name.rfind('_'));
     const Tensor codes = take(tensors, name);
-    const Tensor scales = take(tensors, stem + "_scales");
-    Tensor joined{codes.name, &types::mxfp4, scales.shape, std::make_shared<RepackedNibbles>(codes, scales)};
-    joined.shape.back() *= types::mxfp4.block_size;
-    tensors[stem] = std::move(joined);
+    tensors[stem] = join_nibbles(codes, take(tensors, stem + "_scales"));
   }
+}
+
+Tensor take_scales(Tensors& tensors, const std::string& name) {
+  for (const std::string& other : {name + "_scale", name.substr(0, name.rfind('.')) + ".scale"}) {
+    if (tensors.contains(other)) return take(tensors, other);
+  }
+  return take(tensors, name + "_scale_inv");
 }
 
 void import_bytes(Tensors& tensors, const std::vector<double>& tile) {
@@ -166,8 +178,16 @@ void import_bytes(Tensors& tensors, const std::vector<double>& tile) {
   for (const std::string& name :
        names_where(tensors, [](const std::string&, const Tensor& each) { return each.type->name == "F8_E4M3"; })) {
     const Tensor codes = take(tensors, name);
-    const Tensor scales = take(tensors, name + (tensors.contains(name + "_scale") ? "_scale" : "_scale_inv"));
+    const Tensor scales = take_scales(tensors, name);
     tensors[name] = {codes.name, &types::bf16, codes.shape, std::make_shared<ScaledBytes>(codes, scales, tile)};
+  }
+  // DeepSeek V4 has its experts as MXFP4 in such a folder.
+  for (const std::string& name :
+       names_where(tensors, [](const std::string&, const Tensor& each) { return each.type->name == "I8"; })) {
+    const Tensor codes = take(tensors, name);
+    constexpr size_t run = RepackedNibbles::code_bytes;
+    tensors[name] =
+        join_nibbles(reshape(codes, {codes.rows(), codes.columns() / run, run}), take_scales(tensors, name));
   }
 }
 

@@ -16,7 +16,10 @@ Settings settings_of(const Checkpoint& checkpoint) {
 
 }  // namespace
 
-size_t trained_context(const Checkpoint& checkpoint) { return settings_of(checkpoint).count("context_length"); }
+size_t trained_context(const Checkpoint& checkpoint) {
+  const size_t length = settings_of(checkpoint).count("context_length");
+  return checkpoint.tensors.contains("enc.output_norm.weight") ? 2 * length : length;
+}
 
 Pooling trained_pooling(const Checkpoint& checkpoint) {
   const Settings settings = settings_of(checkpoint);
@@ -25,9 +28,21 @@ Pooling trained_pooling(const Checkpoint& checkpoint) {
   return checkpoint.tensors.contains("cls.output.weight") ? Pooling::rank : Pooling::mean;
 }
 
-Program record_model(const Checkpoint& checkpoint, size_t context, CacheTypes cache) {
+void drop_heads(Checkpoint& checkpoint) {
+  const Settings settings = settings_of(checkpoint);
+  const size_t all = settings.count("block_count", {.most = most_blocks});
+  const size_t kept = all - settings.count("nextn_predict_layers", {.fallback = 0, .least = 0, .most = all - 1});
+  for (size_t block = kept; block < all; ++block)
+    std::erase_if(checkpoint.tensors, [start = fmt::format("blk.{}.", block)](const auto& entry) {
+      return entry.first.starts_with(start);
+    });
+  checkpoint.metadata.set(settings.name("block_count"), static_cast<uint32_t>(kept));
+  checkpoint.metadata.erase(settings.name("nextn_predict_layers"));
+}
+
+Program record_model(const Checkpoint& checkpoint, size_t context, CacheTypes cache, bool wants_head) {
   const Architecture& architecture = architecture_of(checkpoint);
-  Network network(checkpoint, architecture.name, context, cache);
+  Network network(checkpoint, architecture.name, context, cache, wants_head);
   architecture.record(Scope(network));
   return std::move(network).finish();
 }

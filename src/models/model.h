@@ -8,18 +8,21 @@
 
 namespace puna {
 
-/// The longest sequence that the model was trained for.
+/// The longest sequence that the model was trained for. With an encoder, that is a source and a reply together.
 size_t trained_context(const Checkpoint& checkpoint);
 
 /// None for a model that generates. An encoder that names none takes the mean, or ranks if it can.
 Pooling trained_pooling(const Checkpoint& checkpoint);
 
+/// Leaves out the blocks that only predict further tokens.
+void drop_heads(Checkpoint& checkpoint);
+
 /// Records the model for sequences of up to `context` tokens. Its outputs are "embeddings" and, where it has the heads,
 /// "logits" or "scores". Each has a row for each of the input "output_rows". The program keeps the weights alive, and
-/// may outlive the checkpoint.
+/// may outlive the checkpoint. With `wants_head`, a model that has a head for drafts gets that stage too.
 ///
 /// Fails on an unknown architecture, on a setting or shape that is wrong, and on a tensor or setting that would change
 /// the answer but is not implemented.
-Program record_model(const Checkpoint& checkpoint, size_t context, CacheTypes cache = {});
+Program record_model(const Checkpoint& checkpoint, size_t context, CacheTypes cache = {}, bool wants_head = false);
 
 }  // namespace puna

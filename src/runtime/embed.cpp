@@ -115,6 +115,7 @@ TokenPair ranking_input(const LoadedModel& model, std::string_view query, std::s
 Job embedding_job(const LoadedModel& model, TokenPair input, const EmbeddingOptions& options,
                   std::function<void(Embedding)> done) {
   const size_t count = input.tokens.size();
+  if (model.decoder().width(Output::embeddings) == 0) fail("the model only writes replies, and gives no embeddings");
   if (count == 0) fail("the input is empty");
   model.decoder().check(input.tokens);
   if (count > model.context()) {

@@ -1,5 +1,8 @@
 #include "runtime/generate.h"
 
+#include <algorithm>
+
+#include "base/error.h"
 #include "runtime/reply.h"
 
 namespace puna {
@@ -72,10 +75,21 @@ class Generation final : public Listener {
   bool is_read_ = false;
 };
 
-}  // namespace
+/// A prompt is the source. What follows the reply's start token, if it has that, is already part of the reply.
+Prompt as_source(const LoadedModel& model, Prompt prompt, Token start) {
+  std::vector<Token>& tokens = prompt.tokens;
+  const size_t length = model.decoder().source_length(tokens);
+  if (length == 0) fail("the prompt is empty");
+  if (length == tokens.size()) tokens.push_back(start);
+  prompt.is_continued = length + 1 < tokens.size();
+  const std::vector<Token>& ending = model.tokenizer().special().suffix;
+  if (!std::ranges::equal(std::span(tokens).first(length).last(std::min(length, ending.size())), ending))
+    tokens.insert(tokens.begin() + static_cast<ptrdiff_t>(length), ending.begin(), ending.end());
+  return prompt;
+}
 
-Job generation_job(const LoadedModel& model, const Prompt& prompt, const ReplyOptions& options,
-                   std::function<void(ReplyEvent)> send) {
+Job make_job(const LoadedModel& model, const Prompt& prompt, const ReplyOptions& options,
+             std::function<void(ReplyEvent)> send) {
   Job job{.tokens = prompt.tokens,
           .wanted = options.scores_prompt ? Wanted::all : Wanted::last,
           .snapshot_at = prompt.snapshot_at,
@@ -84,6 +98,18 @@ Job generation_job(const LoadedModel& model, const Prompt& prompt, const ReplyOp
   // Attention leans on the start token.
   if (auto& keep = job.options.shift_keeping) keep = std::max(*keep, model.tokenizer().special().prefix.size());
   return job;
+}
+
+}  // namespace
+
+Job generation_job(const LoadedModel& model, const Prompt& prompt, const ReplyOptions& options,
+                   std::function<void(ReplyEvent)> send) {
+  const std::optional<Token> start = model.decoder().reply_start();
+  if (!start) return make_job(model, prompt, options, std::move(send));
+  if (options.scores_prompt) fail("a model with an encoder gives no probabilities for its prompt");
+  ReplyOptions unshifted = options;
+  unshifted.job.shift_keeping.reset();
+  return make_job(model, as_source(model, prompt, *start), unshifted, std::move(send));
 }
 
 ReplySummary generate(LoadedModel& model, const Prompt& prompt, const ReplyOptions& options,

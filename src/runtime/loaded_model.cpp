@@ -36,7 +36,11 @@ ModelFacts read_facts(const Checkpoint& checkpoint) {
                    .pooling = trained_pooling(checkpoint),
                    .ranking_template = checkpoint.metadata.get<std::string>("tokenizer.chat_template.rerank", "")};
   const auto tokenizer = checkpoint.metadata.get<std::string>("tokenizer.ggml.model");
-  facts.vocabulary_kind = tokenizer == "llama" ? 1 : tokenizer == "bert" ? 3 : tokenizer == "t5" ? 4 : 2;
+  facts.vocabulary_kind = tokenizer == "llama"  ? 1
+                          : tokenizer == "bert" ? 3
+                          : tokenizer == "t5"   ? 4
+                          : tokenizer == "rwkv" ? 5
+                                                : 2;
   for (const auto& [name, tensor] : checkpoint.tensors) {
     facts.parameters += tensor.elements();
     facts.bytes += tensor.bytes();
@@ -64,6 +68,7 @@ uint64_t hash_model(const Checkpoint& checkpoint) {
 /// An encoder reads each text in one step, and every running job needs at least one row.
 size_t step_tokens(const Program& program, size_t context, const LoadOptions& options) {
   const size_t wanted = std::max(std::min(options.batch_tokens, context * options.concurrency), options.concurrency);
+  if (program.reply_start) return std::max(wanted, context + options.concurrency + most_step_drafts);
   return program.is_causal ? wanted : std::max(wanted, context);
 }
 
@@ -85,7 +90,6 @@ LoadedModel::LoadedModel(Checkpoint checkpoint, const LoadOptions& options)
       sampler_defaults_(model_sampler_settings(checkpoint.metadata)),
       facts_(read_facts(checkpoint)),
       hardware_(options.hardware) {
-  if (options.chat) load_template(checkpoint.metadata, options);
   const size_t trained = facts_.trained_context;
   DecoderLimits limits{.context = options.context > 0 ? options.context : trained, .pool_tokens = options.pool_tokens};
   if (options.context == 0 && options.pool_tokens > 0) limits.context = std::min(trained, options.pool_tokens);
@@ -94,7 +98,10 @@ LoadedModel::LoadedModel(Checkpoint checkpoint, const LoadOptions& options)
       limits.context > trained) {
     log::info("the context is {} tokens, since the model has no more positions", limits.context = trained);
   }
-  Program program = record_model(checkpoint, limits.context, options.cache_types);
+  const bool wants_head = options.drafts_by_head && options.drafts.most > 0 && options.draft_model.path.empty();
+  const auto record = [&] { return record_model(checkpoint, limits.context, options.cache_types, wants_head); };
+  Program program = record();
+  if (options.chat) load_template(checkpoint.metadata, options, program.reply_start.has_value());
   limits.batch_tokens = step_tokens(program, limits.context, options);
 
   limits.sequences = options.concurrency + (forgets_earlier_states(program.groups) ? options.snapshots : 0);
@@ -115,8 +122,7 @@ LoadedModel::LoadedModel(Checkpoint checkpoint, const LoadOptions& options)
   const std::span<Device* const> devices = hardware_.devices();
   if (fits_context) {
     const size_t wanted = std::exchange(limits.context, fit_context(program, devices, limits, options.least_context));
-    if (limits.context < wanted)
-      hardware_.place_again(program = record_model(checkpoint, limits.context, options.cache_types));
+    if (limits.context < wanted) hardware_.place_again(program = record());
   }
   budget_ = plan_pool(program, devices, limits, options.concurrency, program.is_causal ? options.cache_bytes : 0);
   const uint64_t model_hash = options.saves_state ? hash_model(checkpoint) : 0;
@@ -129,7 +135,11 @@ LoadedModel::LoadedModel(Checkpoint checkpoint, const LoadOptions& options)
   const size_t cache_bytes =
       options.concurrency == 1 && options.cache_bytes == 0 ? SIZE_MAX : options.cache_bytes + budget_.context;
   DraftOptions drafts = options.drafts;
-  drafts.model = draft_decoder_.get();
+  drafts.model = decoder_->has_head() ? decoder_.get() : draft_decoder_.get();
+  if (wants_head && !decoder_->has_head()) {
+    log::info("the model has no head that puna can draft with; looking tokens up instead");
+    drafts.looks_up = true;
+  }
   scheduler_ = std::make_unique<Scheduler>(
       *decoder_, SchedulerOptions{.concurrency = std::min(options.concurrency, limits.sequences),
                                   .cache_bytes = cache_bytes,
@@ -140,10 +150,13 @@ LoadedModel::LoadedModel(Checkpoint checkpoint, const LoadOptions& options)
   }
 }
 
-void LoadedModel::load_template(const Metadata& metadata, const LoadOptions& options) {
+void LoadedModel::load_template(const Metadata& metadata, const LoadOptions& options, bool has_encoder) {
   has_own_template_ = options.chat_template.empty();
   template_source_ =
       has_own_template_ ? metadata.get<std::string>("tokenizer.chat_template", "") : options.chat_template;
+  // A file may have just a name. A model with an encoder follows instructions without any template.
+  if (const auto named = builtin_template(template_source_.empty() && has_encoder ? "plain" : template_source_))
+    template_source_ = *named;
   if (template_source_.empty() && options.needs_template && facts_.pooling == Pooling::none) {
     log::info("the model has no chat template, so ChatML is used; --chat-template sets another");
     template_source_ = builtin_template("chatml").value();

@@ -38,6 +38,7 @@ struct LoadOptions {
 
   DraftOptions drafts{.most = 16};  // without its model
   DraftModelOptions draft_model;
+  bool drafts_by_head = false;  // the model's own, if there is no draft model
 
   Metadata overrides;
   Metadata architecture_overrides;  // keys without the architecture's name, such as "rope.freq_base"
@@ -94,7 +95,7 @@ class LoadedModel {
   bool can_generate() const { return decoder_->width(Output::logits) > 0; }
 
  private:
-  void load_template(const Metadata& metadata, const LoadOptions& options);
+  void load_template(const Metadata& metadata, const LoadOptions& options, bool has_encoder);
 
   Tokenizer tokenizer_;
   SamplerSettings sampler_defaults_;

@@ -37,14 +37,15 @@ double bytes_per_step(const Program& program, const Device& device, const BenchC
   for (const Op& op : program.ops) {
     double share = std::holds_alternative<Embed>(op) ? 0 : 1;
     if (const auto* experts = std::get_if<Experts>(&op)) {
-      const double chosen = static_cast<double>(experts->choices.width) / static_cast<double>(experts->gate->shape[0]);
+      const double chosen = static_cast<double>(experts->choices.width) / static_cast<double>(experts->up->shape[0]);
       share = 1 - std::pow(1 - chosen, sequences);
     }
     for (const Weight& weight : operands(op).weights) bytes += share * static_cast<double>(weight->bytes());
   }
   for (const StreamGroup& group : program.groups) {
     const size_t length = std::min(test.depth + test.generated / 2, group.window() == 0 ? SIZE_MAX : group.window());
-    const double blocks = group.is_paged() ? static_cast<double>(length) / page_tokens : 1;
+    const double blocks =
+        group.is_paged() ? static_cast<double>(length) / static_cast<double>(group.block_tokens()) : 1;
     for (const Stream& stream : group.streams) {
       bytes += sequences * blocks * static_cast<double>(device.block_bytes(stream.shape));
     }
@@ -63,15 +64,20 @@ class Runner {
     return sequences;
   }
 
-  std::chrono::nanoseconds time(std::vector<Sequence> sequences, size_t prompt, size_t generated) {
+  std::chrono::nanoseconds time(std::vector<Sequence> sequences, size_t prompt, size_t generated, size_t drafts) {
     std::vector<Chunk> chunks(sequences.size());
     const Clock::time_point begin = Clock::now();
     read_prompts(sequences, prompt);
     for (size_t step = 0; step < generated; ++step) {
-      const std::span<const Token> tokens = random_tokens(sequences.size());
+      const size_t rows = 1 + drafts;
+      const std::span<const Token> tokens = random_tokens(sequences.size() * rows);
       for (size_t index = 0; index < chunks.size(); ++index)
-        chunks[index] = {&sequences[index], tokens.subspan(index, 1)};
+        chunks[index] = {.sequence = &sequences[index],
+                         .tokens = tokens.subspan(index * rows, rows),
+                         .wanted = Wanted::all,
+                         .drafts = drafts};
       decoder_.step(chunks);
+      for (Sequence& sequence : sequences) sequence.keep(0);
     }
     return Clock::now() - begin;
   }
@@ -94,18 +100,19 @@ class Runner {
 };
 
 DecoderLimits limits_for(const BenchSetup& setup, std::span<const BenchCase> cases) {
-  DecoderLimits limits{.batch_tokens = std::min(setup.batch, setup.micro_batch)};
+  DecoderLimits limits{.batch_tokens = std::min(setup.batch, setup.micro_batch), .output_rows = 1};
   for (const BenchCase& test : cases) {
-    limits.context = std::max(limits.context, test.depth + test.prompt + test.generated);
+    const size_t length = test.depth + test.prompt + test.generated + test.drafts;
+    const size_t rows = test.sequences * (1 + test.drafts);
+    if (rows > limits.batch_tokens) {
+      fail_usage("{} sequences need a batch of at least {} tokens, not {}", test.sequences, rows, limits.batch_tokens);
+    }
+    limits.context = std::max(limits.context, length);
     // Each repetition works on a fork of the sequences at their depth.
     limits.sequences = std::max(limits.sequences, 2 * test.sequences);
-    const size_t pages = divide_up(test.depth + test.prompt + test.generated, page_tokens) + 1;
-    limits.pool_tokens = std::max(limits.pool_tokens, test.sequences * pages * page_tokens);
-    if (test.sequences > limits.batch_tokens) {
-      fail_usage("{} sequences need a batch of at least as many tokens, not {}", test.sequences, limits.batch_tokens);
-    }
+    limits.pool_tokens = std::max(limits.pool_tokens, test.sequences * (round_up(length, page_tokens) + page_tokens));
+    limits.output_rows = std::max(limits.output_rows, rows);
   }
-  limits.output_rows = limits.sequences;
   return limits;
 }
 
@@ -122,6 +129,7 @@ void run_benchmarks(const Checkpoint& checkpoint, const BenchSetup& setup, std::
       std::ranges::any_of(cases, [](const BenchCase& test) { return test.generated + test.depth > 0; })) {
     fail_usage("an encoder only reads prompts; give -n 0");
   }
+  if (program.reply_start) fail_usage("a model with an encoder and a decoder has none of these tests");
   const auto only_generates = [](const BenchCase& test) { return test.prompt == 0; };
   Hardware hardware(hardware_options);
   hardware.place(program, limits);
@@ -144,10 +152,11 @@ void run_benchmarks(const Checkpoint& checkpoint, const BenchSetup& setup, std::
     }
     const std::vector<Sequence> at_depth = runner.start(test);
     if (setup.warm_up)
-      runner.time(at_depth, std::min(test.prompt, limits.batch_tokens), std::min<size_t>(test.generated, 2));
+      runner.time(at_depth, std::min(test.prompt, limits.batch_tokens), std::min<size_t>(test.generated, 2),
+                  test.drafts);
     if (options.profile) options.profile->clear();
     for (size_t repetition = 0; repetition < setup.repetitions; ++repetition) {
-      result.samples.push_back(runner.time(at_depth, test.prompt, test.generated));
+      result.samples.push_back(runner.time(at_depth, test.prompt, test.generated, test.drafts));
     }
     if (only_generates(test)) {
       const std::chrono::duration<double> total = std::reduce(result.samples.begin(), result.samples.end());

@@ -20,6 +20,7 @@ struct BenchCase {
   size_t generated = 0;
   size_t depth = 0;
   size_t sequences = 1;  // that do all this side by side
+  size_t drafts = 0;     // that each step of generation checks as well, and drops
 };
 
 /// What stays the same while a model is loaded.

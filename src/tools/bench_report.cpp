@@ -98,6 +98,7 @@ Json fields_of(const BenchResult& result, bool with_samples) {
   fields["avg_ts"] = spread_of(rates).mean;
   fields["stddev_ts"] = spread_of(rates).deviation;
   fields["n_parallel"] = result.test.sequences;
+  fields["n_draft"] = result.test.drafts;
   fields["instruction_set"] = result.instruction_set;
   fields["bandwidth"] = std::llround(result.bandwidth);
   fields["bandwidth_share"] = result.bandwidth > 0 ? result.read_rate / result.bandwidth : 0.0;
@@ -149,6 +150,7 @@ std::string sql(const Json& fields, bool is_first) {
 std::string test_name(const BenchCase& test) {
   std::string name = test.prompt > 0 ? fmt::format("pp{}", test.prompt) : "";
   if (test.generated > 0) name += fmt::format("{}tg{}", name.empty() ? "" : "+", test.generated);
+  if (test.drafts > 0) name += fmt::format(" +{} drafts", test.drafts);
   if (test.depth > 0) name += fmt::format(" @ d{}", test.depth);
   if (test.sequences > 1) name += fmt::format(" x{}", test.sequences);
   return name;

@@ -14,10 +14,12 @@ namespace {
 /// llama.cpp multiplies by these matrices in any type. It reads all other tensors only as F32.
 bool takes_any_type(const Tensor& tensor) {
   constexpr std::array exceptions = {
-      "norm.weight",   "ffn_gate_inp.weight",      "position_embd.weight", "token_types.weight",
-      "conv1d.weight", "conv1d_q.weight",          "conv1d_k.weight",      "conv1d_v.weight",
-      "conv.weight",   "ffn_gate_inp_shexp.weight"};
+      "norm.weight",   "ffn_gate_inp.weight",       "position_embd.weight", "token_types.weight",
+      "conv1d.weight", "conv1d_q.weight",           "conv1d_k.weight",      "conv1d_v.weight",
+      "conv.weight",   "ffn_gate_inp_shexp.weight", "attn_rel_b.weight",    "_ape.weight",
+      "_fn.weight",    "time_mix_first.weight",     "time_mix_decay.weight"};
   return tensor.shape.size() > 1 && tensor.name.ends_with(".weight") &&
+         tensor.name.find("_lerp_") == std::string::npos &&
          std::ranges::none_of(exceptions, [&](const char* ending) { return tensor.name.ends_with(ending); });
 }
 
@@ -37,7 +39,7 @@ uint32_t file_type(const TensorType& type) { return &type == &types::f32 ? 0 : &
 }  // namespace
 
 Checkpoint convert_checkpoint(Checkpoint checkpoint, const TensorType& type) {
-  record_model(checkpoint, 1);
+  record_model(checkpoint, 1, {}, true);
   for (auto& [name, tensor] : checkpoint.tensors) {
     if (tensor.type->is_float()) tensor = cast_without_overflow(tensor, takes_any_type(tensor) ? type : types::f32);
   }

@@ -1,7 +1,7 @@
 // logits MODEL TEXT_FILE PREFILL OUTPUT
 //
-// Prints the tokens of the text, and writes each one's logits to OUTPUT as 32-bit floats. The first PREFILL tokens go
-// through the CPU device in one step, and the rest one at a time.
+// Prints the tokens of the text and then the size of the vocabulary, and writes each token's logits to OUTPUT as 32-bit
+// floats. The first PREFILL tokens go through the CPU device in one step, and the rest one at a time.
 
 #include <algorithm>
 #include <array>
@@ -33,6 +33,7 @@ void write_logits(const std::vector<std::string>& arguments) {
   const std::unique_ptr<Device> device = make_cpu_device();
   Decoder decoder(record_model(checkpoint, tokens.size()), std::array{device.get()},
                   {.context = tokens.size(), .batch_tokens = prefill});
+  fmt::print("{}\n", decoder.width(Output::logits));
   Sequence sequence = decoder.new_sequence();
   AtomicFile output(arguments[3]);
   while (sequence.length() < tokens.size()) {

@@ -27,8 +27,8 @@ def download(repository: str) -> Path:
     return Path(snapshot_download(repository, allow_patterns=patterns, ignore_patterns=["onnx/*", "openvino/*"]))
 
 
-def convert(puna: Path, folder: Path, kind: str, output: Path) -> Path:
-    run(puna, "convert", folder, "--outtype", kind, "--outfile", output)
+def convert(puna: Path, folder: Path, kind: str, output: Path, *flags: str) -> Path:
+    run(puna, "convert", folder, "--outtype", kind, "--outfile", output, *flags)
     return output
 
 
@@ -36,8 +36,8 @@ def logits_of(build_folder: Path, model: Path, text: Path, prefill: int) -> tupl
     """The tokens of the text and their logits: the first `prefill` from one step, and the rest decoded one by one."""
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder) / "logits"
-        tokens = [int(word) for word in run(build_folder / "logits", model, text, str(prefill), output).split()]
-        return tokens, np.fromfile(output, np.float32).reshape(len(tokens), -1)
+        *tokens, width = map(int, run(build_folder / "logits", model, text, str(prefill), output).split())
+        return tokens, np.fromfile(output, np.float32).reshape(-1, width)
 
 
 def llama_cpp_logits(llama_cpp, model, text, *options) -> tuple[list[int], np.ndarray]:

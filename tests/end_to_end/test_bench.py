@@ -24,6 +24,14 @@ def test_json_has_a_row_for_each_combination(puna):
         assert bool(row["bandwidth_share"]) == (row["n_prompt"] == 0)
 
 
+@pytest.mark.parametrize("name", ["llama", "nemotron-h-experts"])
+def test_drafts_add_rows_to_a_step_but_no_tokens(puna, name):
+    flags = ("-p", "0", "-n", "40", "--drafts", "0,7", "-r", "1", "-o", "json")
+    rows = json.loads(run(puna, "bench", FIXTURES / name, *flags))
+    assert [row["n_draft"] for row in rows] == [0, 7]
+    assert rows[1]["avg_ts"] == pytest.approx(40e9 / rows[1]["avg_ns"], rel=1e-3)
+
+
 def test_the_other_formats_can_be_read(puna):
     def report(kind):
         return run(puna, "bench", FIXTURES / "mamba2", "-r", "1", "-p", "8", "-n", "0", "-pg", "4,2", "-o", kind)

@@ -45,6 +45,13 @@ def test_replies_are_the_same_with_each_kind_of_draft(serve, name, other):
     assert replies(serve(FIXTURES / name, "-md", FIXTURES / other))[0] == expected
 
 
+@pytest.mark.parametrize("name", ["deepseek2-head", "qwen35-head"])
+def test_replies_are_the_same_with_the_models_own_head(serve, name):
+    found, drafted, accepted = replies(serve(FIXTURES / name, *ALWAYS, "--spec-type", "draft-mtp", "--draft-max", "3"))
+    assert found == replies(serve(FIXTURES / name, "--spec-type", "none"))[0] and drafted > accepted > 0
+    assert "has no head" in serve(FIXTURES / "llama", "--spec-type", "draft-mtp").log
+
+
 def test_drafts_that_the_model_is_unsure_of_are_dropped(serve):
     server = serve(FIXTURES / "llama", "-md", FIXTURES / "llama", "--no-spec-adapt", "--spec-type", "draft-simple")
     sure = replies(server, [{"temperature": 0}])[1]

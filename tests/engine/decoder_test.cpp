@@ -93,8 +93,8 @@ TEST_P(Identity, HoldsAcrossThreadsChunksNeighboursAndDecoding) {
 
 INSTANTIATE_TEST_SUITE_P(Each, Identity,
                          ::testing::Values("llama", "gemma3", "mamba2", "qwen3moe", "qwen35", "gemma4", "gpt-oss",
-                                           "deepseek32", "kimi-linear", "mamba", "tiny:Q4_K_M", "tiny:BF16",
-                                           "tiny-qwen3:Q8_0", "tiny-moe:Q4_0", "tiny:IQ2_XS"),
+                                           "deepseek32", "kimi-linear", "mamba", "deepseek4", "rwkv7", "tiny:Q4_K_M",
+                                           "tiny:BF16", "tiny-qwen3:Q8_0", "tiny-moe:Q4_0", "tiny:IQ2_XS"),
                          name_of_model);
 
 class State : public ::testing::TestWithParam<std::string> {

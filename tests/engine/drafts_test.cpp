@@ -1,4 +1,5 @@
 #include "engine/rig.h"
+#include "models/fixture_logits.h"
 
 namespace puna::testing {
 namespace {
@@ -44,6 +45,44 @@ TEST_P(Drafts, OfTheSameModelAreAllRightAndSaveSteps) {
   EXPECT_EQ(job->ending->accepted_tokens, job->ending->drafted_tokens);
   EXPECT_EQ(other->ending->accepted_tokens, other->ending->drafted_tokens);
   EXPECT_LT(drafting->status().steps, 32);
+}
+
+class HeadDrafts : public ::testing::TestWithParam<std::string> {};
+INSTANTIATE_TEST_SUITE_P(Each, HeadDrafts, ::testing::Values("deepseek2-head", "qwen35-head"), name_of_model);
+
+/// Random weights guess nothing, so the drafts are scripted: right for a while, and then wrong.
+TEST_P(HeadDrafts, ChangeNoLogitAndSeeTheWholeTextInACrowdAndFromTheCache) {
+  constexpr size_t length = 60;
+  std::vector<Token> tokens = random_tokens(100, 1);
+  const std::vector<Token> prompt = tokens;
+  const auto alone = Rig(GetParam()).run(prompt, length);
+  tokens.insert(tokens.end(), alone->tokens.begin(), alone->tokens.end());
+  const std::unique_ptr<Device> device = make_cpu_device({.threads = 1});
+  Decoder whole(record_model(open_fixture(GetParam()), Rig::context, {}, true), std::array{device.get()},
+                {.context = Rig::context});
+  const std::vector<float> expected = head_logits(whole, tokens);
+
+  Rig drafting(GetParam(), {.pool_tokens = 2 * Rig::context,
+                            .drafts = {.most = 4, .looks_up = false, .weighs_cost = false},
+                            .drafts_by_head = true});
+  for (const bool is_cached : {false, true}) {
+    drafting.submit(random_tokens(41, is_cached ? 2 : 3), length);
+    const auto job = drafting.submit(prompt, length);
+    job->guessed = alone->tokens;
+    for (size_t wrong = 7; wrong < length; wrong += 9) job->guessed[wrong] ^= 1;
+    drafting->run_until_idle();
+    EXPECT_TRUE(job->logits == alone->logits);
+    EXPECT_EQ(job->cached > 0, is_cached);
+    EXPECT_GT(job->ending->accepted_tokens, length / 2);
+    EXPECT_GT(job->first_guesses.size(), 10);
+    for (const auto& [done, logits] : job->first_guesses) {
+      const size_t row = prompt.size() + done - 2;
+      EXPECT_TRUE(std::ranges::equal(logits, std::span(expected).subspan(row * logits.size(), logits.size()))) << done;
+    }
+  }
+  while (drafting->prefixes().evict()) {
+  }
+  EXPECT_EQ(drafting->status().pool_bytes, 0);
 }
 
 class EachModel : public ::testing::TestWithParam<std::string> {};

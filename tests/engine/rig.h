@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 
 #include "backends/devices.h"
 #include "engine/scheduler.h"
@@ -30,6 +31,8 @@ struct Recording final : Listener {
   }
   std::optional<Guess> guess(std::span<const Token> drafts, std::span<const float> row) override {
     if (drafts.size() == most_drafts()) return std::nullopt;
+    if (drafts.empty()) first_guesses[tokens.size()].assign(row.begin(), row.end());
+    if (!guessed.empty()) return Guess{guessed[tokens.size() + drafts.size()], 1};
     return Guess{static_cast<Token>(std::ranges::max_element(row) - row.begin()), 1};
   }
 
@@ -38,7 +41,9 @@ struct Recording final : Listener {
   size_t prompt_size = 0;
   size_t length = 0;
   bool fails = false;
-  std::vector<Token> foreseen;  // for each token of the reply
+  std::vector<Token> foreseen;                         // for each token of the reply
+  std::vector<Token> guessed;                          // the same, whatever the logits of a draft say
+  std::map<size_t, std::vector<float>> first_guesses;  // their logits, by the tokens of the reply so far
   std::shared_ptr<JobControl> control = std::make_shared<JobControl>();
   size_t cached = 0;
   std::vector<Token> tokens;
@@ -52,6 +57,7 @@ struct RigOptions {
   size_t cache_bytes = SIZE_MAX;
   CacheTypes types;
   DraftOptions drafts;
+  bool drafts_by_head = false;
 };
 
 /// A scheduler over a tiny model.
@@ -61,7 +67,8 @@ class Rig {
 
   explicit Rig(const std::string& model, const RigOptions& options = {})
       : device_(make_cpu_device({.threads = 1})),
-        decoder_(record_model(open_tiny_model(model), context, options.types), std::array{device_.get()},
+        decoder_(record_model(open_tiny_model(model), context, options.types, options.drafts_by_head),
+                 std::array{device_.get()},
                  {.context = context,
                   .batch_tokens = 48,
                   .sequences = options.concurrency + 8,
@@ -69,7 +76,7 @@ class Rig {
         scheduler_(decoder_, {.concurrency = options.concurrency,
                               .cache_bytes = options.cache_bytes,
                               .snapshot_interval = 100,
-                              .drafts = options.drafts}) {}
+                              .drafts = with_head(options.drafts)}) {}
 
   Scheduler& operator*() { return scheduler_; }
   Scheduler* operator->() { return &scheduler_; }
@@ -79,6 +86,8 @@ class Rig {
     recording->prompt_size = prompt.size();
     recording->length = length;
     job.tokens = prompt;
+    if (const std::optional<Token> start = decoder_.reply_start())
+      job.tokens[std::min<size_t>(prompt.size() - 1, 30)] = *start;
     job.listener = recording;
     job.control = recording->control;
     scheduler_.submit(std::move(job));
@@ -97,6 +106,11 @@ class Rig {
   }
 
  private:
+  DraftOptions with_head(DraftOptions drafts) {
+    if (decoder_.has_head()) drafts.model = &decoder_;
+    return drafts;
+  }
+
   std::unique_ptr<Device> device_;
   Decoder decoder_;
   Scheduler scheduler_;

@@ -20,7 +20,7 @@ constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 }
 
 ::testing::AssertionResult import_is_refused(const Checkpoint& source, std::string_view message) {
-  return fails_with([&] { record_model(import_model(source), context); }, message);
+  return fails_with([&] { record_model(import_model(source), context, {}, true); }, message);
 }
 
 Checkpoint open_source(std::string_view name) { return open_safetensors_folder(fixture_folder(name)); }
@@ -61,7 +61,10 @@ TEST(BadModel, NamesTheGgufSetting) {
       {"gpt2", "gpt2.attention.sliding_window", 16, "sliding_window is 16"},
       {"qwen3moe", "qwen3moe.expert_used_count", 7, "should be from 1 to 6"},
       {"qwen3", "qwen3.expert_weights_scale", 2.5F, "expert_weights_scale is 2.5"},
-      {"qwen3moe", "qwen3moe.expert_gating_func", 4, "expert_gating_func should be from 0 to 3"},
+      {"qwen3moe", "qwen3moe.expert_gating_func", 5, "expert_gating_func should be from 0 to 4"},
+      {"deepseek4", "deepseek4.swiglu_clamp_exp", 7.0F, "swiglu_clamp_exp is 7, which is not supported"},
+      {"deepseek4", "deepseek4.attention.compress_ratios", std::vector<int32_t>{0, 4}, "tokens for each block"},
+      {"t5", "t5.decoder_start_token_id", 272, "should be from 0 to 271"},
       {"deepseek2", "deepseek2.expert_group_count", 4, "6 does not divide into a group count of 4"},
       {"lfm2", "lfm2.attention.head_count_kv", std::vector<int32_t>{2}, "should list 3 blocks, but lists 1"},
       {"glm4", "glm4.rope.dimension_sections", std::vector<int32_t>{2, 1, 1, 0}, "dimension_sections is "},
@@ -81,7 +84,10 @@ TEST(BadModel, NamesTheConfigSetting) {
     const char* message;
   };
   const std::vector<Case> cases = {
-      {"llama", R"({"model_type": "t5"})", "model_type should be one of"},
+      {"llama", R"({"model_type": "bart"})", "model_type should be one of"},
+      {"t5", R"({"feed_forward_proj": "gated-silu"})", "feed_forward_proj is "},
+      {"zamba2", R"({"use_long_context": true})", "use_long_context is true"},
+      {"deepseek4", R"({"scoring_func": "softmax"})", "scoring_func is "},
       {"llama", R"({"num_attention_heads": 0})", "num_attention_heads should be from 1"},
       {"llama", R"({"num_hidden_layers": 2147483648})", "num_hidden_layers should be from 1 to 1024"},
       {"llama", R"({"head_dim": 15})", "whole heads of an even size"},
@@ -137,7 +143,7 @@ void try_hostile_settings(const Checkpoint& good, const std::function<void(const
 
 TEST(BadModel, NoSettingDoesMoreThanFail) {
   for (const std::string& name : fixture_names()) {
-    try_hostile_settings(open_fixture(name), [](const Checkpoint& bad) { record_model(bad, context); });
+    try_hostile_settings(open_fixture(name), [](const Checkpoint& bad) { record_model(bad, context, {}, true); });
     try_hostile_settings(open_source(name), [](const Checkpoint& bad) { record_model(import_model(bad), context); });
   }
 }

@@ -21,7 +21,18 @@ inline std::vector<float> all_logits(Decoder& decoder, std::span<const Token> to
   return all;
 }
 
-/// The largest difference from the logits that transformers computed for a fixture, or NaN.
+/// Those of the head for drafts, for every token but the last.
+inline std::vector<float> head_logits(Decoder& decoder, std::span<const Token> tokens) {
+  Sequence sequence = decoder.new_sequence();
+  decoder.extend(sequence, tokens.first(tokens.size() - 1));
+  const std::span<const float> rows = decoder.read(Output::hidden);
+  const std::vector<float> hidden(rows.begin(), rows.end());
+  decoder.run_head(std::array{HeadChunk{&sequence, 0, tokens.subspan(1), hidden, Wanted::all}});
+  const std::span<const float> logits = decoder.read(Output::head_logits);
+  return {logits.begin(), logits.end()};
+}
+
+/// The largest difference from the logits that are stored with a fixture, or NaN.
 inline float fixture_error(std::string_view name, const Checkpoint& checkpoint, Device& device) {
   // Past every fixture's window and the first page, with both still to be crossed again while decoding.
   constexpr size_t prefill = 45;
@@ -30,14 +41,18 @@ inline float fixture_error(std::string_view name, const Checkpoint& checkpoint, 
   const Checkpoint expected = open_safetensors_file(fixture_folder(name) / "expected.safetensors");
   std::vector<Token> tokens;
   for (const float token : expected.tensors.at("tokens").to_floats()) tokens.push_back(static_cast<Token>(token));
-  Decoder decoder(record_model(checkpoint, tokens.size()), std::array{&device},
-                  {.context = tokens.size(), .batch_tokens = prefill});
-  const std::vector<float> found = all_logits(decoder, tokens, prefill);
-  const std::vector<float> wanted = expected.tensors.at("logits").to_floats();
-  EXPECT_EQ(found.size(), wanted.size() * stride);
   float largest = 0;
-  for (size_t index = 0; index < wanted.size() && !std::isnan(largest); ++index)
-    largest = std::max(std::abs(found.at(index * stride) - wanted[index]), largest);
+  const auto compare = [&](const std::vector<float>& found, const std::string& tensor) {
+    const std::vector<float> wanted = expected.tensors.at(tensor).to_floats();
+    EXPECT_EQ(found.size(), wanted.size() * stride);
+    for (size_t index = 0; index < wanted.size() && !std::isnan(largest); ++index)
+      largest = std::max(std::abs(found.at(index * stride) - wanted[index]), largest);
+  };
+  const bool has_head = expected.tensors.contains("head_logits");
+  Decoder decoder(record_model(checkpoint, tokens.size(), {}, has_head), std::array{&device},
+                  {.context = tokens.size(), .batch_tokens = has_head ? tokens.size() : prefill});
+  compare(all_logits(decoder, tokens, prefill), "logits");
+  if (has_head) compare(head_logits(decoder, tokens), "head_logits");
   return largest;
 }
 

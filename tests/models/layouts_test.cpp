@@ -71,6 +71,27 @@ TEST(PublishedLayout, HasTensorsThatNoTokenNeeds) {
   expect_match("gemma4", checkpoint);
 }
 
+TEST(PublishedLayout, NamesAHeadThatItNeitherHoldsNorCounts) {
+  Checkpoint checkpoint = open_fixture("deepseek4");
+  checkpoint.metadata.set("deepseek4.nextn_predict_layers", 1);
+  expect_match("deepseek4", checkpoint);
+}
+
+TEST(PublishedLayout, HasRwkvsSharesApartAndItsResidualHalved) {
+  Checkpoint checkpoint = open_fixture("rwkv6");
+  const Tensor all = take(checkpoint, "blk.0.time_mix_lerp_fused.weight");
+  for (size_t index = 0; index < 5; ++index)
+    put(checkpoint, fmt::format("blk.0.time_mix_lerp_{}.weight", "wkvrg"[index]), slice_rows(all, index, 1));
+  expect_match("rwkv6", checkpoint);
+
+  // Halving changes nothing but the weight of the norms' epsilon.
+  checkpoint = open_fixture("rwkv7");
+  checkpoint.metadata.set("rwkv7.rescale_every_n_layers", 1);
+  for (const std::string name : {"blk.1.time_mix_output.weight", "blk.1.channel_mix_value.weight"})
+    put(checkpoint, name, map_values(checkpoint.tensors.at(name), [](float x) { return x / 2; }));
+  EXPECT_LE(fixture_error("rwkv7", checkpoint, *make_reference_device()), 1e-3F);
+}
+
 TEST(PublishedLayout, StatesYarnsMagnitudeAsAStrength) {
   Checkpoint checkpoint = open_fixture("mistral3");
   checkpoint.metadata.erase("mistral3.rope.scaling.attn_factor");

@@ -28,7 +28,8 @@ TEST(RecordedModel, UsesTheFusedOps) {
 }
 
 TEST(RecordedModel, WorksOnlyOnWantedRowsOnceTokensAreMixed) {
-  for (const char* name : {"llama", "gpt2", "gemma3", "qwen3moe", "mamba2", "qwen35", "gemma4", "lfm2", "deepseek2"}) {
+  for (const char* name : {"llama", "gpt2", "gemma3", "qwen3moe", "mamba2", "qwen35", "gemma4", "lfm2", "deepseek2",
+                           "hy-v4", "rwkv6", "t5"}) {
     const Program program = record_model(open_fixture(name), 64);
     for (auto op = program.ops.rbegin(); operands(*op).streams.empty(); ++op) {
       for (const Value& value : operands(*op).writes) EXPECT_EQ(value.rows, Rows::outputs) << name << op_name(*op);

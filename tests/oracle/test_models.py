@@ -7,6 +7,9 @@ from safetensors.numpy import load_file
 
 BEYOND_LLAMA_CPP = {
     "deepseek32": "build 9222 lacks it",
+    "deepseek4": "build 9222 lacks it",
+    **dict.fromkeys(["hy-v4", "zamba2", "zamba2-rope"], "llama.cpp lacks it"),
+    **dict.fromkeys(["t5", "t5-gated"], "llama-results runs no encoder; test_encoder_decoder.py has real ones"),
     "glm-dsa": "build 9222 attends to all keys",
     "deepseek2-v2": "llama.cpp judges a group by its two best experts, as V3 does",
     "gpt-oss-yarn": "llama.cpp rounds the ends of YaRN's range",
@@ -21,7 +24,8 @@ COMPARED_TOKENS = {"mistral": 24}
 @pytest.mark.parametrize("name", [name for name in FIXTURE_NAMES if name not in BEYOND_LLAMA_CPP])
 def test_llama_cpp_reads_converted_fixtures(puna, llama_cpp, tmp_path, name):
     expected = load_file(FIXTURES / name / "expected.safetensors")
-    model = convert(puna, FIXTURES / name, "f32", tmp_path / "model.gguf")
+    flags = ["--no-mtp"] if name == "deepseek2-head" else []  # build 9222 has no place for that one's head
+    model = convert(puna, FIXTURES / name, "f32", tmp_path / "model.gguf", *flags)
     tokens, logits = llama_cpp_logits(
         llama_cpp, model, FIXTURES / "text.txt", "-fa", "off", "-ctk", "f32", "-ctv", "f32"
     )

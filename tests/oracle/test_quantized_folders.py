@@ -22,7 +22,11 @@ def converted(puna, folder, name, changed, scheme=None):
     config = json.loads((folder / "config.json").read_text())
     (folder / "config.json").write_text(json.dumps(config | {"quantization_config": scheme}))
     tensors = gguf.GGUFReader(convert(puna, folder, "f32", folder / "model.gguf")).tensors
-    return {tensor.name: gguf.dequantize(tensor.data, tensor.tensor_type).ravel() for tensor in tensors}
+    return {
+        tensor.name: gguf.dequantize(tensor.data, tensor.tensor_type).ravel()
+        for tensor in tensors
+        if "tid2eid" not in tensor.name
+    }
 
 
 @pytest.mark.parametrize("grid", [(), (4, 2), (64, 1)])
@@ -48,4 +52,19 @@ def test_mxfp4(puna, tmp_path):
         converted(puna, tmp_path / "a", "gpt-oss", packed, {"quant_method": "mxfp4"}),
         converted(puna, tmp_path / "b", "gpt-oss", plain),
     )
+    assert found.keys() == expected.keys() and all(np.array_equal(found[name], expected[name]) for name in found)
+
+
+def test_fp4_experts_beside_fp8(puna, tmp_path):
+    """As DeepSeek V4 is published: two codes in a signed byte, and powers of two as scales."""
+    packed, plain = {}, {}
+    kinds = {f"ffn.experts.{expert}.w1": (8, 16, torch.int8) for expert in range(4)}
+    for part, (rows, columns, kind) in (kinds | {"attn.wkv": (16, 32, torch.float8_e4m3fn)}).items():
+        name = f"model.layers.1.{part}"
+        codes = (40 * torch.randn(rows, columns)).to(kind)
+        scales = torch.randint(120, 130, (rows, 1), dtype=torch.uint8).view(torch.float8_e8m0fnu)
+        packed |= {name + ".weight": codes, name + ".scale": scales}
+        plain[name + ".weight"] = Fp8Dequantize(None)._dequantize_one(codes, scales, torch.bfloat16)
+    found = converted(puna, tmp_path / "a", "deepseek4", packed, {"quant_method": "fp8"})
+    expected = converted(puna, tmp_path / "b", "deepseek4", plain)
     assert found.keys() == expected.keys() and all(np.array_equal(found[name], expected[name]) for name in found)

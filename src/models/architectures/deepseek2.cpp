@@ -13,26 +13,13 @@ namespace {
 
 constexpr YarnHabits yarn = {.scales_whole_heads = true};
 
-/// GLM-5.2 is known by its context, and its first files do not list which blocks choose anew.
-bool has_own_choice(const Scope& block) {
-  const Settings& settings = block.settings();
-  const size_t index = block.index();
-  const auto listed = settings.get("attention.indexer.types", std::vector<bool>());
-  if (index > 0 && index < listed.size()) return listed[index];
-  return settings.count("context_length") < size_t{1} << 20 || index < 2 || index % 4 == 2;
-}
-
 void record_blocks(const Scope& model, Indexer* indexer) {
-  const Rope rope = scaled_rope(model, RopePairs::adjacent, yarn);
-  Value hidden = embed_tokens(model);
-  for (const Scope& block : model.blocks()) {
-    if (indexer != nullptr) indexer->is_due = has_own_choice(block);
+  rotary_decoder(model, {RopePairs::adjacent, yarn}, [&](const Scope& block, const Rope& rope, Value hidden) {
     hidden = latent_attention(block, rms_norm(block, "attn_norm", hidden), rope, hidden, indexer);
     // Some files do not state their function. Only a sigmoid router has biases.
     const Routing routing{block.has("exp_probs_b.bias") ? RouteScores::sigmoid : RouteScores::softmax, false};
-    hidden = experts_or_dense(block, rms_norm(block, "ffn_norm", hidden), {.residual = hidden}, routing);
-  }
-  output_logits(model, rms_norm(model, "output_norm", hidden));
+    return experts_or_dense(block, rms_norm(block, "ffn_norm", hidden), {.residual = hidden}, routing);
+  });
 }
 
 void record(const Scope& model) { record_blocks(model, nullptr); }
@@ -48,6 +35,7 @@ void import_folder(Import& folder) {
   const bool is_second = config.get<std::string>("model_type", "") == "deepseek_v2";
   folder.assume(is_second ? R"({"norm_topk_prob": false})" : R"({"num_nextn_predict_layers": 1})");
   config.allow_only("hidden_act", {"silu", "swish"});
+  import_draft_head(folder);
   import_decoder(folder);
   import_latent_attention(folder);
   import_rope(folder, {.yarn = yarn});
@@ -61,16 +49,8 @@ void import_folder(Import& folder) {
 }
 
 void import_sparse(Import& folder) {
-  folder.set("attention.indexer.types",
-             blocks_with(folder, "layers.#.self_attn.indexer.wk.weight", count_blocks(folder)));
   import_folder(folder);
-  folder.copy_counts({{"index_n_heads", "attention.indexer.head_count"},
-                      {"index_head_dim", "attention.indexer.key_length"},
-                      {"index_topk", "attention.indexer.top_k"}});
-  folder.rename({{"layers.#.self_attn.indexer.wq_b", "blk.#.indexer.attn_q_b"},
-                 {"layers.#.self_attn.indexer.wk", "blk.#.indexer.attn_k"},
-                 {"layers.#.self_attn.indexer.k_norm", "blk.#.indexer.k_norm"},
-                 {"layers.#.self_attn.indexer.weights_proj", "blk.#.indexer.proj"}});
+  import_indexer(folder);
 }
 
 }  // namespace

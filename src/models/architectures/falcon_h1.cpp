@@ -14,17 +14,14 @@ namespace puna::architectures {
 namespace {
 
 void record(const Scope& model) {
-  const Rope rope = scaled_rope(model, RopePairs::halves);
-  Value hidden = embed_tokens(model);
-  for (const Scope& block : model.blocks()) {
+  rotary_decoder(model, {}, [](const Scope& block, const Rope& rope, Value hidden) {
     const Value normed = rms_norm(block, "attn_norm", hidden);
     hidden = attention(block, normed, {.rope = rope, .residual = hidden});
     hidden = mamba2_mixer(block, normed, hidden, block.has("ssm_norm.weight"));
     // GGUF has this one without ".weight".
     const Norm norm{.input = hidden, .weight = block.weight("ffn_norm", {hidden.width}), .epsilon = rms_epsilon(block)};
-    hidden = feed_forward(block, block.recorder().add(norm), {.residual = hidden});
-  }
-  output_logits(model, rms_norm(model, "output_norm", hidden));
+    return feed_forward(block, block.recorder().add(norm), {.residual = hidden});
+  });
 }
 
 std::vector<float> read_factors(const Settings& config, std::string_view key, size_t count) {

@@ -20,6 +20,7 @@ void import_folder(Import& folder) {
       R"({"partial_rotary_factor": 0.5, "rms_norm_eps": 1e-5, "n_shared_experts": 1, "first_k_dense_replace": 1,
                     "num_nextn_predict_layers": 1})");
   folder.config().allow_only("hidden_act", {"silu", "swish"});
+  import_draft_head(folder);
   import_decoder(folder, {.second_norm = "post_attention_norm"});
   import_rope(folder, {.may_be_partial = true});
   import_experts(folder);

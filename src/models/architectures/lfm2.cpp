@@ -11,9 +11,8 @@ namespace puna::architectures {
 namespace {
 
 void record(const Scope& model) {
-  const Rope rope = scaled_rope(model, RopePairs::halves);
-  Value hidden = embed_tokens(model);
-  for (const Scope& block : model.blocks()) {
+  // Despite its name, that is the last norm.
+  rotary_decoder(model, {.last_norm = "token_embd_norm"}, [](const Scope& block, const Rope& rope, Value hidden) {
     const Value normed = rms_norm(block, "attn_norm", hidden);
     hidden =
         block.has("shortconv.conv.weight")
@@ -21,10 +20,8 @@ void record(const Scope& model) {
             : attention(
                   block, normed,
                   {.rope = rope, .head_norms = HeadNorms::each, .window = sliding_window(block), .residual = hidden});
-    hidden = experts_or_dense(block, rms_norm(block, "ffn_norm", hidden), {.residual = hidden}, {RouteScores::sigmoid});
-  }
-  // Despite its name, it is the last norm.
-  output_logits(model, rms_norm(model, "token_embd_norm", hidden));
+    return experts_or_dense(block, rms_norm(block, "ffn_norm", hidden), {.residual = hidden}, {RouteScores::sigmoid});
+  });
 }
 
 void import_dense(Import& folder) {

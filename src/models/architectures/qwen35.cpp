@@ -13,17 +13,14 @@ namespace puna::architectures {
 namespace {
 
 void record_blocks(const Scope& model, bool is_tiled) {
-  const Rope rope = scaled_rope(model, RopePairs::halves);
-  Value hidden = embed_tokens(model);
-  for (const Scope& block : model.blocks()) {
+  rotary_decoder(model, {}, [&](const Scope& block, const Rope& rope, Value hidden) {
     const Value normed = rms_norm(block, "attn_norm", hidden);
     hidden = block.has("ssm_out.weight")
                  ? delta_net(block, normed, hidden, is_tiled)
                  : attention(block, normed,
                              {.rope = rope, .head_norms = HeadNorms::each, .is_gated = true, .residual = hidden});
-    hidden = experts_or_dense(block, rms_norm(block, "post_attention_norm", hidden), {.residual = hidden});
-  }
-  output_logits(model, rms_norm(model, "output_norm", hidden));
+    return experts_or_dense(block, rms_norm(block, "post_attention_norm", hidden), {.residual = hidden});
+  });
 }
 
 void record_next(const Scope& model) { record_blocks(model, false); }
@@ -40,6 +37,7 @@ void import_common(Import& folder) {
       R"({"partial_rotary_factor": 0.25, "head_dim": 256, "intermediate_size": 1, "linear_conv_kernel_dim": 4})");
   config.allow_only("hidden_act", {"silu", "swish"});
   config.allow_only("output_gate_type", {"silu", "swish"});
+  import_draft_head(folder);
   const std::vector<bool> attends = blocks_with(folder, "layers.#.self_attn.q_proj.weight", count_blocks(folder));
   folder.set_count("full_attention_interval",
                    static_cast<size_t>(std::find(attends.begin(), attends.end(), true) - attends.begin()) + 1);
