@@ -10,8 +10,8 @@ namespace puna {
 /// The machine's NUMA nodes, as far as the process may use their processors. Workers and memory are dealt to them in
 /// the same order and shares, so a worker's part of a matrix lies on its own node.
 ///
-/// Nothing is placed on a machine with one node, or when the user has set a policy, as numactl does. A placement that
-/// the system refuses costs only speed, and is passed over.
+/// Nothing is placed on a machine with one node, or when the user has bound or interleaved its memory, as numactl can.
+/// A placement that the system refuses costs only speed, and is passed over.
 class MemoryNodes {
  public:
   MemoryNodes();

@@ -11,19 +11,22 @@ namespace {
 
 /// llama.cpp's kinds of n-gram drafts are all one lookup here.
 void set_kinds(LoadOptions& load, std::string_view list) {
-  load.drafts.looks_up = load.drafts_by_head = false;
+  load.drafts.looks_up = load.drafts_by_head = load.drafts_by_model = false;
+  load.drafts_at_all = true;
   for (const std::string_view item : split(list, ',')) {
     const std::string kind = lower_case(trim(item));
     if (kind == "none") {
-      load.drafts.most = 0;
+      load.drafts_at_all = false;
     } else if (kind.starts_with("ngram")) {
       load.drafts.looks_up = true;
     } else if (kind == "draft-mtp") {
       load.drafts_by_head = true;
-    } else if (kind != "draft-simple" && kind.starts_with("draft-")) {
+    } else if (kind == "draft-simple" || kind == "draft") {
+      load.drafts_by_model = true;
+    } else if (kind.starts_with("draft-")) {
       log::info("{} drafts are not supported, which changes only the speed; looking tokens up instead", kind);
       load.drafts.looks_up = true;
-    } else if (kind != "draft-simple" && kind != "draft") {
+    } else {
       fail_usage("expected none, draft-simple, draft-mtp or ngram-simple, found {}", quote(item));
     }
   }
@@ -95,7 +98,12 @@ void add_draft_options(OptionTable& options, LoadOptions& load, ModelReference& 
 }
 
 LoadOptions with_draft_model(LoadOptions load, ModelReference draft, const ModelReference& served) {
+  if (!load.drafts_at_all) load.drafts.most = 0;
   if (draft.name.empty() && draft.repository.empty()) return load;
+  if (!load.drafts_by_model || load.drafts.most == 0) {
+    log::info("the draft model is not loaded, since the other flags ask for no drafts of the kind draft-simple");
+    return load;
+  }
   draft.hub = served.hub;
   draft.hub.file.clear();
   load.draft_model.path = draft.resolve();

@@ -8,6 +8,9 @@
 namespace puna {
 namespace {
 
+/// To each side, in all heads together.
+constexpr size_t most_biases = size_t{1} << 22;
+
 /// Half of the ranges hold one distance each, and the others are equally wide on a logarithmic scale.
 size_t range_of(size_t distance, size_t ranges, size_t reach) {
   const size_t exact = ranges / 2;
@@ -36,7 +39,7 @@ Weight load_distance_bias(const Scope& block, bool both_ways) {
   const size_t heads = read_heads(block).count;
   const size_t all = settings.count("attention.relative_buckets_count", {.least = 4});
   const size_t reach =
-      settings.count("attention.relative_max_distance", {.fallback = 128, .least = all, .most = 1 << 16});
+      settings.count("attention.relative_max_distance", {.fallback = 128, .least = all, .most = most_biases / heads});
   const std::vector<float> stored = block.weight("attn_rel_b.weight", {all, heads})->to_floats();
   const size_t ranges = both_ways ? all / 2 : all;
   const size_t width = 2 * reach + 1;

@@ -39,7 +39,7 @@ void import_decoder(Import& folder, const DecoderImport& options) {
   const Settings& config = folder.config();
   folder.set_count("block_count", options.blocks ? *options.blocks : count_blocks(folder));
   // Any heads that import_draft_head has not taken.
-  folder.rename({{"mtp", ""}});
+  folder.rename({{"mtp", ""}, {"mtp_layers", ""}});
   const size_t further = config.count("num_nextn_predict_layers", {.fallback = 0, .least = 0, .most = most_blocks});
   for (size_t index = 0; index < further; ++index)
     folder.rename({{with_number("layers.#", folder.settings().count("block_count") + index), ""}});

@@ -44,7 +44,9 @@ std::unique_ptr<Decoder> load_draft_model(const DraftModelOptions& options, cons
                              .pool_tokens = context + sequences * page_tokens,
                              .output_rows = sequences};
   hardware.place_beside(program, limits, options.offload);
-  return std::make_unique<Decoder>(std::move(program), hardware.devices(), limits);
+  auto decoder = std::make_unique<Decoder>(std::move(program), hardware.devices(), limits);
+  hardware.report(decoder->plan(), limits, ", for the draft model");
+  return decoder;
 }
 
 }  // namespace puna

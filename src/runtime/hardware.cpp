@@ -140,11 +140,11 @@ void Hardware::place_beside(Program& program, const DecoderLimits& limits, const
   if (uses_gpu()) program.host_share = choose_host_share(program, devices_, limits, offload);
 }
 
-void Hardware::report(const Plan& plan, const DecoderLimits& limits) const {
+void Hardware::report(const Plan& plan, const DecoderLimits& limits, std::string_view purpose) const {
   if (!uses_gpu()) return;
   for (size_t device = 0; device < devices_.size(); ++device) {
     if (const std::string share = describe_share(plan, device, limits); !share.empty())
-      log::info("{} holds {}", devices_[device]->name(), share);
+      log::info("{} holds {}{}", devices_[device]->name(), share, purpose);
   }
   if (plan.streaming) {
     log::info("a step of {} tokens or more brings the CPU's weights to {}", plan.streaming->least_tokens, gpu_->name());

@@ -43,7 +43,7 @@ class Hardware {
   /// Shares out a second model's program, before the first one's.
   void place_beside(Program& program, const DecoderLimits& limits, const OffloadOptions& offload);
   /// Says what each device holds, and which ops the GPU lacks.
-  void report(const Plan& plan, const DecoderLimits& limits) const;
+  void report(const Plan& plan, const DecoderLimits& limits, std::string_view purpose = "") const;
 
  private:
   void open_gpu();

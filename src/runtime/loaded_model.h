@@ -38,6 +38,9 @@ struct LoadOptions {
 
   DraftOptions drafts{.most = 16};  // without its model
   DraftModelOptions draft_model;
+  // The kinds that the user allows, whatever the order of the flags.
+  bool drafts_at_all = true;
+  bool drafts_by_model = true;
   bool drafts_by_head = false;  // the model's own, if there is no draft model
 
   Metadata overrides;

@@ -35,13 +35,23 @@ std::vector<Token> read_mixed_tokens(const Field& field, const LoadedModel& mode
   return tokens;
 }
 
+namespace {
+
+/// As a text does, it gets the tokens that go before one, but not those that end one.
+Prompt mixed_prompt(const Field& field, const LoadedModel& model) {
+  Prompt prompt{.tokens = read_mixed_tokens(field, model, {.parse_special = true})};
+  const std::vector<Token>& prefix = model.tokenizer().special().prefix;
+  if (const std::vector<Field> items = field.items(); !items.empty() && items.front().is(Field::Kind::text))
+    prompt.tokens.insert(prompt.tokens.begin(), prefix.begin(), prefix.end());
+  return prompt;
+}
+
+}  // namespace
+
 std::vector<Prompt> read_prompts(const Field& field, const LoadedModel& model) {
   std::vector<Prompt> prompts;
   for (const Field& input : split_inputs(field, most_choices)) {
-    prompts.push_back(
-        input.is(Field::Kind::text)
-            ? text_prompt(model, input.text())
-            : Prompt{.tokens = read_mixed_tokens(input, model, {.add_special = true, .parse_special = true})});
+    prompts.push_back(input.is(Field::Kind::text) ? text_prompt(model, input.text()) : mixed_prompt(input, model));
     if (prompts.back().tokens.empty()) input.refuse("the prompt is empty");
   }
   return prompts;

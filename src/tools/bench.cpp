@@ -38,7 +38,7 @@ double bytes_per_step(const Program& program, const Device& device, const BenchC
     double share = std::holds_alternative<Embed>(op) ? 0 : 1;
     if (const auto* experts = std::get_if<Experts>(&op)) {
       const double chosen = static_cast<double>(experts->choices.width) / static_cast<double>(experts->up->shape[0]);
-      share = 1 - std::pow(1 - chosen, sequences);
+      share = 1 - std::pow(1 - chosen, sequences * static_cast<double>(1 + test.drafts));
     }
     for (const Weight& weight : operands(op).weights) bytes += share * static_cast<double>(weight->bytes());
   }

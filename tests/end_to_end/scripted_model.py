@@ -13,23 +13,37 @@ THINKER = ["<think>", "\nIs 1 <", " 2? STOP", ".\n</th", "ink>\n\nYes", ", it is
 REASONING, ANSWER = "Is 1 < 2? STOP.", "Yes, it is so. STOP Really."
 
 
-def write_scripted_model(folder: Path, pieces: list[str]) -> Path:
-    """Its layers add nothing, so each token's embedding alone picks the next."""
+def copy_with_tokens(folder: Path, texts: list[str], control: list[str]) -> tuple[dict, range]:
+    """Of the tiny llama, whose weights are still to be given rows for them. Returns its settings and their ids."""
     shutil.copytree(FIXTURES / "llama", folder, ignore=shutil.ignore_patterns("expected*"))
     tokenizer = json.loads((folder / "tokenizer.json").read_text())
     last = tokenizer["added_tokens"][-1]
-    for index, text in enumerate(pieces + FILL_TOKENS):
-        entry = {"id": last["id"] + 1 + index, "content": text, "special": text in FILL_TOKENS}
-        tokenizer["added_tokens"].append(last | entry)
+    ids = range(last["id"] + 1, last["id"] + 1 + len(texts))
+    for number, text in zip(ids, texts, strict=True):
+        tokenizer["added_tokens"].append(last | {"id": number, "content": text, "special": text in control})
     (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
-    size = tokenizer["added_tokens"][-1]["id"] + 1
-    config = json.loads((folder / "config.json").read_text())
-    (folder / "config.json").write_text(json.dumps(config | {"vocab_size": size}))
+    config = json.loads((folder / "config.json").read_text()) | {"vocab_size": ids.stop}
+    (folder / "config.json").write_text(json.dumps(config))
+    return config, ids
 
+
+def write_random_model(folder: Path, markers: list[str]) -> Path:
+    """Each marker is one control token."""
+    config, _ = copy_with_tokens(folder, markers, markers)
+    weights = load_file(folder / "model.safetensors")
+    for name in ("model.embed_tokens.weight", "lm_head.weight"):
+        weights[name] = np.resize(weights[name], (config["vocab_size"], config["hidden_size"]))
+    save_file(weights, folder / "model.safetensors")
+    return folder
+
+
+def write_scripted_model(folder: Path, pieces: list[str], control: tuple[str, ...] = ()) -> Path:
+    """Its layers add nothing, so each token's embedding alone picks the next."""
+    config, ids = copy_with_tokens(folder, pieces + FILL_TOKENS, [*control, *FILL_TOKENS])
     weights = {name: np.zeros_like(values) for name, values in load_file(folder / "model.safetensors").items()}
-    embeddings, head = np.zeros((2, size, config["hidden_size"]), np.float16)
+    embeddings, head = np.zeros((2, ids.stop, config["hidden_size"]), np.float16)
     embeddings[:, 0] = 1
-    for place, token in enumerate([*range(last["id"] + 1, last["id"] + 1 + len(pieces)), config["eos_token_id"]]):
+    for place, token in enumerate([*ids[: len(pieces)], config["eos_token_id"]]):
         head[token, place] = 10
         if token != config["eos_token_id"]:
             embeddings[token] = np.eye(config["hidden_size"])[place + 1]

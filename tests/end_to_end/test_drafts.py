@@ -52,6 +52,12 @@ def test_replies_are_the_same_with_the_models_own_head(serve, name):
     assert "has no head" in serve(FIXTURES / "llama", "--spec-type", "draft-mtp").log
 
 
+@pytest.mark.parametrize(("kind", "drafts"), [("none", False), ("draft-eagle3", True), ("ngram-simple", True)])
+def test_a_draft_model_that_the_kinds_leave_out_is_not_opened(serve, kind, drafts):
+    server = serve(FIXTURES / "llama", "--spec-type", kind, "-md", "missing.gguf", "--draft-max", "8", *ALWAYS)
+    assert (replies(server)[1] > 0) == drafts and "is not loaded" in server.log
+
+
 def test_drafts_that_the_model_is_unsure_of_are_dropped(serve):
     server = serve(FIXTURES / "llama", "-md", FIXTURES / "llama", "--no-spec-adapt", "--spec-type", "draft-simple")
     sure = replies(server, [{"temperature": 0}])[1]

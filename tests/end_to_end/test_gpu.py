@@ -184,6 +184,23 @@ def test_a_server_batches_forks_and_saves_what_the_cpu_restores(serve, emulator,
         server.stop()
 
 
+@pytest.mark.parametrize(
+    ("model", "flags"),
+    [
+        ("llama", ("--spec-type", "draft-simple", "-md", FIXTURES / "llama")),
+        ("qwen35-head", ("--spec-type", "draft-mtp")),
+    ],
+)
+def test_drafts_are_made_and_checked_on_the_card(serve, emulator, model, flags):
+    def complete(*flags):
+        server = serve(FIXTURES / model, "-c", "64", "-ub", "32", "--device-ram", "100", *flags, environment=emulator)
+        return server.post("/completion", prompt="hello", n_predict=16, temperature=0, ignore_eos=True), server.stop()
+
+    reply, log = complete(*flags, "--no-spec-adapt", "--draft-p-min", "0", "--draft-max", "2")
+    assert reply["content"] == complete("--spec-type", "none")[0]["content"] and reply["timings"]["draft_n"] > 6
+    assert ("for the draft model" in log) == ("-md" in flags) and "CPU holds" not in log
+
+
 @pytest.mark.heavy
 def test_a_real_model_answers(call):
     prompt = ("-no-cnv", "-p", "The capital of France is", "-n", "2", "--temp", "0", "-c", "64")

@@ -2,12 +2,14 @@
 
 import json
 import os
+import re
 from functools import partial
 
 import jinja2.sandbox
 import jsonschema
 import pytest
 from model_runs import FIXTURES, run
+from scripted_model import write_random_model, write_scripted_model
 from server_runs import HELLO
 from test_templates import make_environment
 
@@ -143,8 +145,41 @@ def test_calls_in_the_python_of_lfm2(outside_data, build_folder):
         assert parts["answer"] == "Checking."
 
 
-def test_a_random_model_makes_valid_calls_and_answers(template, serve):
-    server = serve(FIXTURES / "llama", "--chat-template-file", template, "-c", "16384", "--reasoning-budget", "8")
+def markers_in(text):
+    found = re.findall(r"<[|｜][^<>\s']+>|<\w+\|>|\[/?[A-Z_]{4,}\]|</?(?:think|tool_call)>", text)  # noqa: RUF001
+    return sorted(set(found) - {"<|endoftext|>", "<|im_start|>", "<|im_end|>"})
+
+
+@pytest.mark.parametrize(
+    ("name", "pieces"),
+    [
+        (
+            "openai-gpt-oss-120b",
+            [" to=functions.edit", "<|channel|>", "commentary json", "<|message|>", "ARGUMENTS", "<|call|>"],
+        ),
+        (
+            "mistralai-Ministral-3-14B-Reasoning-2512",
+            ["[THINK]", "Hm.", "[/THINK]", "[TOOL_CALLS]", "edit", "[ARGS]", "ARGUMENTS"],
+        ),
+    ],
+)
+def test_a_model_chooses_to_call_with_control_tokens(outside_data, serve, tmp_path, name, pieces):
+    arguments = {"text": "a", "count": 3}
+    pieces = [json.dumps(arguments) if piece == "ARGUMENTS" else piece for piece in pieces]
+    model = write_scripted_model(tmp_path / "model", pieces, markers_in(" ".join(pieces)))
+    server = serve(model, "--chat-template-file", outside_data / "chat-templates" / f"{name}.jinja", "-c", "16384")
+    message = server.post("/v1/chat/completions", messages=HELLO, tools=OFFERED, temperature=0)["choices"][0]["message"]
+    [call] = message["tool_calls"]
+    assert (call["function"]["name"], json.loads(call["function"]["arguments"])) == ("edit", arguments)
+    assert not message["content"] and message.get("reasoning_content") == ("Hm." if "Hm." in pieces else None)
+
+
+@pytest.mark.parametrize("markers", ["text", "tokens"])
+def test_a_random_model_makes_valid_calls_and_answers(template, serve, tmp_path, markers):
+    model = write_random_model(
+        tmp_path / "model", markers_in(template.read_text("utf-8")) if markers == "tokens" else []
+    )
+    server = serve(model, "--chat-template-file", template, "-c", "16384", "--reasoning-budget", "8")
 
     def ask(messages, seed, **fields):
         thinks = {"enable_thinking": seed % 2 == 0}

@@ -12,7 +12,7 @@
 namespace puna::testing {
 namespace {
 
-constexpr size_t context = 64;
+constexpr size_t context = 96;
 constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
 ::testing::AssertionResult is_refused(const Checkpoint& checkpoint, std::string_view message) {
@@ -86,6 +86,7 @@ TEST(BadModel, NamesTheConfigSetting) {
   const std::vector<Case> cases = {
       {"llama", R"({"model_type": "bart"})", "model_type should be one of"},
       {"t5", R"({"feed_forward_proj": "gated-silu"})", "feed_forward_proj is "},
+      {"t5-gated", R"({"dense_act_fn": "silu"})", "dense_act_fn is "},
       {"zamba2", R"({"use_long_context": true})", "use_long_context is true"},
       {"deepseek4", R"({"scoring_func": "softmax"})", "scoring_func is "},
       {"llama", R"({"num_attention_heads": 0})", "num_attention_heads should be from 1"},
@@ -138,7 +139,7 @@ void try_hostile_settings(const Checkpoint& good, const std::function<void(const
       }
     }
   }
-  EXPECT_GT(refused, 50);
+  EXPECT_GT(refused, 2 * good.metadata.entries().size());
 }
 
 TEST(BadModel, NoSettingDoesMoreThanFail) {
@@ -153,6 +154,8 @@ TEST(BadModel, EveryTensorOfAnotherShapeIsRefused) {
     const Checkpoint good = open_source(name);
     for (const auto& [key, tensor] : good.tensors) {
       if (key.find("vision_tower") != key.npos || key.find("multi_modal") != key.npos) continue;
+      // Of these, a block that was saved untied reads only one pair.
+      if (name == "zamba2" && key.find("adapter_list") != key.npos) continue;
       for (const Shape& shape : {Shape{}, Shape{0, 32}, Shape{3}, Shape{3, 5}, Shape{6, 2, 5}}) {
         if (shape == tensor.shape) continue;
         Checkpoint bad = good;

@@ -270,6 +270,11 @@ CONFIGS = {
         },
     },
     "deepseek2-head": LATENT | GROUPED_EXPERTS | {"model_type": "deepseek_v3", "q_lora_rank": 20},
+    "deepseek32-head": SPARSE
+    | {"model_type": "deepseek_v32", "num_hidden_layers": 1, "first_k_dense_replace": 0, "index_topk": 76},
+    "glm4moe-head": DECODER
+    | GROUPED_EXPERTS
+    | {"model_type": "glm4_moe", "num_hidden_layers": 1, "first_k_dense_replace": 0},
     "qwen35-head": DELTA_NET | SECTIONS | {"model_type": "qwen3_5_text", "num_hidden_layers": 2},
     "deepseek4": {key: value for key, value in DECODER.items() if key != "intermediate_size"}
     | FEW_EXPERTS
@@ -282,7 +287,9 @@ CONFIGS = {
     | {"hc_magnitude": 1.5, "rope_scaling": {"rope_type": "default"}},
     "t5": T5 | {"num_decoder_layers": 3},
     "t5-gated": T5 | {"feed_forward_proj": "gated-gelu", "relative_attention_max_distance": 20},
-    "zamba2": ZAMBA | {"num_hidden_layers": 3, "layers_block_type": ["mamba", "hybrid", "hybrid"]},
+    "t5-exact": T5 | {"feed_forward_proj": "gated-gelu", "dense_act_fn": "gelu", "num_layers": 1},
+    "zamba2": ZAMBA
+    | {"tie_word_embeddings": False, "num_hidden_layers": 3, "layers_block_type": ["mamba", "hybrid", "hybrid"]},
     "zamba2-rope": ZAMBA
     | {"num_hidden_layers": 3, "layers_block_type": ["hybrid"] * 3, "num_mem_blocks": 2}
     | {"use_mem_rope": True, "use_shared_attention_adapter": True},

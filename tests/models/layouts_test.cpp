@@ -69,6 +69,10 @@ TEST(PublishedLayout, HasTensorsThatNoTokenNeeds) {
   checkpoint = open_fixture("gemma4");
   put(checkpoint, "blk.2.attn_k.weight", checkpoint.tensors.at("blk.0.attn_k.weight"));
   expect_match("gemma4", checkpoint);
+
+  checkpoint = open_safetensors_folder(fixture_folder("hy-v4"));
+  put(checkpoint, "model.mtp_layers.0.enorm.weight", checkpoint.tensors.at("model.norm.weight"));
+  expect_match("hy-v4", import_model(checkpoint));
 }
 
 TEST(PublishedLayout, NamesAHeadThatItNeitherHoldsNorCounts) {

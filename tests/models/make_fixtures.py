@@ -36,6 +36,13 @@ TEMPLATE = (
     "{% for message in messages %}<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n{% endfor %}"
     "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
 )
+BOUNDED = {r"experts\.gate|experts\.up": 6, r"experts\.down": 0.02}  # so that the bounds are reached
+FACTORS = {
+    "deepseek_v4": BOUNDED,
+    "hy_v4": BOUNDED,
+    "t5": {r"\.q\.": 0.3, r"decoder\.final": 4},  # it does not scale its scores, and scales its logits down
+    "zamba2": {"q_proj|adapter|linear": 0.25, "out_proj": 0.4},  # with a tiny epsilon, its norms amplify rounding
+}
 
 
 def write_tokenizer(folder: Path) -> list[int]:
@@ -76,14 +83,9 @@ def randomize(model: torch.nn.Module) -> None:
         else:
             fan_in = weight.shape[0 if ".c_" in name else -1]
             weight.normal_(0, (1.4 if "q_proj" in name or "k_proj" in name else 1) * fan_in**-0.5)
-        if model.config.model_type == "t5" and name.endswith(".q.weight"):  # which has no other scale
-            weight.mul_(0.3)
-        if model.config.model_type == "zamba2" and re.search("q_proj|adapter|linear", name):  # or rounding is amplified
-            weight.mul_(0.25)
-        if name == "decoder.final_layer_norm.weight":  # T5 scales its logits down
-            weight.mul_(4)
-        if model.config.model_type in ("deepseek_v4", "hy_v4") and "experts." in name:  # so that the bounds are reached
-            weight.mul_(0.02 if "down_proj" in name else 6)
+        for pattern, factor in FACTORS.get(model.config.model_type, {}).items():
+            if re.search(pattern, name):
+                weight.mul_(factor)
         weight.copy_(weight.half())
 
 
@@ -123,12 +125,14 @@ def add_head(model: torch.nn.Module, tokens: list[int]) -> tuple[dict[str, torch
     body, config = model.model, model.config
     head = MtpLayer(config, type(body.layers[-1]), type(body.norm), config.num_hidden_layers - 1).eval()
     randomize(head)
-    ids, positions = torch.tensor([tokens]), torch.arange(len(tokens) - 1)[None]
-    hidden = body(ids, use_cache=False).last_hidden_state[:, :-1]
-    mask = torch.full((1, 1, len(tokens) - 1, len(tokens) - 1), -torch.inf).triu(1)
-    angles = body.rotary_emb(hidden, positions.expand(3, 1, -1) if "qwen3_5" in config.model_type else positions)
+    ids, given = torch.tensor([tokens]), {}
+    hook = body.layers[-1].register_forward_pre_hook(
+        lambda _layer, _inputs, named: given.update(named), with_kwargs=True
+    )
+    hidden = body(ids[:, :-1], use_cache=False).last_hidden_state
+    hook.remove()
     with Margins() as margins:
-        logits = model.lm_head(head(body.embed_tokens(ids[:, 1:]), hidden, angles, mask, positions, None))[0]
+        logits = model.lm_head(head(body.embed_tokens(ids[:, 1:]), hidden, **given))[0]
     layer = f"model.layers.{config.num_hidden_layers}"
     names = {"mtp_block": layer, "post_norm": f"{layer}.shared_head.norm"}
     if "qwen" in config.model_type:

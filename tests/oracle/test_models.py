@@ -6,10 +6,11 @@ from model_runs import FIXTURE_NAMES, FIXTURES, convert, llama_cpp_logits, with_
 from safetensors.numpy import load_file
 
 BEYOND_LLAMA_CPP = {
-    "deepseek32": "build 9222 lacks it",
-    "deepseek4": "build 9222 lacks it",
+    **dict.fromkeys(["deepseek32", "deepseek32-head", "deepseek4"], "build 9222 lacks it"),
     **dict.fromkeys(["hy-v4", "zamba2", "zamba2-rope"], "llama.cpp lacks it"),
-    **dict.fromkeys(["t5", "t5-gated"], "llama-results runs no encoder; test_encoder_decoder.py has real ones"),
+    **dict.fromkeys(
+        ["t5", "t5-exact", "t5-gated"], "llama-results runs no encoder; test_encoder_decoder.py has real ones"
+    ),
     "glm-dsa": "build 9222 attends to all keys",
     "deepseek2-v2": "llama.cpp judges a group by its two best experts, as V3 does",
     "gpt-oss-yarn": "llama.cpp rounds the ends of YaRN's range",

@@ -48,7 +48,9 @@ class CudaSegment final : public Segment {
 
   void run(const RowCounts& rows) override {
     if (profile_ != nullptr) return run_timed(rows);
-    if (rows.tokens > rows.sequences) return launch(rows);
+    // A prompt's size seldom comes again. In a step with drafts every row is wanted, and few sizes are common.
+    constexpr size_t most_drafts = 16;
+    if (rows.tokens > rows.sequences + (rows.outputs == rows.tokens ? most_drafts : 0)) return launch(rows);
     // A size of batch gets its graph when it comes again, by which time its kernels are loaded.
     Batch& batch = batches_[{rows.tokens, rows.outputs, rows.sequences}];
     if (++batch.steps == 2) batch.graph = gpu_.capture([&] { launch(rows); });

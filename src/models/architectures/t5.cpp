@@ -8,9 +8,9 @@ namespace {
 
 Value dense_layer(const Scope& block, Value hidden) {
   const bool is_gated = block.has("ffn_gate.weight");
-  return feed_forward(
-      block, rms_norm(block, "ffn_norm", hidden),
-      {is_gated ? Activation::gelu_tanh : Activation::relu, is_gated ? Gate::apart : Gate::none, hidden});
+  const Activation gelu = block.settings().get("exact_gelu", false) ? Activation::gelu : Activation::gelu_tanh;
+  return feed_forward(block, rms_norm(block, "ffn_norm", hidden),
+                      {is_gated ? gelu : Activation::relu, is_gated ? Gate::apart : Gate::none, hidden});
 }
 
 Value encode(const Scope& model) {
@@ -86,6 +86,12 @@ void import_folder(Import& folder) {
   folder.assume(
       R"({"n_positions": 512, "relative_attention_num_buckets": 32, "relative_attention_max_distance": 128, "tie_word_embeddings": true})");
   config.allow_only("feed_forward_proj", {"relu", "gated-gelu"});
+  if (config.get<std::string>("feed_forward_proj", "relu") == "relu") {
+    config.allow_only("dense_act_fn", {"relu"});
+  } else {
+    config.allow_only("dense_act_fn", {"gelu_new", "gelu"});
+    folder.set("exact_gelu", config.get<std::string>("dense_act_fn", "") == "gelu");
+  }
   folder.set_count("block_count", config.count("num_layers", {.most = most_blocks}));
   folder.set_count("decoder_block_count", config.count("num_decoder_layers", {.fallback = config.count("num_layers")}));
   folder.copy_counts({{"n_positions", "context_length"},

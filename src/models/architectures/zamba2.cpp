@@ -44,24 +44,30 @@ void record(const Scope& model) {
   output_logits(model, rms_norm(model, "output_norm", hidden));
 }
 
-/// A folder keeps a block's updates with the transformer, numbered through the hybrid blocks.
+/// A folder keeps a block's updates with the transformer, numbered through the hybrid blocks. One that was saved untied
+/// has a transformer in every hybrid block, each with the updates of others too.
 void import_updates(Import& folder) {
+  constexpr auto lists = std::to_array<Rename>({{"self_attn.linear_q", "attn_q"},
+                                                {"self_attn.linear_k", "attn_k"},
+                                                {"self_attn.linear_v", "attn_v"},
+                                                {"feed_forward.gate_up_proj", "ffn_up"}});
   const size_t transformers = folder.config().count("num_mem_blocks");
   std::vector<size_t> hybrids;
   for (size_t block = 0; block < count_blocks(folder); ++block) {
     if (!folder.has("layers.#.linear.weight", block)) continue;
     const size_t number = hybrids.size();
     hybrids.push_back(block);
-    for (const auto& [list, name] : {Rename{"self_attn.linear_q", "attn_q"},
-                                     {"self_attn.linear_k", "attn_k"},
-                                     {"self_attn.linear_v", "attn_v"},
-                                     {"feed_forward.gate_up_proj", "ffn_up"}}) {
-      const std::string from =
-          fmt::format("layers.{}.shared_transformer.{}_adapter_list.{}.", hybrids[number % transformers], list, number);
+    const size_t owner = folder.has("layers.#.shared_transformer.input_layernorm.weight", block)
+                             ? block
+                             : hybrids[number % transformers];
+    for (const auto& [list, name] : lists) {
+      const std::string from = fmt::format("layers.{}.shared_transformer.{}_adapter_list.{}.", owner, list, number);
       const std::string to = fmt::format("blk.{}.{}_lora_", block, name);
       folder.rename({{from + "0", to + "a"}, {from + "1", to + "b"}});
     }
   }
+  for (const Rename& list : lists)
+    folder.rename({{fmt::format("layers.#.shared_transformer.{}_adapter_list", list.from), ""}});
 }
 
 void import_folder(Import& folder) {
