@@ -8,7 +8,7 @@ Each is a Hugging Face folder as transformers saves it, with two more files:
     expected.safetensors  "tokens" of text.txt, and for each the "logits" of every fourth entry of the vocabulary
 
 There are more such entries than a model is wide, so they determine its whole last hidden state. A model with an
-encoder has logits from the token that starts its reply on. One with a head for drafts has that head's "head_logits" too.
+encoder has logits from the token that starts its reply on. One with a head for drafts has its "head_logits" too.
 """
 
 import copy
@@ -121,7 +121,7 @@ def run(model: torch.nn.Module, tokens: list[int]) -> tuple[torch.Tensor, float]
 
 @torch.no_grad()
 def add_head(model: torch.nn.Module, tokens: list[int]) -> tuple[dict[str, torch.Tensor], torch.Tensor, float]:
-    """The tensors of a new head that is like the last block, under their published names; its logits; and its margin."""
+    """The tensors of a new head that is like the last block, under their published names; its logits and margin."""
     body, config = model.model, model.config
     head = MtpLayer(config, type(body.layers[-1]), type(body.norm), config.num_hidden_layers - 1).eval()
     randomize(head)
