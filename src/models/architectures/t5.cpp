@@ -1,5 +1,7 @@
 // T5 and Flan-T5: an encoder and a decoder, whose only sense of position is a bias on the distance between tokens.
 
+#include <cmath>
+
 #include "layers/layers.h"
 #include "models/architecture.h"
 

@@ -1,6 +1,8 @@
 // Zamba2: Mamba-2, before which some blocks take turns at a few shared transformers, each with small updates of its
 // own.
 
+#include <cmath>
+
 #include "base/error.h"
 #include "layers/layers.h"
 #include "models/architecture.h"
