@@ -120,7 +120,11 @@ def test_does_not_replace_the_source(puna, folder):
 
 @pytest.mark.parametrize(
     ("change", "cause"),
-    [({"model_type": "t5"}, "t5"), ({"hidden_size": 64}, "should have the shape"), ({"hidden_act": "relu"}, "relu")],
+    [
+        ({"model_type": "novel"}, "novel"),
+        ({"hidden_size": 64}, "should have the shape"),
+        ({"hidden_act": "relu"}, "relu"),
+    ],
 )
 def test_a_bad_model_leaves_no_file(puna, folder, tmp_path, change, cause):
     (folder / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | change))
