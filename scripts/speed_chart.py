@@ -5,7 +5,7 @@ from html import escape
 
 from speed_runs import Comparison
 
-LABELS, PANEL, GAP, TOP, ROW = 190, 280, 40, 50, 17
+LABELS, PANEL, GAP, TOP, ROW = 230, 280, 40, 50, 17
 LEAST, MOST = 0.5, 8.0
 COLOURS = ["#1f6fb2", "#c8611a"]
 

@@ -53,7 +53,8 @@ CASES = [
 
 
 def marks_of(case: Case, work: Workload) -> dict[str, float]:
-    return {work.test_name(False): case.prefill_mark, work.test_name(True): case.decode_mark}
+    whole = dataclasses.replace(work, prompt=case.prompt)
+    return {whole.test_name(False): case.prefill_mark, whole.test_name(True): case.decode_mark}
 
 
 def measure(case: Case, work: Workload, options: argparse.Namespace) -> list[Comparison]:
@@ -91,6 +92,7 @@ def parse_options() -> argparse.Namespace:
     ]:
         parser.add_argument(f"--{flag}", action="append", default=[], help=f"{program}, with its own flags; may repeat")
     parser.add_argument("--only", default="", metavar="REGEX", help="measure the cases whose names match (all)")
+    parser.add_argument("--no-prefill", action="store_true", help="measure decoding alone, which takes far less time")
     parser.add_argument("--rounds", type=int, default=5, help="how often each program runs (5)")
     parser.add_argument("--most-rounds", type=int, default=30, help="the same, for a close call (30)")
     parser.add_argument("--results", type=Path, help="a JSON file that keeps each case, for a table made in parts")
@@ -113,10 +115,10 @@ def main() -> None:
     print_head("Case", "Test", "puna", "Fastest peer", "Ratio (90% interval)", "Runs", "Bandwidth", "Mark")
     with tempfile.TemporaryDirectory() as folder:
         for case in CASES:
-            work = Workload(
-                Path(folder, "model.gguf"), case.prompt, case.generated, threads, case.depth, case.sequences
-            )
-            if re.search(options.only, case.name) and (measured := measure(case, work, options)):
+            prompt = 0 if options.no_prefill else case.prompt
+            work = Workload(Path(folder, "model.gguf"), prompt, case.generated, threads, case.depth, case.sequences)
+            is_wanted = re.search(options.only, case.name) and prompt + case.generated > 0
+            if is_wanted and (measured := measure(case, work, options)):
                 kept[case.name] = [dataclasses.asdict(result) for result in measured]
                 if options.results:
                     options.results.write_text(json.dumps(kept, indent=1))

@@ -39,9 +39,6 @@ Decoder::Decoder(Plan plan, const DecoderLimits& limits)
       segment_count_(count_ids(executor_.program(), "segments")) {
   for (auto* rows : {&tokens_, &positions_, &segments_, &output_rows_}) rows->reserve(limits.batch_tokens);
   for (auto* rows : {&places_, &other_places_}) rows->reserve(limits.batch_tokens);
-  // The head follows a step, by which time a window has given back the pages that it would read.
-  if (has_head() && std::ranges::any_of(pool_.groups(), &StreamGroup::window))
-    fail("a model with a window cannot draft with its own head");
 }
 
 size_t Decoder::source_length(std::span<const Token> tokens) const {
@@ -172,6 +169,7 @@ void Decoder::run(std::span<const Chunk> chunks) {
     Sequence& sequence = *chunk.sequence;
     const size_t source = sequence.length() == sequence.source_length() ? sequence.length() : 0;
     sequence.advance(chunk.tokens.size() - source - chunk.drafts);
+    if (!has_head()) sequence.leave_windows();
   }
 }
 

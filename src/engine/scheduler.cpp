@@ -253,6 +253,7 @@ void Scheduler::run() {
 }
 
 void Scheduler::settle(Jobs::iterator job) {
+  job->sequence->leave_windows();
   status_.longest = std::max(status_.longest, job->length());
   if (job->end.failure || job->is_done) return finish(running_, job);
   if (job->is_worth_caching) remember(*job);

@@ -13,9 +13,10 @@ size_t blocks_for(const StreamGroup& group, size_t length) {
   return group.is_paged() ? divide_up(length, group.block_tokens()) : std::min<size_t>(length, 1);
 }
 
-/// The first block that the token after `length` others will read or write.
+/// The first block that will be read or written after `length` tokens.
 size_t first_needed(const StreamGroup& group, size_t length) {
-  return group.window() == 0 || length < group.window() ? 0 : (length + 1 - group.window()) / page_tokens;
+  const size_t end = length + (group.is_read_again ? 0 : 1);
+  return group.window() == 0 || end < group.window() ? 0 : (end - group.window()) / page_tokens;
 }
 
 size_t first_written(const StreamGroup& group, size_t length) {
@@ -110,6 +111,7 @@ size_t Sequence::bytes() const {
 }
 
 void Sequence::reserve(size_t count) {
+  leave_windows();
   for (size_t group = 0; group < tables_.size(); ++group) {
     const StreamGroup& streams = pool_->groups()[group];
     std::vector<int32_t>& table = tables_[group];
@@ -120,12 +122,11 @@ void Sequence::reserve(size_t count) {
   }
 }
 
-void Sequence::advance(size_t count) {
+void Sequence::leave_windows() {
   for (size_t group = 0; group < tables_.size(); ++group) {
-    const StreamGroup& streams = pool_->groups()[group];
-    release(group, first_needed(streams, length_), first_needed(streams, length_ + count));
+    size_t end = first_needed(pool_->groups()[group], length_);
+    for (; end > 0 && tables_[group][end - 1] != BlockPool::none; --end) release(group, end - 1, end);
   }
-  length_ += count;
 }
 
 }  // namespace puna

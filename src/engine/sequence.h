@@ -42,8 +42,10 @@ class Sequence {
   size_t bytes() const;
   /// Makes blocks for `count` more tokens, and makes them this sequence's alone.
   void reserve(size_t count);
-  /// Counts tokens that a step has written, and gives back the blocks that their windows have left.
-  void advance(size_t count);
+  /// Counts tokens that a step has written.
+  void advance(size_t count) { length_ += count; }
+  /// Gives back the blocks that the windows have moved past, once nothing more reads the last step's rows.
+  void leave_windows();
   void advance_over_source(size_t count) { advance(source_length_ = count); }
   /// Counts some of the drafts that a step has written, and gives back the blocks of the others. A recurrence has
   /// taken in all of them.

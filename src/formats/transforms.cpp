@@ -247,6 +247,13 @@ Tensor stack(std::vector<Tensor> parts) {
   return join(std::move(parts), count, [](size_t index) { return Pieces::Piece{index, 0}; }, std::move(shape));
 }
 
+Tensor side_by_side(const Tensor& left, const Tensor& right) {
+  const size_t rows = left.rows();
+  const Tensor both = reshape(stack({left, right}), {2 * rows, left.columns()});
+  return reshape(select_rows(both, 2 * rows, [rows](size_t row) { return row % 2 * rows + row / 2; }),
+                 {rows, 2 * left.columns()});
+}
+
 Tensor transpose(const Tensor& source) {
   if (source.shape.size() != 2 || !source.type->is_float()) {
     fail("{} cannot be transposed: it should be a matrix of floats", describe(source));

@@ -20,6 +20,9 @@ Tensor slice_rows(const Tensor& source, size_t first, size_t count);
 /// Parts of one type and shape, under a new outermost dimension and the first part's name.
 Tensor stack(std::vector<Tensor> parts);
 
+/// Two matrices of one type and shape, with each row of the first followed by that of the second.
+Tensor side_by_side(const Tensor& left, const Tensor& right);
+
 /// A matrix of a float type with its two dimensions exchanged. Quick when read 32 rows or more at a time.
 /// Every read visits the whole source, so transpose a stored tensor first and convert its values afterwards.
 Tensor transpose(const Tensor& source);

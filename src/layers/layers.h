@@ -4,6 +4,7 @@
 #include "layers/arithmetic.h"
 #include "layers/attention.h"
 #include "layers/compressed_attention.h"
+#include "layers/draft_head.h"
 #include "layers/embedding.h"
 #include "layers/encoder_decoder.h"
 #include "layers/experts.h"

@@ -1,28 +1,10 @@
 #include "layers/plain_decoder.h"
 
-#include "layers/arithmetic.h"
+#include "layers/draft_head.h"
 #include "layers/embedding.h"
-#include "layers/linear.h"
 #include "layers/norm.h"
 
 namespace puna {
-namespace {
-
-/// A row has what the model made of one token, and the token that came next. Its logits are for the one after that.
-void record_head(const Scope& model, const Scope& head, const DecoderFrame& frame, const BlockRecorder& record_block) {
-  Recorder& recorder = model.recorder();
-  recorder.set_stage(Stage::head);
-  const Rope rope = scaled_rope(model, frame.pairs, frame.yarn);
-  const Value next = rms_norm(head, "nextn.enorm", embed_tokens(model));
-  const Value last = rms_norm(head, "nextn.hnorm", recorder.input("hidden", Rows::tokens, next.width));
-  Value hidden = record_block(head, rope, project_back(head, "nextn.eh_proj", join(head, std::array{next, last}), {}));
-  hidden = head.has("nextn.shared_head_norm.weight") ? rms_norm(head, "nextn.shared_head_norm", hidden)
-                                                     : rms_norm(model, frame.last_norm, hidden);
-  recorder.output("head_hidden", hidden);
-  recorder.output("head_logits", project_logits(model, hidden));
-}
-
-}  // namespace
 
 void rotary_decoder(const Scope& model, const DecoderFrame& frame, const BlockRecorder& record_block) {
   const std::optional<Scope> head = model.head_block();
@@ -33,8 +15,8 @@ void rotary_decoder(const Scope& model, const DecoderFrame& frame, const BlockRe
   hidden = rms_norm(model, frame.last_norm, hidden);
   output_logits(model, blocks.back().wanted_rows(hidden));
   if (!head) return;
-  model.recorder().output("hidden", hidden);
-  record_head(model, *head, frame, record_block);
+  hidden = start_head(model, *head, hidden);
+  finish_head(model, *head, record_block(*head, scaled_rope(model, frame.pairs, frame.yarn), hidden), frame.last_norm);
 }
 
 void plain_decoder(const Scope& model, const PlainDecoderOptions& options) {

@@ -101,8 +101,8 @@ void import_hyper_connections(Import& folder, bool bounds_shared_experts) {
   config.allow_only("swiglu_limit", {"10"});
   folder.copy_counts({{"hc_mult", "hyper_connection.count"}});
   folder.set("hyper_connection.epsilon", config.positive("hc_eps"));
-  folder.set("swiglu_clamp_exp", std::vector(count_blocks(folder), silu_bound));
-  folder.set("swiglu_clamp_shexp", std::vector(count_blocks(folder), bounds_shared_experts ? silu_bound : 0.0F));
+  folder.set("swiglu_clamp_exp", silu_bound);
+  folder.set("swiglu_clamp_shexp", bounds_shared_experts ? silu_bound : 0.0F);
 }
 
 void import_sandwich_norms(Import& folder) {

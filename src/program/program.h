@@ -17,6 +17,7 @@ namespace puna {
 struct StreamGroup {
   Value blocks;
   std::vector<Stream> streams;
+  bool is_read_again = false;  // by a head for drafts, which starts from the last token that it has had
 
   bool is_paged() const { return streams.front().shape.is_paged(); }
   size_t window() const { return streams.front().shape.window; }

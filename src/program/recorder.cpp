@@ -86,6 +86,7 @@ Stream Recorder::stream(const StreamShape& shape) {
     const Value table = input(fmt::format("blocks.{}", program_.groups.size()), Rows::sequences, blocks);
     group = program_.groups.insert(group, {.blocks = table});
   }
+  if (stage_ == Stage::head) group->is_read_again = true;
   const Value own_places = places(shape.ratio == 1 ? "places" : fmt::format("places.{}", shape.ratio));
   return group->streams.emplace_back(Stream{program_.stream_count++, shape, own_places, group->blocks});
 }

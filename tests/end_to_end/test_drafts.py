@@ -45,7 +45,7 @@ def test_replies_are_the_same_with_each_kind_of_draft(serve, name, other):
     assert replies(serve(FIXTURES / name, "-md", FIXTURES / other))[0] == expected
 
 
-@pytest.mark.parametrize("name", ["deepseek2-head", "qwen35-head"])
+@pytest.mark.parametrize("name", ["deepseek2-head", "deepseek4-head", "qwen35-head"])
 def test_replies_are_the_same_with_the_models_own_head(serve, name):
     found, drafted, accepted = replies(serve(FIXTURES / name, *ALWAYS, "--spec-type", "draft-mtp", "--draft-max", "3"))
     assert found == replies(serve(FIXTURES / name, "--spec-type", "none"))[0] and drafted > accepted > 0

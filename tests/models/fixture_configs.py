@@ -96,6 +96,15 @@ LATENT = DECODER | {
     "rope_scaling": YARN | {"mscale": 0.7, "mscale_all_dim": 0.7},
 }
 SPARSE = LATENT | GROUPED_EXPERTS | {"q_lora_rank": 20, "index_n_heads": 16, "index_head_dim": 16, "index_topk": 4}
+DEEPSEEK4 = ({key: value for key, value in DECODER.items() if key != "intermediate_size"}
+    | FEW_EXPERTS
+    | {"model_type": "deepseek_v4", "num_hidden_layers": 3, "num_key_value_heads": 1, "n_routed_experts": 4}
+    | {"q_lora_rank": 20, "qk_rope_head_dim": 8, "o_groups": 2, "o_lora_rank": 12, "sliding_window": 20}
+    | {"compress_ratios": [0, 4, 128], "compress_rate_hca": 8, "compress_rope_theta": 2000.0, "rope_scaling": YARN}
+    | {"index_n_heads": 16, "index_head_dim": 16, "index_topk": 4, "num_hash_layers": 1, "hc_mult": 3, "hc_eps": 0.01})
+HY4 = (SPARSE
+    | {"model_type": "hy_v4", "rms_norm_eps": 0.01, "indexer_types": ["full", "shared"], "hc_mult": 3, "hc_eps": 0.01}
+    | {"hc_magnitude": 1.5, "rope_scaling": {"rope_type": "default"}})
 MAMBA = VOCABULARY | {"hidden_size": 32, "num_hidden_layers": 2, "state_size": 16, "layer_norm_epsilon": 0.01}
 NEMOTRON = {key: value for key, value in NARROW.items() if key != "num_hidden_layers"} | {
     "model_type": "nemotron_h",
@@ -276,15 +285,10 @@ CONFIGS = {
     | GROUPED_EXPERTS
     | {"model_type": "glm4_moe", "num_hidden_layers": 1, "first_k_dense_replace": 0},
     "qwen35-head": DELTA_NET | SECTIONS | {"model_type": "qwen3_5_text", "num_hidden_layers": 2},
-    "deepseek4": {key: value for key, value in DECODER.items() if key != "intermediate_size"}
-    | FEW_EXPERTS
-    | {"model_type": "deepseek_v4", "num_hidden_layers": 3, "num_key_value_heads": 1, "n_routed_experts": 4}
-    | {"q_lora_rank": 20, "qk_rope_head_dim": 8, "o_groups": 2, "o_lora_rank": 12, "sliding_window": 20}
-    | {"compress_ratios": [0, 4, 128], "compress_rate_hca": 8, "compress_rope_theta": 2000.0, "rope_scaling": YARN}
-    | {"index_n_heads": 16, "index_head_dim": 16, "index_topk": 4, "num_hash_layers": 1, "hc_mult": 3, "hc_eps": 0.01},
-    "hy-v4": SPARSE
-    | {"model_type": "hy_v4", "rms_norm_eps": 0.01, "indexer_types": ["full", "shared"], "hc_mult": 3, "hc_eps": 0.01}
-    | {"hc_magnitude": 1.5, "rope_scaling": {"rope_type": "default"}},
+    "deepseek4": DEEPSEEK4,
+    "hy-v4": HY4,
+    "deepseek4-head": DEEPSEEK4 | {"num_hidden_layers": 1, "compress_ratios": [4, 0], "num_hash_layers": 0},
+    "hy-v4-head": HY4 | {"num_hidden_layers": 1, "indexer_types": ["full"], "mlp_layer_types": ["sparse"]},
     "t5": T5 | {"num_decoder_layers": 3},
     "t5-gated": T5 | {"feed_forward_proj": "gated-gelu", "relative_attention_max_distance": 20},
     "t5-exact": T5 | {"feed_forward_proj": "gated-gelu", "dense_act_fn": "gelu", "num_layers": 1},

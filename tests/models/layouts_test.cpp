@@ -81,6 +81,12 @@ TEST(PublishedLayout, NamesAHeadThatItNeitherHoldsNorCounts) {
   expect_match("deepseek4", checkpoint);
 }
 
+TEST(PublishedLayout, ListsABoundForEachBlock) {
+  Checkpoint checkpoint = open_fixture("deepseek4");
+  checkpoint.metadata.set("deepseek4.swiglu_clamp_exp", std::vector(3, silu_bound));
+  expect_match("deepseek4", checkpoint);
+}
+
 TEST(PublishedLayout, HasRwkvsSharesApartAndItsResidualHalved) {
   Checkpoint checkpoint = open_fixture("rwkv6");
   const Tensor all = take(checkpoint, "blk.0.time_mix_lerp_fused.weight");

@@ -22,10 +22,10 @@ from pathlib import Path
 
 import torch
 import transformers
+from draft_heads import make_head
 from fixture_configs import CONFIGS
 from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
-from transformers.modeling_layers import MtpLayer
 
 FIXTURES = Path(__file__).parent / "fixtures"
 TEXT = (FIXTURES / "text.txt").read_text()
@@ -121,28 +121,12 @@ def run(model: torch.nn.Module, tokens: list[int]) -> tuple[torch.Tensor, float]
 
 @torch.no_grad()
 def add_head(model: torch.nn.Module, tokens: list[int]) -> tuple[dict[str, torch.Tensor], torch.Tensor, float]:
-    """The tensors of a new head that is like the last block, under their published names; its logits and margin."""
-    body, config = model.model, model.config
-    head = MtpLayer(config, type(body.layers[-1]), type(body.norm), config.num_hidden_layers - 1).eval()
+    """The tensors of a new head, under their published names; its logits and margin."""
+    head = make_head(model).eval()
     randomize(head)
-    ids, given = torch.tensor([tokens]), {}
-    hook = body.layers[-1].register_forward_pre_hook(
-        lambda _layer, _inputs, named: given.update(named), with_kwargs=True
-    )
-    hidden = body(ids[:, :-1], use_cache=False).last_hidden_state
-    hook.remove()
     with Margins() as margins:
-        logits = model.lm_head(head(body.embed_tokens(ids[:, 1:]), hidden, **given))[0]
-    layer = f"model.layers.{config.num_hidden_layers}"
-    names = {"mtp_block": layer, "post_norm": f"{layer}.shared_head.norm"}
-    if "qwen" in config.model_type:
-        names = {"mtp_block": "mtp.layers.0", "post_norm": "mtp.norm", "eh_proj": "mtp.fc"}
-        names |= {"enorm": "mtp.pre_fc_norm_embedding", "hnorm": "mtp.pre_fc_norm_hidden"}
-    tensors = {}
-    for name, weight in head.state_dict().items():
-        part, rest = name.split(".", 1)
-        tensors[f"{names.get(part, f'{layer}.{part}')}.{rest}"] = weight.half()
-    return tensors, logits, margins.least
+        logits = model.lm_head(head(model.model, torch.tensor([tokens])))[0]
+    return {name: weight.half() for name, weight in head.published().items()}, logits, margins.least
 
 
 def has_sigmoid(model: torch.nn.Module) -> bool:

@@ -6,8 +6,8 @@ from model_runs import FIXTURE_NAMES, FIXTURES, convert, llama_cpp_logits, with_
 from safetensors.numpy import load_file
 
 BEYOND_LLAMA_CPP = {
-    **dict.fromkeys(["deepseek32", "deepseek32-head", "deepseek4"], "build 9222 lacks it"),
-    **dict.fromkeys(["hy-v4", "zamba2", "zamba2-rope"], "llama.cpp lacks it"),
+    **dict.fromkeys(["deepseek32", "deepseek32-head", "deepseek4", "deepseek4-head"], "build 9222 lacks it"),
+    **dict.fromkeys(["hy-v4", "hy-v4-head", "zamba2", "zamba2-rope"], "llama.cpp lacks it"),
     **dict.fromkeys(
         ["t5", "t5-exact", "t5-gated"], "llama-results runs no encoder; test_encoder_decoder.py has real ones"
     ),

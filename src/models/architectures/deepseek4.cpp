@@ -1,6 +1,7 @@
 // DeepSeek V4: hyper-connections around compressed attention and experts. In the first blocks, a table chooses the
 // experts.
 
+#include "formats/transforms.h"
 #include "layers/layers.h"
 #include "models/architecture.h"
 #include "models/import_experts.h"
@@ -10,17 +11,37 @@
 namespace puna::architectures {
 namespace {
 
+Value record_block(const Scope& block, Value residuals) {
+  residuals = hyper_connected(block, "hc_attn", residuals, [&](Value input) {
+    return compressed_attention(block, rms_norm(block, "attn_norm", input));
+  });
+  return hyper_connected(block, "hc_ffn", residuals, [&](Value input) {
+    return mixture_of_experts(block, rms_norm(block, "ffn_norm", input), {}, {RouteScores::root_of_softplus});
+  });
+}
+
 void record(const Scope& model) {
+  const std::optional<Scope> head = model.head_block();
+  const std::vector<Scope> blocks = model.blocks();
   Value residuals = spread_residuals(model, embed_tokens(model));
-  for (const Scope& block : model.blocks()) {
-    residuals = hyper_connected(block, "hc_attn", residuals, [&](Value input) {
-      return compressed_attention(block, rms_norm(block, "attn_norm", input));
-    });
-    residuals = hyper_connected(block, "hc_ffn", residuals, [&](Value input) {
-      return mixture_of_experts(block, rms_norm(block, "ffn_norm", input), {}, {RouteScores::root_of_softplus});
-    });
-  }
-  output_logits(model, rms_norm(model, "output_norm", gather_residuals(model, residuals)));
+  for (const Scope& block : blocks) residuals = record_block(head ? block.with_all_rows() : block, residuals);
+  output_logits(model, rms_norm(model, "output_norm", gather_residuals(model, blocks.back().wanted_rows(residuals))));
+  if (!head) return;
+  residuals = record_block(*head, start_head(model, *head, residuals));
+  const Value gathered = gather_residuals(head->has("output_hc_fn.weight") ? *head : model, residuals);
+  finish_head(model, *head, gathered, "output_norm", residuals);
+}
+
+/// A folder has two projections, whose results are added. GGUF has them side by side.
+void import_head(Import& folder) {
+  if (!folder.has("mtp.0.e_proj.weight")) return;
+  const std::string layer = with_number("layers.#", count_blocks(folder));
+  const Tensor of_hidden = folder.take("mtp.0.h_proj.weight");
+  folder.rename({{"mtp.0.emb", ""}, {"mtp.0.head", ""}});  // copies of the model's own
+  folder.respell_tensors(
+      {{"mtp.0.e_proj", layer + ".eh_proj"}, {"mtp.0.norm", layer + ".shared_head.norm"}, {"mtp.0", layer}});
+  import_draft_head(folder);
+  folder.transform("nextn.eh_proj.weight", [&](const Tensor& of_token) { return side_by_side(of_token, of_hidden); });
 }
 
 void import_attention(Import& folder) {
@@ -93,6 +114,7 @@ void import_folder(Import& folder) {
   config.allow_only("hidden_act", {"silu", "swish"});
   config.allow_only("scoring_func", {"sqrtsoftplus"});
   config.allow_only("norm_topk_prob", {"true"});
+  import_head(folder);
   import_decoder(folder);
   import_attention(folder);
   import_both_ropes(folder);
@@ -101,6 +123,7 @@ void import_folder(Import& folder) {
   for (const std::string part : {"fn", "base", "scale"}) {
     folder.rename({{"hc_head_" + part, "output_hc_" + part + ".weight"},
                    {"hc_head.hc_" + part, "output_hc_" + part + ".weight"},
+                   {"layers.#.hc_head_" + part, "blk.#.output_hc_" + part + ".weight"},
                    {"layers.#.hc_attn_" + part, "blk.#.hc_attn_" + part + ".weight"},
                    {"layers.#.hc_ffn_" + part, "blk.#.hc_ffn_" + part + ".weight"}});
   }

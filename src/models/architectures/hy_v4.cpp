@@ -13,23 +13,39 @@ namespace {
 constexpr YarnHabits yarn = {.scales_whole_heads = true};
 
 void record(const Scope& model) {
-  const Rope rope = scaled_rope(model, RopePairs::adjacent, yarn);
+  const std::optional<Scope> head = model.head_block();
+  const std::vector<Scope> blocks = model.blocks();
+  Rope rope = scaled_rope(model, RopePairs::adjacent, yarn);
   Indexer indexer{.rotates_last = true, .epsilon = rms_epsilon(model)};
+  const auto attend = [&](const Scope& block, Value input, Value residual) {
+    return latent_attention(block, rms_norm(block, "attn_norm", input), rope, residual, &indexer);
+  };
+  const auto feed = [](const Scope& block, Value input, Value residual) {
+    return experts_or_dense(block, rms_norm(block, "ffn_norm", input), {.residual = residual}, {RouteScores::sigmoid});
+  };
   Value residuals = spread_residuals(model, embed_tokens(model));
-  for (const Scope& block : model.blocks()) {
-    residuals = hyper_connected(block, "hc_attn", residuals, [&](Value input) {
-      return latent_attention(block, rms_norm(block, "attn_norm", input), rope, {}, &indexer);
-    });
-    residuals = hyper_connected(block, "hc_ffn", residuals, [&](Value input) {
-      return experts_or_dense(block, rms_norm(block, "ffn_norm", input), {}, {RouteScores::sigmoid});
-    });
+  for (const Scope& each : blocks) {
+    const Scope block = head ? each.with_all_rows() : each;
+    residuals = hyper_connected(block, "hc_attn", residuals, [&](Value input) { return attend(block, input, {}); });
+    residuals = hyper_connected(block, "hc_ffn", residuals, [&](Value input) { return feed(block, input, {}); });
   }
-  output_logits(model, rms_norm(model, "output_norm", gather_residuals(model, residuals)));
+  Value hidden = rms_norm(model, "output_norm", gather_residuals(model, residuals));
+  output_logits(model, blocks.back().wanted_rows(hidden));
+  if (!head) return;
+  // The head has one plain residual.
+  hidden = start_head(model, *head, hidden);
+  rope = scaled_rope(model, RopePairs::adjacent, yarn);
+  hidden = attend(*head, hidden, hidden);
+  finish_head(model, *head, feed(*head, hidden, hidden));
 }
 
 void import_folder(Import& folder) {
   folder.assume(R"({"rms_norm_eps": 1e-5, "routed_scaling_factor": 2.827})");
   folder.config().allow_only("hidden_act", {"silu", "swish"});
+  const std::string head = with_number("layers.#", count_blocks(folder));
+  if (folder.has("mtp_layers.0.eh_proj.weight"))
+    folder.respell_tensors({{"mtp_layers.0.final_layernorm", head + ".shared_head.norm"}, {"mtp_layers.0", head}});
+  import_draft_head(folder);
   // transformers saves these under other names than the published folders have.
   folder.respell_tensors({{"hc_pre.hc_head", "hc_head"},
                           {"layers.#.hc_pre.hc_attn_layer", "layers.#.hc_attn_layer.hc_pre"},
