@@ -12,8 +12,8 @@ include(cmake/cuda.cmake)
 
 # A folder may include only the folders before it; a test reads this list and checks that.
 set(PUNA_FOLDERS
-    base options quant formats hub text jinja grammar program backends layers models
-    sampling engine chat runtime tools server cli)
+    base options quant formats hub text jinja grammar media program backends layers models
+    sampling engine chat speech runtime tools server cli)
 set(PUNA_LIBRARIES ${PUNA_FOLDERS})
 list(REMOVE_ITEM PUNA_LIBRARIES cli)
 list(TRANSFORM PUNA_LIBRARIES PREPEND puna_)

@@ -13,6 +13,8 @@ function(puna_kernels name)
   target_include_directories(kernels_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_compile_definitions(kernels_${name} PRIVATE PUNA_ISA=${name})
   target_compile_options(kernels_${name} PRIVATE ${ARGN} $<$<CONFIG:Release>:-O3> -fno-math-errno)
+  # No fuzzer reaches a kernel, and its counters make them slow to compile and to run.
+  target_compile_options(kernels_${name} PRIVATE $<$<BOOL:${PUNA_FUZZ}>:-fno-sanitize=fuzzer-no-link>)
   target_sources(puna_backends PRIVATE $<TARGET_OBJECTS:kernels_${name}>)
 endfunction()
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <utility>
 
 #include "base/log.h"
 #include "base/terminal.h"
@@ -33,20 +34,21 @@ std::string fit_line(std::string_view label, double share, const std::string& fi
 
 }  // namespace
 
-Progress::Progress(std::string_view label, uint64_t total, uint64_t done)
+Progress::Progress(std::string_view label, uint64_t total, uint64_t done, Unit unit)
     : label_(without_controls(label)),
       total_(total),
       done_at_start_(done),
       done_(done),
+      unit_(unit),
       on_terminal_(is_terminal(StandardStream::error)) {}
 
-Progress::~Progress() {
-  if (bar_is_shown_) std::fwrite(clear_line.data(), 1, clear_line.size(), stderr);
+void Progress::clear() {
+  if (std::exchange(bar_is_shown_, false)) std::fwrite(clear_line.data(), 1, clear_line.size(), stderr);
 }
 
-void Progress::advance(uint64_t bytes) {
+void Progress::advance(uint64_t amount) {
   using namespace std::chrono_literals;
-  done_ += bytes;
+  done_ += amount;
   const Clock::time_point now = Clock::now();
   if (now - last_shown_ < (on_terminal_ ? 200ms : 10s) || !log::enabled(log::Level::info)) return;
   last_shown_ = now;
@@ -66,9 +68,13 @@ double Progress::share() const {
 std::string Progress::figures(Clock::time_point now) const {
   const double speed =
       static_cast<double>(done_ - done_at_start_) / std::chrono::duration<double>(now - start_).count();
-  const std::string rate = format_bytes(static_cast<uint64_t>(speed)) + "/s";
-  if (done_ > total_ || speed == 0) return fmt::format("{}, {}", format_bytes(done_), rate);
-  return fmt::format("{:3}% of {}, {}, {} left", static_cast<int>(share() * 100), format_bytes(total_), rate,
+  const auto spell = [&](uint64_t amount) {
+    return unit_ == Unit::bytes ? format_bytes(amount) : format_duration(static_cast<double>(amount) / 1000);
+  };
+  const std::string rate =
+      unit_ == Unit::bytes ? spell(static_cast<uint64_t>(speed)) + "/s" : fmt::format("{:.1f}x", speed / 1000);
+  if (done_ > total_ || speed == 0) return fmt::format("{}, {}", spell(done_), rate);
+  return fmt::format("{:3}% of {}, {}, {} left", static_cast<int>(share() * 100), spell(total_), rate,
                      format_duration(static_cast<double>(total_ - done_) / speed));
 }
 

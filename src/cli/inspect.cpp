@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "cli/shared_options.h"
 #include "cli/verbs.h"
+#include "formats/ggml_file.h"
 #include "formats/gguf.h"
 #include "formats/safetensors.h"
 
@@ -16,6 +17,7 @@ namespace {
 /// Under the file's own names and keys, so that a model that cannot run can still be looked at.
 Checkpoint open_as_stored(const std::filesystem::path& path) {
   if (std::filesystem::is_directory(path)) return open_safetensors_folder(path);
+  if (is_ggml_file(path)) return open_whisper_file(path);
   return lower_case(path.extension().string()) == ".safetensors" ? open_safetensors_file(path) : open_gguf(path);
 }
 

@@ -22,6 +22,7 @@ constexpr std::array verbs = {
     Verb{"run", "Chat with a model, or answer one prompt.", run},
     Verb{"serve", "Serve a model over the OpenAI, Anthropic and llama-server APIs.", serve},
     Verb{"embed", "Turn texts into vectors, or rank them against a query.", embed},
+    Verb{"transcribe", "Write down the speech in audio or video files.", transcribe},
     Verb{"pull", "Download a model into the Hugging Face cache.", pull},
     Verb{"list", "List the downloaded models.", list},
     Verb{"rm", "Remove a downloaded model.", rm},
@@ -32,8 +33,8 @@ constexpr std::array verbs = {
 };
 
 std::string overview() {
-  std::string text = "Usage: puna VERB [options]\n\nRuns language models on this machine.\n\nVerbs:\n";
-  for (const Verb& verb : verbs) text += fmt::format("  {:<10}{}\n", verb.name, verb.summary);
+  std::string text = "Usage: puna VERB [options]\n\nRuns language and speech models on this machine.\n\nVerbs:\n";
+  for (const Verb& verb : verbs) text += fmt::format("  {:<12}{}\n", verb.name, verb.summary);
   return text +
          "\nA model is a GGUF file, a Hugging Face folder, or org/repo[:TYPE] to download. For example:\n"
          "  puna run HuggingFaceTB/SmolLM2-135M-Instruct\n"

@@ -8,6 +8,7 @@
 #include "cli/gpu_options.h"
 #include "cli/runtime_options.h"
 #include "cli/shared_options.h"
+#include "cli/speech_options.h"
 #include "cli/user_text.h"
 #include "cli/verbs.h"
 #include "models/open_checkpoint.h"
@@ -32,6 +33,13 @@ void add_items(std::vector<std::string>& target, std::string_view list, char sep
   for (const std::string_view item : split(list, separator)) {
     if (!trim(item).empty()) target.emplace_back(trim(item));
   }
+}
+
+/// With one slash before each part.
+std::string tidy_path(std::string_view path) {
+  std::string tidy;
+  for (const std::string_view part : split(path, '/')) tidy += part.empty() ? "" : "/" + std::string(part);
+  return tidy;
 }
 
 Setter store_seconds(Seconds& target) {
@@ -80,12 +88,8 @@ void add_access_options(OptionTable& options, server::AccessOptions& access) {
               [=](std::string_view path) { add_keys(read_user_text(path), '\n'); });
   options.add("--cors-origins LIST $LLAMA_ARG_CORS_ORIGINS", "web pages that may call: origins, localhost or *",
               [&access](std::string_view list) { add_items(access.origins, list, ','); });
-  options.add("--api-prefix PATH $LLAMA_ARG_API_PREFIX", "put every route under this path",
-              [&access](std::string_view path) {
-                access.prefix.clear();
-                for (const std::string_view part : split(path, '/'))
-                  access.prefix += part.empty() ? "" : "/" + std::string(part);
-              });
+  options.add("--api-prefix --request-path PATH $LLAMA_ARG_API_PREFIX", "put every route under this path",
+              [&access](std::string_view path) { access.prefix = tidy_path(path); });
 }
 
 void add_scheduling_options(OptionTable& options, LoadOptions& load, server::ServiceOptions& service) {
@@ -186,6 +190,10 @@ void serve(OptionTable& options) {
   add_gpu_options(options, serve.load.hardware, lists_devices);
   add_absent_options(options);
   add_absent_server_options(options);
+  add_speech_options(options, service.speech, service.vad_model, serve.load, true);
+  options.add("--inference-path PATH", "one more route that answers as /inference does",
+              [&serve](std::string_view path) { serve.server.access.inference_path = tidy_path(path); });
+  options.accept("ffmpeg is used wherever it is installed", {"--convert"});
   add_log_options(options);
   if (!options.parse()) return;
   if (lists_devices) return write_output(describe_devices());

@@ -9,6 +9,7 @@ namespace puna::cli {
 void run(OptionTable& options);
 void serve(OptionTable& options);
 void embed(OptionTable& options);
+void transcribe(OptionTable& options);
 void pull(OptionTable& options);
 void list(OptionTable& options);
 void rm(OptionTable& options);

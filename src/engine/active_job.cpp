@@ -10,7 +10,7 @@ ActiveJob::ActiveJob(Job job, uint64_t number)
       prompt_size(tokens.size()),
       wanted_from(wanted == Wanted::none   ? prompt_size
                   : wanted == Wanted::last ? prompt_size - 1
-                                           : 0) {}
+                                           : first_wanted) {}
 
 std::span<const Token> ActiveJob::reusable() const {
   return std::span(tokens).first(std::min(wanted_from, tokens.size() - 1));
@@ -36,8 +36,11 @@ Chunk ActiveJob::chunk(bool is_causal) {
   const size_t stop = length() + planned;
   Wanted which = stop <= wanted_from ? Wanted::none : stop == wanted_from + 1 ? Wanted::last : Wanted::all;
   if (!is_causal) which = wanted;
-  return {&*sequence, std::span(tokens).subspan(length(), planned), which,
-          segments.empty() ? std::span<const int32_t>() : std::span(segments).subspan(length(), planned)};
+  return {.sequence = &*sequence,
+          .tokens = std::span(tokens).subspan(length(), planned),
+          .wanted = which,
+          .segments = segments.empty() ? std::span<const int32_t>() : std::span(segments).subspan(length(), planned),
+          .features = features ? std::span(*features) : std::span<const float>()};
 }
 
 std::optional<Token> ActiveJob::give_row(Decoder& decoder, size_t row, size_t index) {
@@ -57,7 +60,7 @@ std::optional<Token> ActiveJob::give_row(Decoder& decoder, size_t row, size_t in
 
 void ActiveJob::deliver(Decoder& decoder, size_t first_row, size_t count, Wanted which) {
   if (!has_generated) listener->report({prompt_size, std::min(cached.value_or(0), length()), length()});
-  const size_t first = which == Wanted::last ? length() - 1 : length() - planned;
+  const size_t first = which == Wanted::first ? planned_from : length() - count;
   for (size_t row = 0; row < count; ++row) {
     // After a pause, tokens may be computed a second time.
     if (first + row >= wanted_from) give_row(decoder, first_row + row, first + row);

@@ -16,7 +16,8 @@ class BlockPool {
 
   BlockPool(Executor& executor, std::span<const size_t> group_blocks);
 
-  const std::vector<StreamGroup>& groups() const { return executor_.program().groups; }
+  const Program& program() const { return executor_.program(); }
+  const std::vector<StreamGroup>& groups() const { return program().groups; }
 
   int32_t take(size_t group);
   void share(size_t group, int32_t block);

@@ -9,8 +9,9 @@ namespace puna {
 namespace {
 
 /// By Output.
-std::array<Value, 7> find_outputs(const Program& program) {
-  constexpr std::array names = {"logits", "embeddings", "scores", "largest", "hidden", "head_logits", "head_hidden"};
+std::array<Value, 9> find_outputs(const Program& program) {
+  constexpr std::array names = {"logits",  "embeddings", "scores",      "source_keys", "source_queries",
+                                "largest", "hidden",     "head_logits", "head_hidden"};
   std::array<Value, names.size()> outputs;
   std::ranges::transform(names, outputs.begin(), [&](const char* name) {
     const auto output = program.outputs.find(name);
@@ -22,6 +23,11 @@ std::array<Value, 7> find_outputs(const Program& program) {
 size_t count_ids(const Program& program, std::string_view name) {
   const auto input = program.inputs.find(name);
   return input == program.inputs.end() ? 1 : program.id_counts.at(input->second.id);
+}
+
+size_t feature_width(const Program& program) {
+  const auto input = program.inputs.find("features");
+  return input == program.inputs.end() ? 0 : input->second.width;
 }
 
 }  // namespace
@@ -36,17 +42,22 @@ Decoder::Decoder(Plan plan, const DecoderLimits& limits)
       pool_(executor_, group_blocks_),
       outputs_(find_outputs(executor_.program())),
       vocabulary_size_(count_ids(executor_.program(), "tokens")),
-      segment_count_(count_ids(executor_.program(), "segments")) {
-  for (auto* rows : {&tokens_, &positions_, &segments_, &output_rows_}) rows->reserve(limits.batch_tokens);
+      segment_count_(count_ids(executor_.program(), "segments")),
+      feature_width_(feature_width(executor_.program())) {
+  for (auto* rows : {&tokens_, &positions_, &segments_, &output_rows_, &source_holders_})
+    rows->reserve(limits.batch_tokens);
   for (auto* rows : {&places_, &other_places_}) rows->reserve(limits.batch_tokens);
 }
 
 size_t Decoder::source_length(std::span<const Token> tokens) const {
-  return reply_start() ? static_cast<size_t>(std::ranges::find(tokens, *reply_start()) - tokens.begin()) : 0;
+  if (!has_encoder()) return 0;
+  const std::optional<Token> start = reply_start();
+  const auto reply = std::ranges::find_if(tokens, [&](Token token) { return start ? token == *start : token >= 0; });
+  return static_cast<size_t>(reply - tokens.begin());
 }
 
 bool Decoder::can_start(std::span<const Token> tokens) const {
-  return !reply_start() || (source_length(tokens) > 0 && source_length(tokens) < tokens.size());
+  return !has_encoder() || (source_length(tokens) > 0 && source_length(tokens) < tokens.size());
 }
 
 void Decoder::check(std::span<const Token> tokens) const {
@@ -55,6 +66,17 @@ void Decoder::check(std::span<const Token> tokens) const {
       fail("token {} is outside the vocabulary of {}", token, vocabulary_size_);
     }
   }
+}
+
+void Decoder::check_features(const Chunk& chunk) const {
+  const Sequence& sequence = *chunk.sequence;
+  const size_t rows = sequence.length() == 0 ? source_length(chunk.tokens) : 0;
+  if (rows > 0 && chunk.features.size() != rows * feature_width_) fail("the source lacks its features");
+  const size_t reply = sequence.length() - sequence.source_length() + chunk.tokens.size() - rows;
+  const Program& program = executor_.program();
+  if (rows > count_ids(program, "source_positions") || reply > count_ids(program, "positions"))
+    fail("the model lacks positions for a source of {} rows or a reply of {} tokens", rows, reply);
+  check(chunk.tokens.subspan(rows));
 }
 
 void Decoder::check(std::span<const Chunk> chunks) const {
@@ -70,9 +92,10 @@ void Decoder::check(std::span<const Chunk> chunks) const {
     if (!is_causal() && chunk.sequence->length() > 0) fail("an encoder cannot continue a sequence");
     if (chunk.sequence->length() == 0 && !can_start(chunk.tokens))
       fail("the model must read a source and the start of its reply in one step");
-    check(chunk.tokens);
+    feature_width_ > 0 ? check_features(chunk) : check(chunk.tokens);
     total += chunk.tokens.size();
-    wanted += chunk.wanted == Wanted::all ? chunk.tokens.size() : chunk.wanted == Wanted::none ? 0 : 1;
+    const size_t rows = chunk.tokens.size() - (chunk.sequence->length() == 0 ? source_length(chunk.tokens) : 0);
+    wanted += chunk.wanted == Wanted::all ? rows : chunk.wanted == Wanted::none ? 0 : 1;
   }
   if (total > limits_.batch_tokens) fail("a step takes {} tokens, not {}", limits_.batch_tokens, total);
   if (wanted > limits_.output_rows) fail("a step gives {} rows, not {}", limits_.output_rows, wanted);
@@ -85,7 +108,7 @@ void Decoder::write_input(std::string_view name, std::span<const std::byte> byte
 }
 
 void Decoder::clear_rows() {
-  for (auto* rows : {&tokens_, &positions_, &segments_, &output_rows_}) rows->clear();
+  for (auto* rows : {&tokens_, &positions_, &segments_, &output_rows_, &source_holders_}) rows->clear();
   places_.clear();
   sequences_ = 0;
 }
@@ -103,7 +126,7 @@ void Decoder::add_rows(const Sequence& sequence, size_t first, std::span<const T
       output_rows_.push_back(static_cast<int32_t>(tokens_.size()));
     }
     tokens_.push_back(tokens[offset]);
-    positions_.push_back(index);
+    positions_.push_back(index - static_cast<int32_t>(sequence.source_length()));
     places_.push_back({.sequence = static_cast<int32_t>(slot),
                        .index = index,
                        .key_begin = static_cast<int32_t>(sequence.source_length()),
@@ -122,15 +145,26 @@ void Decoder::write_places() {
     if (const auto ratio = static_cast<int32_t>(group.ratio()); ratio > 1)
       executor_.write(group.streams.front().places, derive([&](const Place& place) { return place.coarsened(ratio); }));
   }
-  if (reply_start())
-    write_input("source_places",
-                derive([](const Place& place) { return Place{place.sequence, place.index, 0, place.key_begin}; }));
+  if (source_holders_.empty()) return;
+  write_input("source_places", derive([&](const Place& place) {
+                return Place{source_holders_[place.sequence], place.index, 0, place.key_begin};
+              }));
+}
+
+/// Forks of one source, such as the beams of a search, attend to it as one sequence, so that it is read only once.
+void Decoder::share_sources(std::span<const Chunk> chunks) {
+  for (size_t slot = 0; slot < chunks.size(); ++slot) {
+    const Sequence& own = *chunks[slot].sequence;
+    const bool is_fork = slot > 0 && own.blocks(0).front() == chunks[slot - 1].sequence->blocks(0).front();
+    source_holders_.push_back(is_fork ? source_holders_.back() : static_cast<int32_t>(slot));
+  }
 }
 
 void Decoder::run_rows(Stage stage) {
   write_input("segments", std::as_bytes(std::span(segments_)));
   write_input("tokens", std::as_bytes(std::span(tokens_)));
   write_input("positions", std::as_bytes(std::span(positions_)));
+  if (stage == Stage::source) write_input("source_positions", std::as_bytes(std::span(positions_)));
   write_input("output_rows", std::as_bytes(std::span(output_rows_)));
   write_places();
   executor_.run({.tokens = tokens_.size(), .outputs = output_rows_.size(), .sequences = sequences_}, stage);
@@ -144,8 +178,9 @@ std::span<const float> Decoder::read(Output output, size_t first_row, size_t mos
 void Decoder::read_sources(std::span<const Chunk> chunks) {
   clear_rows();
   for (const Chunk& chunk : chunks) {
-    if (chunk.sequence->length() == 0)
-      add_rows(*chunk.sequence, 0, chunk.tokens.first(source_length(chunk.tokens)), Wanted::none, true);
+    if (chunk.sequence->length() > 0) continue;
+    write_input("features", std::as_bytes(chunk.features), tokens_.size());
+    add_rows(*chunk.sequence, 0, chunk.tokens.first(source_length(chunk.tokens)), Wanted::none, true);
   }
   if (sequences_ > 0) run_rows(Stage::source);
 }
@@ -153,9 +188,9 @@ void Decoder::read_sources(std::span<const Chunk> chunks) {
 void Decoder::run(std::span<const Chunk> chunks) {
   check(chunks);
   for (const Chunk& chunk : chunks) chunk.sequence->reserve(chunk.tokens.size());
-  if (reply_start()) read_sources(chunks);
+  if (has_encoder()) read_sources(chunks);
   clear_rows();
-  for (const auto& [sequence, all_tokens, wanted, segments, drafts] : chunks) {
+  for (const auto& [sequence, all_tokens, wanted, segments, drafts, features] : chunks) {
     const size_t source = sequence->length() == 0 ? source_length(all_tokens) : 0;
     if (source > 0) sequence->advance_over_source(source);
     add_rows(*sequence, sequence->length(), all_tokens.subspan(source), wanted, !is_causal());
@@ -164,11 +199,11 @@ void Decoder::run(std::span<const Chunk> chunks) {
       segments_.push_back(std::clamp(segment, 0, static_cast<int32_t>(segment_count_) - 1));
     segments_.resize(tokens_.size());
   }
+  if (has_encoder()) share_sources(chunks);
   run_rows(Stage::main);
-  for (const Chunk& chunk : chunks) {
+  for (int32_t slot = 0; const Chunk& chunk : chunks) {
     Sequence& sequence = *chunk.sequence;
-    const size_t source = sequence.length() == sequence.source_length() ? sequence.length() : 0;
-    sequence.advance(chunk.tokens.size() - source - chunk.drafts);
+    sequence.advance(std::ranges::equal_range(places_, slot++, {}, &Place::sequence).size() - chunk.drafts);
     if (!has_head()) sequence.leave_windows();
   }
 }

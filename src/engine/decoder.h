@@ -20,8 +20,10 @@ enum class Output : uint8_t {
   logits,
   embeddings,
   scores,
-  largest,  // a Largest of the logits, for a program whose logits are slow to fetch
-  hidden,   // of every token, for a head that drafts; the next two are that head's
+  source_keys,     // of the heads that follow the source in time, for each of its rows
+  source_queries,  // of the same heads
+  largest,         // a Largest of the logits, for a program whose logits are slow to fetch
+  hidden,          // of every token, for a head that drafts; the next two are that head's
   head_logits,
   head_hidden
 };
@@ -33,6 +35,7 @@ struct Chunk {
   Wanted wanted = Wanted::last;
   std::span<const int32_t> segments;  // for each token, which text of a pair it is in; empty for the first
   size_t drafts = 0;                  // last tokens that the step writes but does not count; see Sequence::keep
+  std::span<const float> features;    // a row for each token of a source that is not text
 };
 
 /// Rows for the head that drafts, in blocks that the sequence has and that it counts or has reserved.
@@ -75,6 +78,7 @@ class Decoder {
   bool is_causal() const { return executor_.program().is_causal; }
   bool has_head() const { return width(Output::head_logits) > 0; }
   /// See Program.
+  bool has_encoder() const { return executor_.program().has_encoder(); }
   std::optional<Token> reply_start() const { return executor_.program().reply_start; }
   /// 0 for a model without an encoder.
   size_t source_length(std::span<const Token> tokens) const;
@@ -87,27 +91,31 @@ class Decoder {
  private:
   Decoder(Plan plan, const DecoderLimits& limits);
   void check(std::span<const Chunk> chunks) const;
+  void check_features(const Chunk& chunk) const;
   void read_sources(std::span<const Chunk> chunks);
   /// `first` is the index of the first token. With `sees_all`, each token sees the later ones too.
   void add_rows(const Sequence& sequence, size_t first, std::span<const Token> tokens, Wanted wanted, bool sees_all);
   void clear_rows();
   void run_rows(Stage stage);
   void write_places();
+  void share_sources(std::span<const Chunk> chunks);
   void write_input(std::string_view name, std::span<const std::byte> bytes, size_t first_row = 0);
 
   DecoderLimits limits_;
   std::vector<size_t> group_blocks_;
   Executor executor_;
   BlockPool pool_;
-  std::array<Value, 7> outputs_;
+  std::array<Value, 9> outputs_;
   size_t vocabulary_size_;
   size_t segment_count_;
+  size_t feature_width_;
   // The step's inputs, kept so that a step allocates nothing.
   std::vector<Token> tokens_;
   std::vector<int32_t> positions_;
   std::vector<int32_t> segments_;
   std::vector<Place> places_;
   std::vector<Place> other_places_;
+  std::vector<int32_t> source_holders_;  // by sequence
   size_t sequences_ = 0;
   std::vector<int32_t> output_rows_;
 };

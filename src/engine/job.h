@@ -40,6 +40,8 @@ class Listener {
   /// The output of the token at `index`, once for each that is wanted. For the last token, it may return the next.
   /// An exception ends this job alone.
   virtual std::optional<Token> accept(size_t index, std::span<const float> row) = 0;
+  /// Output::source_keys, for a job that `wants_source_keys` and whose source was not cached.
+  virtual void accept_source_keys(std::span<const float> /*keys*/) {}
   /// How many of the largest logits would give the same next token as all of them.
   virtual size_t largest_needed() { return SIZE_MAX; }
   /// In place of `accept` for the last token, with at least so many. The tokens are in ascending order.
@@ -81,6 +83,9 @@ struct Job {
   std::vector<int32_t> segments;
   Output output = Output::logits;
   Wanted wanted = Wanted::last;
+  size_t first_wanted = 0;                             // with Wanted::all
+  std::shared_ptr<const std::vector<float>> features;  // of a source that is not text; see Program
+  bool wants_source_keys = false;
   std::optional<size_t> snapshot_at;  // where a later prompt is likely to part from this one
   JobOptions options;
   std::shared_ptr<Listener> listener;

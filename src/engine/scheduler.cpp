@@ -81,7 +81,7 @@ void Scheduler::admit() {
 
 /// Whether a running job is about to compute a start of this one that is worth the wait.
 bool Scheduler::will_be_cached(const ActiveJob& job) const {
-  if (!job.options.reuses_cache || !decoder_.is_causal() || decoder_.reply_start()) return false;
+  if (!job.options.reuses_cache || !decoder_.is_causal() || decoder_.has_encoder()) return false;
   const std::span<const Token> own = job.reusable();
   return std::ranges::any_of(running_, [&](const ActiveJob& other) {
     if (other.has_generated) return false;
@@ -162,7 +162,7 @@ void Scheduler::plan() {
     is_mixed |= job.is_decoding() ? !has_quick_prompts_
                                   : job.wanted_from + 1 < job.tokens.size() && decoder_.width(Output::logits) > 0;
   }
-  if (decoder_.reply_start()) plan_sources(budget);
+  if (decoder_.has_encoder()) plan_sources(budget);
   if (readers_.empty()) return;
   if (is_mixed) budget = std::min(budget, mixed_tokens);
   const auto grant = [&](ActiveJob& job, size_t most) {
@@ -229,12 +229,16 @@ void Scheduler::run() {
   ++status_.steps;
 
   size_t row = 0;
+  size_t source_row = 0;
   auto chunk = chunks_.begin();
   for (ActiveJob& job : running_) {
     if (job.planned == 0) continue;
     const Wanted wanted = chunk++->wanted;
-    const size_t count = wanted == Wanted::none ? 0 : wanted == Wanted::all ? job.planned : 1;
+    const size_t source = job.planned_from == 0 ? job.sequence->source_length() : 0;
+    const size_t count = wanted == Wanted::none ? 0 : wanted == Wanted::all ? job.planned - source : 1;
     try {
+      if (source > 0 && job.wants_source_keys)
+        job.listener->accept_source_keys(decoder_.read(Output::source_keys, source_row, source));
       if (job.drafts.empty()) {
         job.deliver(decoder_, row, count, wanted);
       } else {
@@ -244,6 +248,7 @@ void Scheduler::run() {
       job.end.failure = std::current_exception();
     }
     row += count;
+    source_row += source;
   }
   drafter_.follow(running_);
   for (auto next = running_.begin(); next != running_.end();) {

@@ -75,7 +75,8 @@ void Sequence::release(size_t group, size_t first, size_t end) {
 
 bool Sequence::can_truncate(size_t length) const {
   if (length == 0 || length >= length_) return length <= length_;
-  if (length <= source_length_) return false;
+  // Only the token that starts a reply shows that another source of tokens ends at the same place.
+  if (length < source_length_ + (pool_->program().reply_start ? 1 : 0)) return false;
   for (size_t group = 0; group < tables_.size(); ++group) {
     const StreamGroup& streams = pool_->groups()[group];
     if (!streams.is_paged() || tables_[group][first_needed(streams, length)] == BlockPool::none) return false;

@@ -123,7 +123,8 @@ std::filesystem::path resolve_model(std::string_view reference, const HubOptions
   if (std::filesystem::exists(std::filesystem::status(reference, error))) return reference;
   // models/llama.gguf has the form of a repository too, but is a mistyped path.
   const std::string name = lower_case(reference.substr(0, reference.find(':')));
-  if (!hub::is_reference(reference) || name.ends_with(".gguf") || name.ends_with(".safetensors")) {
+  if (!hub::is_reference(reference) || name.ends_with(".gguf") || name.ends_with(".safetensors") ||
+      name.ends_with(".bin")) {
     fail("cannot open {}: {}; a model is a GGUF file, a folder or org/repo[:TYPE]", reference, error.message());
   }
   return resolve_repository(reference, options);

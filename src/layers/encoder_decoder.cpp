@@ -53,28 +53,31 @@ Weight load_distance_bias(const Scope& block, bool both_ways) {
   return block.constant("attn_rel_b.weight", {heads, width}, bias);
 }
 
-Value biased_attention(const Scope& block, Value input, const Stream& stream, const Weight& bias, Value residual) {
+Value attend_within(const Scope& block, Value input, const Attention& form, Value residual) {
   Recorder& recorder = block.recorder();
   Linear linear{input, load_keys_and_values(block, "attn", input)};
   linear.projections.push_back(load_queries(block, "attn", input));
   const std::vector<Value> parts = recorder.add(linear);
-  const Value queries =
-      recorder.add(StoreKeys{.queries = parts[2], .keys = parts[0], .values = parts[1], .stream = stream});
-  return project_back(block, "attn_o",
-                      recorder.add(Attention{.queries = queries, .stream = stream, .distance_bias = bias}), residual);
+  Attention attention = form;
+  attention.queries =
+      recorder.add(StoreKeys{.queries = parts[2], .keys = parts[0], .values = parts[1], .stream = form.stream});
+  return project_back(block, "attn_o", recorder.add(attention), residual);
 }
 
-void store_source(const Scope& block, Value source, const Stream& stream) {
+Value store_source(const Scope& block, Value source, const Stream& stream) {
   Recorder& recorder = block.recorder();
   const std::vector<Value> parts = recorder.add(Linear{source, load_keys_and_values(block, "cross_attn", source)});
   recorder.add(StoreKeys{.queries = parts[0], .keys = parts[0], .values = parts[1], .stream = stream});
+  return parts[0];
 }
 
-Value attend_to_source(const Scope& block, Value input, const Stream& stream, Value residual) {
+Value attend_to_source(const Scope& block, Value input, const Attention& form, Value residual, Value* queries) {
   Recorder& recorder = block.recorder();
-  const Value queries = recorder.project(input, load_queries(block, "cross_attn", input));
-  const Value attended =
-      block.wanted_rows(recorder.add(Attention{.queries = queries, .stream = recorder.source_of(stream)}));
+  const Attention attention{.queries = recorder.project(input, load_queries(block, "cross_attn", input)),
+                            .scale = form.scale,
+                            .stream = recorder.source_of(form.stream)};
+  if (queries != nullptr) *queries = attention.queries;
+  const Value attended = block.wanted_rows(recorder.add(attention));
   return project_back(block, "cross_attn_o", attended, block.wanted_rows(residual));
 }
 

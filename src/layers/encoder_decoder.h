@@ -10,11 +10,13 @@ namespace puna {
 /// half of the ranges are for later tokens.
 Weight load_distance_bias(const Scope& block, bool both_ways);
 
-/// Among the tokens of the source, or of the reply, with scores that are not scaled.
-Value biased_attention(const Scope& block, Value input, const Stream& stream, const Weight& bias, Value residual);
+/// Among the rows of the source, or of the reply. `form` has the stream, and any scale and bias.
+Value attend_within(const Scope& block, Value input, const Attention& form, Value residual);
 
-/// In the source's stage, for a block of the decoder.
-void store_source(const Scope& block, Value source, const Stream& stream);
-Value attend_to_source(const Scope& block, Value input, const Stream& stream, Value residual);
+/// In the source's stage, for a block of the decoder. Returns the keys.
+Value store_source(const Scope& block, Value source, const Stream& stream);
+/// With no bias. `queries` gets those of every row.
+Value attend_to_source(const Scope& block, Value input, const Attention& form, Value residual,
+                       Value* queries = nullptr);
 
 }  // namespace puna

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "models/architecture.h"
+#include "models/speech_shape.h"
 
 namespace puna {
 namespace {
@@ -17,6 +18,7 @@ Settings settings_of(const Checkpoint& checkpoint) {
 }  // namespace
 
 size_t trained_context(const Checkpoint& checkpoint) {
+  if (const auto speech = read_speech_shape(checkpoint.metadata)) return speech->source_rows + speech->reply_tokens;
   const size_t length = settings_of(checkpoint).count("context_length");
   return checkpoint.tensors.contains("enc.output_norm.weight") ? 2 * length : length;
 }

@@ -4,11 +4,13 @@
 
 #include "base/error.h"
 #include "base/folders.h"
+#include "formats/ggml_file.h"
 #include "formats/gguf.h"
 #include "formats/json_settings.h"
 #include "formats/safetensors.h"
 #include "models/import.h"
 #include "models/import_modules.h"
+#include "models/import_whisper.h"
 #include "text/import_tokenizer.h"
 
 namespace puna {
@@ -50,6 +52,7 @@ Checkpoint open_folder(const fs::path& folder) {
     checkpoint = import_model(std::move(checkpoint), modules.pooling);
     add_projections(modules, checkpoint);
     import_sampling(generation, checkpoint.metadata);
+    import_alignment_heads(generation, checkpoint.metadata);
   } catch (const Error& error) {
     fail("{}: {}", folder.string(), error.what());
   }
@@ -62,7 +65,8 @@ Checkpoint open_folder(const fs::path& folder) {
 
 Checkpoint open_checkpoint(const fs::path& path) {
   std::error_code ignored;
-  return fs::is_directory(path, ignored) ? open_folder(path) : open_gguf(path);
+  if (fs::is_directory(path, ignored)) return open_folder(path);
+  return is_ggml_file(path) ? import_whisper_file(path) : open_gguf(path);
 }
 
 }  // namespace puna

@@ -66,12 +66,14 @@ std::string suggest(std::string_view word, std::span<const std::string_view> can
 OptionTable::OptionTable(std::string command, std::string_view summary, std::span<const std::string_view> arguments)
     : command_(std::move(command)), summary_(summary), arguments_(arguments) {}
 
+bool OptionTable::knows(std::string_view flag) const {
+  return std::ranges::any_of(options_, [&](const Option& option) { return option.has_flag(flag); });
+}
+
 Option& OptionTable::declare(std::string_view signature, std::string_view help, Treatment treatment) {
   Option option(signature);
   for (const std::string_view flag : option.spellings()) {
-    if (std::ranges::any_of(options_, [&](const Option& other) { return other.has_flag(flag); })) {
-      fail("{} declares {} twice", command_, flag);
-    }
+    if (knows(flag)) fail("{} declares {} twice", command_, flag);
   }
   option.section = section_;
   option.help = help;

@@ -41,6 +41,7 @@ class OptionTable {
   /// has printed the help instead, and the verb has nothing more to do.
   [[nodiscard]] bool parse();
 
+  bool knows(std::string_view flag) const;
   /// Whether the command line or the environment gave this option.
   bool given(std::string_view flag) const { return !given_as(flag).empty(); }
   /// The spelling or the variable that gave it last.

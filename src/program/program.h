@@ -47,6 +47,9 @@ struct Program {
   int value_count = 0;
   int stream_count = 0;
 
+  /// An encoder may read the input "features" in place of tokens. Its source then has a negative token for each row,
+  /// which only tells it from others, and any token may start the reply.
+  bool has_encoder() const { return reply_start || inputs.contains("features"); }
   Value new_value(Rows rows, size_t width, Stage stage = Stage::main) { return {value_count++, rows, width, stage}; }
 };
 

@@ -35,7 +35,7 @@ std::unique_ptr<Decoder> load_draft_model(const DraftModelOptions& options, cons
       served.context, options.context > 0 ? options.context : std::min(usual_context, trained_context(checkpoint)));
   Program program = record_model(checkpoint, context, options.cache_types);
   if (!program.outputs.contains("logits")) fail("the draft model only embeds or ranks text, and cannot generate");
-  if (program.reply_start) fail("a model with an encoder cannot be a draft model");
+  if (program.has_encoder()) fail("a model with an encoder cannot be a draft model");
   // Each sequence has a fork for its drafts, which copies a page. More than a few never gain from drafts.
   const size_t sequences = 2 * std::min<size_t>(served.sequences, 8);
   const DecoderLimits limits{.context = context,

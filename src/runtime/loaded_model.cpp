@@ -68,7 +68,7 @@ uint64_t hash_model(const Checkpoint& checkpoint) {
 /// An encoder reads each text in one step, and every running job needs at least one row.
 size_t step_tokens(const Program& program, size_t context, const LoadOptions& options) {
   const size_t wanted = std::max(std::min(options.batch_tokens, context * options.concurrency), options.concurrency);
-  if (program.reply_start) return std::max(wanted, context + options.concurrency + most_step_drafts);
+  if (program.has_encoder()) return std::max(wanted, context + options.concurrency + most_step_drafts);
   return program.is_causal ? wanted : std::max(wanted, context);
 }
 
@@ -83,13 +83,26 @@ size_t fit_context(const Program& program, std::span<Device* const> devices, con
   return context;
 }
 
+/// A window of speech has one size, and nothing of it is wanted again.
+LoadOptions for_speech(LoadOptions options) {
+  if (!options.may_transcribe) fail("the model transcribes speech; use `puna transcribe` or `puna serve`");
+  if (options.saves_state) fail_usage("a speech model has no cache to save; leave out --slot-save-path");
+  options.context = options.pool_tokens = options.drafts.most = 0;
+  options.fit = options.chat = false;
+  return options;
+}
+
 }  // namespace
 
-LoadedModel::LoadedModel(Checkpoint checkpoint, const LoadOptions& options)
+LoadedModel::LoadedModel(Checkpoint checkpoint, LoadOptions options)
     : tokenizer_(apply_overrides(checkpoint.metadata, options)),
       sampler_defaults_(model_sampler_settings(checkpoint.metadata)),
       facts_(read_facts(checkpoint)),
       hardware_(options.hardware) {
+  if (const std::optional<SpeechShape> shape = read_speech_shape(checkpoint.metadata)) {
+    options = for_speech(std::move(options));
+    speech_.emplace(tokenizer_, *shape);
+  }
   const size_t trained = facts_.trained_context;
   DecoderLimits limits{.context = options.context > 0 ? options.context : trained, .pool_tokens = options.pool_tokens};
   if (options.context == 0 && options.pool_tokens > 0) limits.context = std::min(trained, options.pool_tokens);
@@ -131,9 +144,6 @@ LoadedModel::LoadedModel(Checkpoint checkpoint, const LoadOptions& options)
   decoder_ = std::make_unique<Decoder>(std::move(program), devices, limits);
   hardware_.report(decoder_->plan(), limits);
   if (options.saves_state) fingerprint_ = state_fingerprint(*decoder_, model_hash);
-  // A pool for one job and its snapshots needs no further limit.
-  const size_t cache_bytes =
-      options.concurrency == 1 && options.cache_bytes == 0 ? SIZE_MAX : options.cache_bytes + budget_.context;
   DraftOptions drafts = options.drafts;
   drafts.model = decoder_->has_head() ? decoder_.get() : draft_decoder_.get();
   if (wants_head && !decoder_->has_head()) {
@@ -142,12 +152,19 @@ LoadedModel::LoadedModel(Checkpoint checkpoint, const LoadOptions& options)
   }
   scheduler_ = std::make_unique<Scheduler>(
       *decoder_, SchedulerOptions{.concurrency = std::min(options.concurrency, limits.sequences),
-                                  .cache_bytes = cache_bytes,
+                                  .cache_bytes = cache_limit(options),
                                   .snapshot_interval = options.snapshot_interval,
                                   .drafts = drafts});
   if (limits.context > trained && !options.architecture_overrides.contains("rope.scaling.factor")) {
     log::warning("the model was trained for {} tokens, and may write nonsense past them", trained);
   }
+}
+
+size_t LoadedModel::cache_limit(const LoadOptions& options) const {
+  // Between the steps of a search, its window and its beams are in the cache.
+  if (speech_) return budget_.context * 3 / 2 * transcriptions_at_once(options.concurrency);
+  // A pool for one job and its snapshots needs no further limit.
+  return options.concurrency == 1 && options.cache_bytes == 0 ? SIZE_MAX : options.cache_bytes + budget_.context;
 }
 
 void LoadedModel::load_template(const Metadata& metadata, const LoadOptions& options, bool has_encoder) {

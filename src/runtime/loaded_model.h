@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <mutex>
@@ -17,6 +18,7 @@
 #include "runtime/hardware.h"
 #include "sampling/settings.h"
 #include "sampling/vocabulary.h"
+#include "speech/model.h"
 #include "text/tokenizer.h"
 
 namespace puna {
@@ -46,6 +48,7 @@ struct LoadOptions {
   Metadata overrides;
   Metadata architecture_overrides;  // keys without the architecture's name, such as "rope.freq_base"
 
+  bool may_transcribe = false;  // otherwise a speech model is refused
   bool chat = true;             // false leaves the template unread
   std::string chat_template;    // Jinja source, instead of the model's own
   bool needs_template = false;  // a model that generates and has none gets ChatML
@@ -60,6 +63,9 @@ struct ModelFacts {
   std::string ranking_template;  // of a decoder that ranks: a prompt with {query} and {document} in it
 };
 
+/// Each may need several jobs, for the beams of its search.
+constexpr size_t transcriptions_at_once(size_t concurrency) { return std::max<size_t>(concurrency / 4, 1); }
+
 /// An input is longer than the context allows.
 class ContextError : public Error {
  public:
@@ -70,7 +76,7 @@ class ContextError : public Error {
 /// A model that is ready for jobs. One thread at a time may use its scheduler, and any number its const methods.
 class LoadedModel {
  public:
-  LoadedModel(Checkpoint checkpoint, const LoadOptions& options);
+  LoadedModel(Checkpoint checkpoint, LoadOptions options);
 
   const Tokenizer& tokenizer() const { return tokenizer_; }
   /// Empty when the model has none and none was given.
@@ -95,14 +101,18 @@ class LoadedModel {
   size_t context() const { return decoder_->limits().context; }
   size_t concurrency() const { return scheduler_->concurrency(); }
   bool needs_snapshots() const { return scheduler_->needs_snapshots(); }
-  bool can_generate() const { return decoder_->width(Output::logits) > 0; }
+  bool can_generate() const { return decoder_->width(Output::logits) > 0 && !speech_; }
+  /// Empty for a model of text.
+  const std::optional<speech::Model>& speech() const { return speech_; }
 
  private:
+  size_t cache_limit(const LoadOptions& options) const;
   void load_template(const Metadata& metadata, const LoadOptions& options, bool has_encoder);
 
   Tokenizer tokenizer_;
   SamplerSettings sampler_defaults_;
   ModelFacts facts_;
+  std::optional<speech::Model> speech_;
   std::string template_source_;
   std::optional<ChatTemplate> chat_template_;
   bool has_own_template_ = false;

@@ -4,26 +4,20 @@
 #include <cfloat>
 #include <cmath>
 #include <cstdint>
-#include <cstring>
 
 #include "base/error.h"
+#include "base/lanes.h"
 
 namespace puna {
 namespace {
 
-constexpr size_t lanes = 4;
 constexpr size_t block = 8 * lanes;
-using Floats = float __attribute__((vector_size(lanes * sizeof(float))));
 using Masks = int32_t __attribute__((vector_size(lanes * sizeof(float))));
 
 bool is_block_within(const float* values, float bound) {
   Masks within = ~Masks{};
 #pragma GCC unroll 8
-  for (size_t offset = 0; offset < block; offset += lanes) {
-    Floats loaded;
-    std::memcpy(&loaded, values + offset, sizeof(loaded));
-    within &= loaded <= bound;
-  }
+  for (size_t offset = 0; offset < block; offset += lanes) within &= load_floats(values + offset) <= bound;
   return (within[0] & within[1] & within[2] & within[3]) != 0;
 }
 

@@ -2,6 +2,7 @@ find_package(Boost 1.74 REQUIRED CONFIG)
 find_package(OpenSSL REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(simdjson REQUIRED)
+find_package(ZLIB REQUIRED)
 
 puna_library(server USES base options runtime
-             LINKS Boost::headers OpenSSL::SSL nlohmann_json::nlohmann_json simdjson::simdjson)
+             LINKS Boost::headers OpenSSL::SSL nlohmann_json::nlohmann_json simdjson::simdjson ZLIB::ZLIB)

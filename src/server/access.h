@@ -11,6 +11,7 @@ struct AccessOptions {
   std::vector<std::string> keys;     // none for a server that is open to all who can reach it
   std::vector<std::string> origins;  // whole origins, "localhost" or "*"
   std::string prefix;                // of every path, such as "/llm"
+  std::string inference_path;        // another name of /inference
 };
 
 bool has_key(const AccessOptions& access, const Request& request);

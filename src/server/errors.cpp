@@ -59,6 +59,7 @@ ApiError ApiError::from(const std::exception_ptr& failure, int status) {
 }
 
 Json ApiError::body(Dialect dialect) const {
+  if (dialect == Dialect::whisper) return Json::object({{"error", what()}});
   const auto* found = std::ranges::find(kinds, status, &Kind::status);
   const Kind& kind = found == kinds.end() ? kinds.front() : *found;
   Json error = Json::object();

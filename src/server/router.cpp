@@ -8,11 +8,18 @@
 namespace puna::server {
 namespace {
 
+enum class Kind : uint8_t {
+  text,
+  speech,  // takes a form, not JSON
+  any,
+  open  // needs no key
+};
+
 struct Route {
   std::string_view method;
   std::string_view path;  // one that ends in a slash takes whatever follows
   void (*handle)(const Call&);
-  bool is_public = false;  // needs no key
+  Kind kind = Kind::text;
 
   bool matches(std::string_view given) const { return path.ends_with('/') ? given.starts_with(path) : given == path; }
 };
@@ -38,13 +45,17 @@ constexpr auto routes = std::to_array<Route>({
     {"POST", "/detokenize", detokenize},
     {"POST", "/apply-template", apply_template},
     {"POST", "/slots/", act_on_slot},
-    {"GET", "/health", health, true},
-    {"GET", "/models", list_models, true},
-    {"GET", "/models/", show_model},
-    {"GET", "/props", properties},
-    {"GET", "/metrics", metrics},
-    {"GET", "/slots", list_slots},
-    {"GET", "/lora-adapters", list_adapters},
+    {"POST", "/audio/transcriptions", transcriptions, Kind::speech},
+    {"POST", "/audio/translations", translations, Kind::speech},
+    {"POST", "/inference", native_transcription, Kind::speech},
+    {"POST", "/load", load_speech_model, Kind::speech},
+    {"GET", "/health", health, Kind::open},
+    {"GET", "/models", list_models, Kind::open},
+    {"GET", "/models/", show_model, Kind::any},
+    {"GET", "/props", properties, Kind::any},
+    {"GET", "/metrics", metrics, Kind::any},
+    {"GET", "/slots", list_slots, Kind::any},
+    {"GET", "/lora-adapters", list_adapters, Kind::any},
 });
 
 std::string_view without_version(std::string_view path) { return path.starts_with("/v1/") ? path.substr(3) : path; }
@@ -56,6 +67,7 @@ const Route* find_route(std::string_view path) {
 }
 
 Dialect dialect_of(std::string_view path) {
+  if (without_version(path) == "/inference" || path == "/load") return Dialect::whisper;
   return without_version(path).starts_with("/messages") ? Dialect::anthropic : Dialect::openai;
 }
 
@@ -75,7 +87,8 @@ std::string Router::path_of(const Request& request) const {
   path.erase(std::unique(path.begin(), path.end(), [](char left, char right) { return left == '/' && right == '/'; }),
              path.end());
   if (path.ends_with('/')) path.pop_back();
-  return path.starts_with(access_.prefix) ? path.substr(access_.prefix.size()) : "";
+  path = path.starts_with(access_.prefix) ? path.substr(access_.prefix.size()) : "";
+  return !path.empty() && path == access_.inference_path && find_route(path) == nullptr ? "/inference" : path;
 }
 
 Headers Router::headers_for(const Request& request) const {
@@ -98,7 +111,7 @@ std::optional<Response> Router::screen(const Request& request) const {
   }
   if (request.method == "OPTIONS") return preflight(request);
   const Route* route = find_route(path_of(request));
-  if ((route == nullptr || !route->is_public) && !has_key(access_, request))
+  if ((route == nullptr || route->kind != Kind::open) && !has_key(access_, request))
     return refusal(request, 401, "Invalid API Key");
   if (route == nullptr) {
     return refusal(
@@ -111,7 +124,12 @@ std::optional<Response> Router::screen(const Request& request) const {
     answer.headers.emplace_back("Allow", route->method);
     return answer;
   }
-  if (service_ == nullptr) return refusal(request, 503, "Loading model");
+  const Service* service = service_;
+  if (service == nullptr) return refusal(request, 503, "Loading model");
+  if (service->model().speech() && route->kind == Kind::text)
+    return refusal(request, 501, "this model only transcribes speech, at /v1/audio/transcriptions");
+  if (!service->model().speech() && route->kind == Kind::speech)
+    return refusal(request, 501, "this model does not transcribe; serve one such as openai/whisper-base");
   return std::nullopt;
 }
 
@@ -119,7 +137,8 @@ void Router::handle(const Request& request, const std::shared_ptr<Exchange>& exc
   const std::string path = path_of(request);
   const Route& route = *find_route(path);
   try {
-    const JsonDocument document(route.method == "POST" ? std::string_view(request.body) : "", "the body");
+    const bool has_json = route.method == "POST" && route.kind != Kind::speech;
+    const JsonDocument document(has_json ? std::string_view(request.body) : "", "the body");
     const std::string_view rest = route.path.ends_with('/') ? without_version(path).substr(route.path.size()) : "";
     route.handle({*service_, request, document.root(), rest, exchange, dialect_of(path)});
   } catch (const std::exception&) {

@@ -11,6 +11,8 @@ void completions(const Call& call);
 void responses(const Call& call);
 void count_response_tokens(const Call& call);
 void embeddings(const Call& call);
+void transcriptions(const Call& call);
+void translations(const Call& call);
 void list_models(const Call& call);
 void show_model(const Call& call);
 
@@ -32,5 +34,9 @@ void metrics(const Call& call);
 void list_adapters(const Call& call);
 void list_slots(const Call& call);
 void act_on_slot(const Call& call);
+
+// whisper-server
+void native_transcription(const Call& call);
+void load_speech_model(const Call& call);
 
 }  // namespace puna::server

@@ -13,7 +13,11 @@ Service::Service(std::unique_ptr<LoadedModel> model, ServiceOptions options)
       options_(std::move(options)),
       pooling_(choose_pooling(*model_, options_.pooling)),
       start_time_(unix_time()),
-      engine_(model_->scheduler()) {}
+      engine_(model_->scheduler()),
+      transcriptions_(model_->speech() ? transcriptions_at_once(model_->concurrency()) : 0) {
+  if (!options_.vad_model.empty()) detector_.emplace(options_.vad_model);
+  if (model_->speech()) transcriber().check(options_.speech);
+}
 
 Service::Ticket Service::take_ticket() {
   const size_t before = requests_++;
@@ -34,7 +38,22 @@ void Service::submit(std::vector<Job> jobs, const std::shared_ptr<JobControl>& c
   engine_.submit(std::move(jobs));
 }
 
+speech::Transcriber Service::transcriber() {
+  const auto submit = [this](std::vector<Job> jobs) { engine_.submit(std::move(jobs)); };
+  return {model_->speech().value(), {submit}, detector_ ? &*detector_ : nullptr};
+}
+
+void Service::transcribe(Exchange& exchange, std::function<void(const speech::Transcriber&)> work) {
+  const speech::Transcriber own = transcriber();
+  exchange.watch([this, control = own.engine.control](Flow flow) {
+    if (flow == Flow::gone) control->is_cancelled = true;
+    engine_.wake();
+  });
+  transcriptions_.post(own.engine.control, std::bind_front(std::move(work), own));
+}
+
 Scheduler& Service::stop() {
+  transcriptions_.stop([this] { engine_.wake(); });
   engine_.stop();
   return model_->scheduler();
 }

@@ -11,6 +11,8 @@
 #include "server/errors.h"
 #include "server/field.h"
 #include "server/metrics.h"
+#include "server/work_queue.h"
+#include "speech/transcribe.h"
 
 namespace puna::server {
 
@@ -33,6 +35,9 @@ struct ServiceOptions {
   bool embeds = false;
   std::optional<Pooling> pooling;
   int embedding_norm = 2;
+
+  speech::Settings speech{.beams = 1, .samples = 2};
+  std::filesystem::path vad_model;
 };
 
 /// A model at work, and what the routes share. It outlives the transport, which may still hold its tickets.
@@ -55,6 +60,9 @@ class Service {
   Ticket take_ticket();
   /// Runs a request's jobs for as long as its client keeps up with the answer.
   void submit(std::vector<Job> jobs, const std::shared_ptr<JobControl>& control, Exchange& exchange);
+  /// Both are for a speech model. The work runs when its turn has come, and ends when its client has gone.
+  speech::Transcriber transcriber();
+  void transcribe(Exchange& exchange, std::function<void(const speech::Transcriber&)> work);
   /// Stops the engine, and gives back its scheduler.
   Scheduler& stop();
 
@@ -67,7 +75,9 @@ class Service {
   int64_t start_time_;
   Metrics metrics_;
   std::atomic<size_t> requests_ = 0;
+  std::optional<speech::Silero> detector_;
   EngineThread engine_;
+  WorkQueue transcriptions_;
 };
 
 /// One request, as a route gets it. A route answers through the exchange, now or later, or throws.

@@ -129,7 +129,7 @@ void run_benchmarks(const Checkpoint& checkpoint, const BenchSetup& setup, std::
       std::ranges::any_of(cases, [](const BenchCase& test) { return test.generated + test.depth > 0; })) {
     fail_usage("an encoder only reads prompts; give -n 0");
   }
-  if (program.reply_start) fail_usage("a model with an encoder and a decoder has none of these tests");
+  if (program.has_encoder()) fail_usage("a model with an encoder and a decoder has none of these tests");
   const auto only_generates = [](const BenchCase& test) { return test.prompt == 0; };
   Hardware hardware(hardware_options);
   hardware.place(program, limits);

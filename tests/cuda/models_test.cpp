@@ -2,6 +2,7 @@
 #include "engine/tiny_models.h"
 #include "models/fixture_logits.h"
 #include "runtime/hardware.h"
+#include "speech/tiny_whisper.h"
 
 namespace puna::testing {
 namespace {
@@ -14,6 +15,8 @@ TEST_P(GpuFixture, MatchesTransformers) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Each, GpuFixture, ::testing::ValuesIn(fixture_names()), name_of_model);
+
+TEST(GpuWhisper, MatchesTransformers) { EXPECT_LE(TinyWhisper(*make_gpu_device(0)).error(), 0.02F); }
 
 /// Enough for a step to bring the host's experts to the card.
 constexpr size_t prefill = 66;

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from model_runs import EMBEDDERS, FIXTURES, REAL_MODELS, download
+from recordings import RANDOM_WHISPER, SHORT
 
 GREEDY = ("-p", "hello", "--temp", "0", "--ignore-eos", "-n", "8", "-t", "1")
 
@@ -199,6 +200,12 @@ def test_drafts_are_made_and_checked_on_the_card(serve, emulator, model, flags):
     reply, log = complete(*flags, "--no-spec-adapt", "--draft-p-min", "0", "--draft-max", "2")
     assert reply["content"] == complete("--spec-type", "none")[0]["content"] and reply["timings"]["draft_n"] > 6
     assert ("for the draft model" in log) == ("-md" in flags) and "CPU holds" not in log
+
+
+def test_speech_is_transcribed_and_timed_on_the_card(call):
+    flags = ("transcribe", "-m", RANDOM_WHISPER, SHORT, "-d", "1500", "-bs", "3", "-nf", "-ml", "8")
+    text, log = call(*flags)
+    assert text and text == call(*flags, "-ng")[0] and "CUDA0 holds" in log and "CPU holds" not in log
 
 
 @pytest.mark.heavy

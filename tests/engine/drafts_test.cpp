@@ -48,7 +48,9 @@ TEST_P(Drafts, OfTheSameModelAreAllRightAndSaveSteps) {
 }
 
 class HeadDrafts : public ::testing::TestWithParam<std::string> {};
-INSTANTIATE_TEST_SUITE_P(Each, HeadDrafts, ::testing::Values("deepseek2-head", "deepseek4-head", "hy-v4-head", "qwen35-head"), name_of_model);
+INSTANTIATE_TEST_SUITE_P(Each, HeadDrafts,
+                         ::testing::Values("deepseek2-head", "deepseek4-head", "hy-v4-head", "qwen35-head"),
+                         name_of_model);
 
 /// Random weights guess nothing, so the drafts are scripted: right for a while, and then wrong.
 TEST_P(HeadDrafts, ChangeNoLogitAndSeeTheWholeTextInACrowdAndFromTheCache) {

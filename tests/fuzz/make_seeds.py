@@ -10,6 +10,7 @@ import safetensors.numpy
 
 TESTS = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(TESTS / "end_to_end"))
+from ggml_files import SILERO_HEADER, ggml_tensors, whisper_header  # noqa: E402
 from random_schemas import PATTERNS, random_schema  # noqa: E402
 
 
@@ -25,6 +26,12 @@ def seed_gguf(folder):
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
+
+
+def seed_ggml(folder):
+    tensors = ggml_tensors({"vector": np.ones(4, np.float32), "matrix": np.ones((2, 32), np.float32)}, "Q8_0")
+    (folder / "whisper").write_bytes(whisper_header([1] * 9 + [0, 2007], [b"a", b"bc"]) + tensors)
+    (folder / "silero").write_bytes(SILERO_HEADER + tensors)
 
 
 def seed_safetensors(folder):
@@ -51,7 +58,7 @@ def seed_schema(folder):
         (folder / str(number)).write_text(json.dumps(schema))
 
 
-for seed in [seed_gguf, seed_safetensors, seed_jinja, seed_grammar, seed_schema]:
+for seed in [seed_gguf, seed_ggml, seed_safetensors, seed_jinja, seed_grammar, seed_schema]:
     name = seed.__name__.removeprefix("seed_")
     corpus = Path(sys.argv[1]) / name
     corpus.mkdir(parents=True, exist_ok=True)

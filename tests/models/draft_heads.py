@@ -81,7 +81,9 @@ class DeepSeek4Head(torch.nn.Module):
 
     def forward(self, body, ids):
         _, named, residuals = last_block_call(body, ids[:, :-1])
-        residuals = self.e_proj(self.enorm(body.embed_tokens(ids[:, 1:])))[:, :, None] + self.h_proj(self.hnorm(residuals))
+        residuals = self.e_proj(self.enorm(body.embed_tokens(ids[:, 1:])))[:, :, None] + self.h_proj(
+            self.hnorm(residuals)
+        )
         return self.norm(self.hc_head(self.block(residuals, **named)))
 
     def published(self):

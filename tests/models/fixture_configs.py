@@ -96,15 +96,19 @@ LATENT = DECODER | {
     "rope_scaling": YARN | {"mscale": 0.7, "mscale_all_dim": 0.7},
 }
 SPARSE = LATENT | GROUPED_EXPERTS | {"q_lora_rank": 20, "index_n_heads": 16, "index_head_dim": 16, "index_topk": 4}
-DEEPSEEK4 = ({key: value for key, value in DECODER.items() if key != "intermediate_size"}
+DEEPSEEK4 = (
+    {key: value for key, value in DECODER.items() if key != "intermediate_size"}
     | FEW_EXPERTS
     | {"model_type": "deepseek_v4", "num_hidden_layers": 3, "num_key_value_heads": 1, "n_routed_experts": 4}
     | {"q_lora_rank": 20, "qk_rope_head_dim": 8, "o_groups": 2, "o_lora_rank": 12, "sliding_window": 20}
     | {"compress_ratios": [0, 4, 128], "compress_rate_hca": 8, "compress_rope_theta": 2000.0, "rope_scaling": YARN}
-    | {"index_n_heads": 16, "index_head_dim": 16, "index_topk": 4, "num_hash_layers": 1, "hc_mult": 3, "hc_eps": 0.01})
-HY4 = (SPARSE
+    | {"index_n_heads": 16, "index_head_dim": 16, "index_topk": 4, "num_hash_layers": 1, "hc_mult": 3, "hc_eps": 0.01}
+)
+HY4 = (
+    SPARSE
     | {"model_type": "hy_v4", "rms_norm_eps": 0.01, "indexer_types": ["full", "shared"], "hc_mult": 3, "hc_eps": 0.01}
-    | {"hc_magnitude": 1.5, "rope_scaling": {"rope_type": "default"}})
+    | {"hc_magnitude": 1.5, "rope_scaling": {"rope_type": "default"}}
+)
 MAMBA = VOCABULARY | {"hidden_size": 32, "num_hidden_layers": 2, "state_size": 16, "layer_norm_epsilon": 0.01}
 NEMOTRON = {key: value for key, value in NARROW.items() if key != "num_hidden_layers"} | {
     "model_type": "nemotron_h",

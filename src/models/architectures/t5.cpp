@@ -18,12 +18,12 @@ Value dense_layer(const Scope& block, Value hidden) {
 Value encode(const Scope& model) {
   const Scope encoder = model.part("enc.");
   const std::vector<Scope> blocks = encoder.blocks();
-  const Weight bias = load_distance_bias(blocks.front(), true);
   // No later step reads an encoder's keys, so its blocks write over each other's.
-  const Stream stream = declare_stream(model, read_heads(model));
+  const Attention form{.stream = declare_stream(model, read_heads(model)),
+                       .distance_bias = load_distance_bias(blocks.front(), true)};
   Value hidden = embed_tokens(model);
   for (const Scope& block : blocks)
-    hidden = dense_layer(block, biased_attention(block, rms_norm(block, "attn_norm", hidden), stream, bias, hidden));
+    hidden = dense_layer(block, attend_within(block, rms_norm(block, "attn_norm", hidden), form, hidden));
   return rms_norm(encoder, "output_norm", hidden);
 }
 
@@ -47,9 +47,9 @@ void record(const Scope& model) {
   Value hidden = embed_tokens(model);
   for (const Scope& block : blocks) {
     block.pass_over("cross_attn_rel_b.");
-    const Stream& stream = streams[block.index()];
-    hidden = biased_attention(block, rms_norm(block, "attn_norm", hidden), stream, bias, hidden);
-    hidden = dense_layer(block, attend_to_source(block, rms_norm(block, "cross_attn_norm", hidden), stream, hidden));
+    const Attention form{.stream = streams[block.index()], .distance_bias = bias};
+    hidden = attend_within(block, rms_norm(block, "attn_norm", hidden), form, hidden);
+    hidden = dense_layer(block, attend_to_source(block, rms_norm(block, "cross_attn_norm", hidden), form, hidden));
   }
   const float usual_scale = model.has("output.weight") ? 1 : 1 / std::sqrt(static_cast<float>(hidden.width));
   recorder.output("logits", project_logits(model, rms_norm(decoder, "output_norm", hidden),
