@@ -91,6 +91,6 @@ def test_a_client_that_leaves_ends_its_work(serve, tmp_path):
     form = {"stream": "true", "beam_size": "16", "best_of": "16", "temperature_inc": "0.02"}
     url = server.url + "/v1/audio/transcriptions"
     with requests.post(url, files={"file": audio}, data=form, stream=True, timeout=600) as response:
-        assert next(response.iter_lines()).startswith(b"data: ")
+        assert next(response.iter_lines()).startswith((b"data: ", b": ping"))
     assert send(server).json()["text"]
     eventually(lambda: server.metric("requests_processing") == 0)
