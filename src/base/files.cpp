@@ -16,7 +16,7 @@ struct FileCloser {
   void operator()(std::FILE* file) const { std::fclose(file); }
 };
 
-std::string read_text(std::FILE* file, std::string_view name, size_t limit) {
+std::string read_all(std::FILE* file, std::string_view name, size_t limit) {
   std::string text;
   std::array<char, 65536> buffer{};
   while (std::feof(file) == 0) {
@@ -25,6 +25,10 @@ std::string read_text(std::FILE* file, std::string_view name, size_t limit) {
     if (text.size() + count > limit) fail("{} is larger than the limit of {}", name, format_bytes(limit));
     text.append(buffer.data(), count);
   }
+  return text;
+}
+
+std::string as_text(std::string text, std::string_view name) {
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) fail("{} is UTF-16; save it as UTF-8", name);
   if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
   return text;
@@ -32,13 +36,19 @@ std::string read_text(std::FILE* file, std::string_view name, size_t limit) {
 
 }  // namespace
 
-std::string read_text_file(const std::filesystem::path& path, size_t limit) {
+std::string read_file(const std::filesystem::path& path, size_t limit) {
   const std::unique_ptr<std::FILE, FileCloser> file(std::fopen(path.c_str(), "rbe"));
   if (!file) fail_with_errno("cannot open {}", path.string());
-  return read_text(file.get(), path.string(), limit);
+  return read_all(file.get(), path.string(), limit);
 }
 
-std::string read_standard_input(size_t limit) { return read_text(stdin, "standard input", limit); }
+std::string read_text_file(const std::filesystem::path& path, size_t limit) {
+  return as_text(read_file(path, limit), path.string());
+}
+
+std::string read_standard_input(size_t limit) {
+  return as_text(read_all(stdin, "standard input", limit), "standard input");
+}
 
 AtomicFile::AtomicFile(std::filesystem::path path)
     : path_(std::move(path)),

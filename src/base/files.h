@@ -9,7 +9,9 @@
 
 namespace puna {
 
-/// The bytes of a file or a named pipe, without a leading UTF-8 byte-order mark. Fails past `limit` bytes.
+/// The bytes of a file or a named pipe. Fails past `limit` bytes.
+std::string read_file(const std::filesystem::path& path, size_t limit);
+/// The same without a leading UTF-8 byte-order mark.
 std::string read_text_file(const std::filesystem::path& path, size_t limit);
 /// The same for standard input, to its end.
 std::string read_standard_input(size_t limit);

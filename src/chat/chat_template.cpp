@@ -22,6 +22,8 @@ class Prober {
               .syntax = syntax.calls};
     with_tools_ = with_tools;
     enable_if_it_helps(needs_.needs_tool_list, talk({Role::user}));
+    enable_if_it_helps(needs_.needs_parts, talk({Role::user}));
+    if (!tokens_.image.empty()) probe_images();
     if (needs_.knows_developer) needs_.knows_developer = shows(talk({Role::developer, Role::user}));
     if (!shows(talk({Role::system, Role::user}))) {
       needs_.system = SystemPlaces::nowhere;
@@ -36,6 +38,13 @@ class Prober {
   }
 
  private:
+  void probe_images() {
+    Conversation conversation = talk({Role::user});
+    conversation.messages[0].images.emplace_back();
+    needs_.takes_image_parts = true;
+    needs_.takes_image_parts = shows(conversation) && render(conversation).find(tokens_.image) != std::string::npos;
+  }
+
   void probe_calls(const ReplySyntax& syntax) {
     const Conversation one_call = exchange(1, "call");
     const auto lacks = [&](const Conversation& conversation, std::string_view text) {
@@ -113,6 +122,16 @@ MarkedText cut_at_continuation(const MarkedText& prompt) {
 }
 
 }  // namespace
+
+std::vector<size_t> find_marks(const MarkedText& text, std::string_view spelling) {
+  std::vector<size_t> places;
+  for (size_t place = text.text.find(spelling); place != std::string::npos;
+       place = text.text.find(spelling, place + 1)) {
+    const auto literal = std::ranges::upper_bound(text.literal, place, {}, &ByteRange::end);
+    if (literal == text.literal.end() || literal->begin >= place + spelling.size()) places.push_back(place);
+  }
+  return places;
+}
 
 struct ChatTemplate::State {
   jinja::Template parsed;

@@ -17,7 +17,14 @@ struct ReplySyntax;
 struct TemplateTokens {
   std::string bos;
   std::string eos;
+  std::string image;  // what the model's own template writes for an image
 };
+
+/// Stands for an image in a prompt, unless the template has written its own mark. It is llama.cpp's spelling.
+inline constexpr std::string_view image_tag = "<__media__>";
+
+/// Where the text has this spelling outside its literal ranges.
+std::vector<size_t> find_marks(const MarkedText& text, std::string_view spelling);
 
 /// A model's Jinja chat template. Copies are cheap, and any number of threads may render at once.
 class ChatTemplate {

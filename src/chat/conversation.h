@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 namespace puna {
+
+class ImageFile;
 
 enum class Role : uint8_t { system, developer, user, assistant, tool };
 
@@ -16,12 +19,18 @@ struct ToolCall {
   std::string arguments;  // JSON text, as the APIs carry it
 };
 
+struct Attachment {
+  size_t offset = 0;  // the byte of the content that it stands before
+  std::shared_ptr<const ImageFile> image;
+};
+
 struct Message {
   Role role = Role::user;
   std::string content;
   std::string reasoning;             // of an assistant
   std::vector<ToolCall> tool_calls;  // of an assistant
   std::string tool_call_id;          // of a tool: the call that this message answers
+  std::vector<Attachment> images;    // of a user or a tool, in order
 
   /// Whether its content stays text, even where it spells a control token.
   bool is_literal() const { return role == Role::user || role == Role::tool; }

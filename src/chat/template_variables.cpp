@@ -35,7 +35,7 @@ class MessageWriter {
 
   Value write(Turn turn) {
     Value result = sandbox_.dict({{"role", sandbox_.string(role_names.at(static_cast<size_t>(turn.role)))},
-                                  {"content", sandbox_.string(std::move(turn.content))}});
+                                  {"content", write_content(turn.role, std::move(turn.content))}});
     if (!turn.reasoning.empty()) {
       const Value reasoning = sandbox_.string(turn.reasoning);
       for (const std::string_view key : {"reasoning_content", "thinking"}) sandbox_.set(result, key, reasoning);
@@ -54,6 +54,27 @@ class MessageWriter {
   }
 
  private:
+  Value write_content(Role role, MarkedText content) {
+    const bool may_have_parts = needs_.takes_image_parts && role == Role::user;
+    const std::vector<size_t> images = may_have_parts ? find_marks(content, image_tag) : std::vector<size_t>();
+    if (images.empty() && !needs_.needs_parts) return sandbox_.string(std::move(content));
+    const Value parts = sandbox_.list();
+    size_t done = 0;
+    const auto add_text = [&](size_t end) {
+      MarkedText text;
+      jinja::append(text, content, {done, end});
+      sandbox_.push(parts,
+                    sandbox_.dict({{"type", sandbox_.string("text")}, {"text", sandbox_.string(std::move(text))}}));
+    };
+    for (const size_t place : images) {
+      if (place > done) add_text(place);
+      sandbox_.push(parts, sandbox_.dict({{"type", sandbox_.string("image")}}));
+      done = place + image_tag.size();
+    }
+    if (done < content.text.size() || images.empty()) add_text(content.text.size());
+    return parts;
+  }
+
   Value write_call(const ToolCall& call) {
     called_names_[call.id] = call.name;
     const Value arguments =

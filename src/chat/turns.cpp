@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "base/strings.h"
 #include "chat/call_writer.h"
+#include "chat/chat_template.h"
 #include "grammar/json_value.h"
 #include "jinja/text.h"
 
@@ -114,9 +115,22 @@ std::string as_object(const std::string& arguments) {
   return fmt::format(R"({{"arguments": "{}"}})", grammar::escape_json(arguments));
 }
 
+MarkedText content_of(const Message& message) {
+  if (!message.is_literal()) return {.text = message.content};
+  MarkedText content;
+  size_t done = 0;
+  for (const Attachment& attachment : message.images) {
+    append(content, jinja::all_literal(message.content.substr(done, attachment.offset - done)));
+    content.text += image_tag;
+    done = attachment.offset;
+  }
+  append(content, jinja::all_literal(message.content.substr(done)));
+  return content;
+}
+
 Turn make_turn(const Message& message, const TemplateNeeds& needs) {
   Turn turn{.role = message.role == Role::developer && !needs.knows_developer ? Role::system : message.role,
-            .content = message.is_literal() ? jinja::all_literal(message.content) : MarkedText{.text = message.content},
+            .content = content_of(message),
             .reasoning = message.reasoning,
             .calls = message.tool_calls,
             .call_id = message.tool_call_id};

@@ -27,12 +27,6 @@ void add_text_options(OptionTable& options) {
   options.accept("templates are always Jinja", {"--jinja !--no-jinja $LLAMA_ARG_JINJA"});
   options.accept("requests are always batched",
                  {"-cb --cont-batching !-nocb !--no-cont-batching $LLAMA_ARG_CONT_BATCHING"});
-  options.accept(
-      "the input is only text",
-      {"-mm --mmproj FILE $LLAMA_ARG_MMPROJ", "-mmu --mmproj-url URL $LLAMA_ARG_MMPROJ_URL",
-       "--mmproj-auto !--no-mmproj !--no-mmproj-auto $LLAMA_ARG_MMPROJ_AUTO",
-       "--mmproj-offload !--no-mmproj-offload $LLAMA_ARG_MMPROJ_OFFLOAD",
-       "--image-min-tokens N $LLAMA_ARG_IMAGE_MIN_TOKENS", "--image-max-tokens N $LLAMA_ARG_IMAGE_MAX_TOKENS"});
   options.accept("the output is only text",
                  {"-hfv -hfrv --hf-repo-v REPO $LLAMA_ARG_HF_REPO_V", "-hffv --hf-file-v FILE $LLAMA_ARG_HF_FILE_V"});
 }

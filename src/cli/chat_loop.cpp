@@ -16,10 +16,11 @@ namespace puna::cli {
 namespace {
 
 constexpr std::string_view commands =
-    "/regen      answer the last message again\n"
-    "/clear      start a new conversation\n"
-    "/read FILE  put a text file before the next message\n"
-    "/exit       leave, as Ctrl-D does\n"
+    "/regen       answer the last message again\n"
+    "/clear       start a new conversation\n"
+    "/read FILE   put a text file before the next message\n"
+    "/image FILE  the same for an image\n"
+    "/exit        leave, as Ctrl-D does\n"
     "Ctrl-C stops a reply. A line that ends in \\ goes on in the next.\n";
 
 /// The name in "/name" or "/name argument". A message that starts with a path, such as /etc/hosts, has none.
@@ -27,7 +28,7 @@ std::string command_name(std::string_view message) {
   const std::string word = lower_case(message.substr(0, message.find(' ')));
   const auto is_letter = [](char letter) { return letter >= 'a' && letter <= 'z'; };
   const bool is_command = word.size() > 1 && word[0] == '/' && std::all_of(word.begin() + 1, word.end(), is_letter);
-  return is_command && (word.size() == message.size() || word == "/read") ? word : "";
+  return is_command && (word.size() == message.size() || word == "/read" || word == "/image") ? word : "";
 }
 
 class ChatLoop {
@@ -85,8 +86,8 @@ class ChatLoop {
       dialogue_.clear();
       attachments_.clear();
       log::info("starting a new conversation");
-    } else if (name == "/read") {
-      attach(trim(trim(message).substr(name.size())));
+    } else if (name == "/read" || name == "/image") {
+      attach(name, trim(trim(message).substr(name.size())));
     } else if (name == "/exit" || name == "/quit" || name == "/bye") {
       is_over_ = true;
     } else if (name == "/help") {
@@ -99,9 +100,16 @@ class ChatLoop {
   bool is_over() const { return is_over_; }
 
  private:
-  void attach(std::string_view path) {
-    if (path.empty() || path == "-") fail("/read needs the name of a file");
-    attachments_ += read_user_text(path) + "\n\n";
+  void attach(std::string_view command, std::string_view path) {
+    // A terminal puts quotes around the name of a file that is dropped on it.
+    if (path.size() > 2 && path.front() == path.back() && (path.front() == '\'' || path.front() == '"'))
+      path = path.substr(1, path.size() - 2);
+    if (path.empty() || path == "-") fail("{} needs the name of a file", command);
+    if (command == "/image") {
+      dialogue_.attach(read_user_image(path));
+    } else {
+      attachments_ += read_user_text(path) + "\n\n";
+    }
     log::info("{} goes before your next message", quote(path));
   }
 

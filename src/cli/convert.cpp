@@ -11,6 +11,7 @@
 #include "formats/gguf.h"
 #include "models/model.h"
 #include "models/open_checkpoint.h"
+#include "models/projector.h"
 #include "tools/synthetic.h"
 
 namespace puna::cli {
@@ -46,12 +47,14 @@ void convert(OptionTable& options) {
   const TensorType* type = nullptr;
   std::string synthetic;
   bool drops_head = false;
+  bool wants_projector = false;
   add_model_options(options, model);
   options.add_argument("-o --outfile FILE", "the file or folder to write to (NAME-TYPE.gguf); also the second argument",
                        store(output));
   options.add("--outtype TYPE", "f32, f16, bf16, or auto for the model's own (the default)",
               [&](std::string_view text) { type = parse_type(text); });
   options.add("--no-mtp", "leave out the model's head for drafts", store(drops_head));
+  options.add("--mmproj", "write the model's image encoder instead (mmproj-NAME-TYPE.gguf)", store(wants_projector));
   options.add("--synthetic SHAPE:TYPE", "write random weights for benchmarks instead, such as llama-1b:Q4_K_M",
               store(synthetic));
   add_log_options(options);
@@ -69,9 +72,12 @@ void convert(OptionTable& options) {
   Checkpoint checkpoint = open_checkpoint(folder);
   if (drops_head) drop_heads(checkpoint);
   if (type == nullptr) type = checkpoint.tensors.at("token_embd.weight").type;
-  output = choose_output(output,
-                         fmt::format("{}-{}.gguf", checkpoint.metadata.get<std::string>("general.name"), type->name));
-  write(convert_checkpoint(std::move(checkpoint), *type), output);
+  const std::string name = fmt::format("{}-{}.gguf", checkpoint.metadata.get<std::string>("general.name"), type->name);
+  output = choose_output(output, (wants_projector ? "mmproj-" : "") + name);
+  if (!wants_projector) return write(convert_checkpoint(std::move(checkpoint), *type), output);
+  std::optional<Checkpoint> projector = open_projector(folder);
+  if (!projector) fail("{} has no image encoder", folder.string());
+  write(convert_projector(std::move(*projector), *type), output);
 }
 
 }  // namespace puna::cli

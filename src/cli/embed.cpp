@@ -6,6 +6,7 @@
 #include "base/strings.h"
 #include "base/terminal.h"
 #include "cli/gpu_options.h"
+#include "cli/projector_options.h"
 #include "cli/runtime_options.h"
 #include "cli/shared_options.h"
 #include "cli/user_text.h"
@@ -55,6 +56,7 @@ void add_embed_options(OptionTable& options, EmbedOptions& embed) {
   add_gpu_options(options, embed.load.hardware, embed.lists_devices);
   add_absent_options(options);
   accept_serving_options(options);
+  accept_projector_options(options);
   add_log_options(options);
 }
 

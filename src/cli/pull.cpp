@@ -1,5 +1,5 @@
 #include "base/terminal.h"
-#include "cli/shared_options.h"
+#include "cli/projector_options.h"
 #include "cli/verbs.h"
 
 namespace puna::cli {
@@ -7,9 +7,13 @@ namespace puna::cli {
 void pull(OptionTable& options) {
   ModelReference model{.hub = {.refresh = true}};
   add_model_options(options, model);
+  ProjectorReference projector;
+  add_projector_switch(options, projector);
   add_log_options(options);
   if (!options.parse()) return;
-  write_output(model.resolve().string() + "\n");
+  const std::filesystem::path path = model.resolve();
+  projector.resolve(model, path);
+  write_output(path.string() + "\n");
 }
 
 }  // namespace puna::cli

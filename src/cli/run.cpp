@@ -8,7 +8,7 @@
 #include "cli/chat_loop.h"
 #include "cli/draft_options.h"
 #include "cli/gpu_options.h"
-#include "cli/shared_options.h"
+#include "cli/projector_options.h"
 #include "cli/user_text.h"
 #include "cli/verbs.h"
 #include "models/open_checkpoint.h"
@@ -35,6 +35,8 @@ struct TextSource {
 struct RunOptions {
   ModelReference model;
   ModelReference draft_model;
+  ProjectorReference projector;
+  std::vector<std::filesystem::path> images;
   LoadOptions load;
   DialogueOptions dialogue;
   ChatLoopOptions loop;
@@ -78,7 +80,7 @@ void add_absent_run_options(OptionTable& options) {
   accept_serving_options(options);
   options.accept("prompts are cached only in memory",
                  {"--prompt-cache FILE", "--prompt-cache-all", "--prompt-cache-ro"});
-  options.refuse("images and sound are not supported; give text with -p or -f", {"--image --audio FILE"});
+  options.refuse("a chat takes no sound; `puna transcribe` makes text of it", {"--audio FILE"});
   options.refuse("use -f, with a file of UTF-8 text", {"-bf --binary-file FILE"});
   options.refuse("use -i, with -sys for standing instructions and --chat-template for the form of a turn",
                  {"-if --interactive-first", "--in-prefix TEXT", "--in-suffix TEXT", "--in-prefix-bos"});
@@ -88,6 +90,14 @@ void add_run_options(OptionTable& options, RunOptions& run) {
   options.section("Model");
   add_model_options(options, run.model);
   add_prompt_options(options, run);
+  add_projector_options(options, run.projector);
+  options.add("--image FILE", "a JPEG, PNG or WebP file for the first message; takes a comma list and may repeat",
+              [&run](std::string_view list) {
+                std::error_code ignored;
+                const bool is_one = std::filesystem::exists(list, ignored);
+                for (const std::string_view name : is_one ? std::vector{list} : split(list, ','))
+                  run.images.emplace_back(name);
+              });
   add_template_options(options, run.load, run.dialogue.opening, run.dialogue.reply.options);
   add_reply_options(options, run.dialogue.reply);
   add_load_options(options, run.load);
@@ -118,6 +128,20 @@ std::optional<std::string> read_prompt(RunOptions& run) {
   return prompt;
 }
 
+/// Those that can be read, unless that is none.
+ImageFiles read_images(std::span<const std::filesystem::path> paths) {
+  ImageFiles images;
+  for (const std::filesystem::path& path : paths) {
+    try {
+      images.push_back(read_user_image(path));
+    } catch (const Error& error) {
+      if (images.empty() && &path == &paths.back()) throw;
+      log::write(log::Level::error, without_controls(error.what()));
+    }
+  }
+  return images;
+}
+
 void read_texts(RunOptions& run) {
   if (const auto instructions = run.system_prompt.read(run.escapes)) {
     if (run.conversation == false) fail_usage("raw text has no system prompt; put it in the prompt, or drop -no-cnv");
@@ -141,6 +165,9 @@ void run(OptionTable& options) {
   const std::optional<std::string> prompt = read_prompt(run);
   const bool is_chat = !prompt || (run.interactive && !run.loop.single_turn);
   run.dialogue.shows_speed = run.shows_speed.value_or(is_chat);
+  const ImageFiles images = read_images(run.images);
+  // A projector takes time and memory, and only a chat can be given an image later.
+  if (is_chat || !images.empty()) run.load.projector = run.projector.resolve(run.model, path);
 
   // A model that was never taught to chat continues text, unless the user insists.
   run.load.chat = run.conversation != false;
@@ -150,12 +177,14 @@ void run(OptionTable& options) {
   if (run.load.chat && !model.chat_template()) log::info("the model has no chat template, so it continues the text");
   check_format(model, run.dialogue.reply);
   Dialogue dialogue(model, run.dialogue);
-  if (!is_chat) return dialogue.answer(*prompt, false);
-  if (is_terminal(StandardStream::input)) {
+  for (const auto& image : images) dialogue.attach(image);
+  if (is_chat && is_terminal(StandardStream::input)) {
     log::info("Ready, with a context of {} tokens. Ctrl-C stops a reply, Ctrl-D leaves, /help lists commands.\n",
               model.context());
   }
-  run_chat_loop(dialogue, prompt, run.loop);
+  is_chat ? run_chat_loop(dialogue, prompt, run.loop) : dialogue.answer(*prompt, false);
+  if (images.size() < run.images.size())
+    fail("{} of {} images could not be read", run.images.size() - images.size(), run.images.size());
 }
 
 }  // namespace puna::cli

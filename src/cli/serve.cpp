@@ -6,6 +6,7 @@
 #include "base/terminal.h"
 #include "cli/draft_options.h"
 #include "cli/gpu_options.h"
+#include "cli/projector_options.h"
 #include "cli/runtime_options.h"
 #include "cli/shared_options.h"
 #include "cli/speech_options.h"
@@ -157,11 +158,11 @@ void add_absent_server_options(OptionTable& options) {
        "--webui-mcp-proxy !--no-webui-mcp-proxy $LLAMA_ARG_WEBUI_MCP_PROXY"});
   options.accept("one model stays loaded", {"--sleep-idle-seconds N", "--models-max N $LLAMA_ARG_MODELS_MAX",
                                             "--models-autoload !--no-models-autoload $LLAMA_ARG_MODELS_AUTOLOAD"});
-  options.accept("nothing here uses them",
-                 {"--props $LLAMA_ARG_ENDPOINT_PROPS", "--tags LIST $LLAMA_ARG_TAGS", "--media-path FOLDER",
-                  "--lora-init-without-apply", "-lcs --lookup-cache-static FILE", "-lcd --lookup-cache-dynamic FILE",
-                  "-mv --model-vocoder FILE", "--tts-use-guide-tokens", "-e --escape !--no-escape",
-                  "--perf !--no-perf $LLAMA_ARG_PERF", "--verbose-prompt"});
+  options.accept(
+      "nothing here uses them",
+      {"--props $LLAMA_ARG_ENDPOINT_PROPS", "--tags LIST $LLAMA_ARG_TAGS", "--lora-init-without-apply",
+       "-lcs --lookup-cache-static FILE", "-lcd --lookup-cache-dynamic FILE", "-mv --model-vocoder FILE",
+       "--tts-use-guide-tokens", "-e --escape !--no-escape", "--perf !--no-perf $LLAMA_ARG_PERF", "--verbose-prompt"});
   options.refuse("name one model with -m or -hf",
                  {"--models-dir FOLDER $LLAMA_ARG_MODELS_DIR", "--models-preset FILE $LLAMA_ARG_MODELS_PRESET",
                   "--embd-gemma-default", "--fim-qwen-1.5b-default", "--fim-qwen-3b-default", "--fim-qwen-7b-default",
@@ -184,6 +185,11 @@ void serve(OptionTable& options) {
   add_template_options(options, serve.load, service.opening, service.reply.options);
   add_reply_options(options, service.reply);
   add_load_options(options, serve.load);
+  ProjectorReference projector;
+  add_projector_options(options, projector);
+  options.add("--media-path FOLDER", "let requests name images in this folder, as file://NAME",
+              store(service.media_folder));
+  options.add("--media-urls", "let requests name images that the server is to download", store(service.fetches_media));
   ModelReference draft_model;
   add_draft_options(options, serve.load, draft_model);
   bool lists_devices = false;
@@ -203,9 +209,13 @@ void serve(OptionTable& options) {
   service.version = "puna-" PUNA_VERSION;
   serve.load.saves_state = !service.save_folder.empty();
   if (serve.load.saves_state) make_folder(service.save_folder);
+  if (!service.media_folder.empty() && !std::filesystem::is_directory(service.media_folder))
+    fail_usage("--media-path: {} is not a folder", service.media_folder.string());
   server::serve(serve.server, [&] {
-    auto model = std::make_unique<LoadedModel>(open_checkpoint(serve.model.resolve()),
-                                               with_draft_model(serve.load, draft_model, serve.model));
+    const std::filesystem::path path = serve.model.resolve();
+    serve.load.projector = projector.resolve(serve.model, path);
+    auto model =
+        std::make_unique<LoadedModel>(open_checkpoint(path), with_draft_model(serve.load, draft_model, serve.model));
     check_format(*model, service.reply);
     return model;
   });

@@ -1,1 +1,1 @@
-puna_library(engine USES base text program)
+puna_library(engine USES base text media program)

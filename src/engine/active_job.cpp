@@ -16,14 +16,40 @@ std::span<const Token> ActiveJob::reusable() const {
   return std::span(tokens).first(std::min(wanted_from, tokens.size() - 1));
 }
 
+std::optional<Sequence> ActiveJob::find_state(PrefixTree& prefixes) const {
+  std::optional<Sequence> state = prefixes.find(reusable());
+  while (const PlacedImage* cut = state ? image_across(images, state->length()) : nullptr)
+    state = prefixes.find(std::span(tokens).first(cut->first));
+  return state;
+}
+
 size_t ActiveJob::next_snapshot(size_t interval) const {
   size_t next = tokens.size();
   const size_t periodic = interval == 0 ? 0 : (length() / interval + 1) * interval;
+  // Another question may follow the same images.
+  const size_t after_images = images.empty() ? 0 : images.back().end();
   // The same prompt again must compute its last token, for the logits.
-  for (const size_t position : {snapshot_at.value_or(0), branch_at, prompt_size - 1, periodic}) {
+  for (size_t position : {snapshot_at.value_or(0), branch_at, prompt_size - 1, periodic, after_images}) {
+    if (const PlacedImage* cut = image_across(images, position)) position = cut->end();
     if (position > length()) next = std::min(next, position);
   }
   return next;
+}
+
+size_t ActiveJob::stop_by_images(size_t stop, bool keeps_whole, size_t furthest) const {
+  const PlacedImage* image = first_image_within(images, length(), stop);
+  if (image == nullptr) return stop;
+  if (const PlacedImage* next = first_image_within(images, image->end(), stop)) return next->first;
+  if (!keeps_whole || stop >= image->end()) return stop;
+  return image->end() <= furthest ? image->end() : image->first;
+}
+
+void ActiveJob::encode_image(ImageEncoder& encoder) {
+  const PlacedImage* image = first_image_within(images, length(), length() + planned);
+  const std::shared_ptr<const Image> wanted_pixels = image == nullptr ? nullptr : image->pixels;
+  if (wanted_pixels == encoded_) return;
+  features = image == nullptr ? nullptr : std::make_shared<const std::vector<float>>(encoder.encode(*wanted_pixels));
+  encoded_ = wanted_pixels;
 }
 
 Chunk ActiveJob::chunk(bool is_causal) {
@@ -31,7 +57,11 @@ Chunk ActiveJob::chunk(bool is_causal) {
   if (!drafts.empty()) {
     drafted_chunk_.assign(1, tokens.back());
     drafted_chunk_.insert(drafted_chunk_.end(), drafts.begin(), drafts.end());
-    return {.sequence = &*sequence, .tokens = drafted_chunk_, .wanted = Wanted::all, .drafts = drafts.size()};
+    return {.sequence = &*sequence,
+            .tokens = drafted_chunk_,
+            .wanted = Wanted::all,
+            .drafts = drafts.size(),
+            .images = images};
   }
   const size_t stop = length() + planned;
   Wanted which = stop <= wanted_from ? Wanted::none : stop == wanted_from + 1 ? Wanted::last : Wanted::all;
@@ -40,7 +70,8 @@ Chunk ActiveJob::chunk(bool is_causal) {
           .tokens = std::span(tokens).subspan(length(), planned),
           .wanted = which,
           .segments = segments.empty() ? std::span<const int32_t>() : std::span(segments).subspan(length(), planned),
-          .features = features ? std::span(*features) : std::span<const float>()};
+          .features = features ? std::span(*features) : std::span<const float>(),
+          .images = images};
 }
 
 std::optional<Token> ActiveJob::give_row(Decoder& decoder, size_t row, size_t index) {
@@ -96,8 +127,13 @@ void ActiveJob::drop_drafts() {
 void ActiveJob::shift() {
   const size_t full = tokens.size() - 1;
   // Keeping nearly everything would make each token a new prompt.
-  const size_t keep = std::min(options.shift_keeping.value_or(0), full * 3 / 4);
-  const size_t dropped = (full - keep + 1) / 2;
+  size_t keep = std::min(options.shift_keeping.value_or(0), full * 3 / 4);
+  size_t rest = keep + (full - keep + 1) / 2;
+  if (const PlacedImage* cut = image_across(images, keep)) keep = cut->first;
+  if (const PlacedImage* cut = image_across(images, rest)) rest = cut->end();
+  const size_t dropped = rest - keep;
+  std::erase_if(images, [&](const PlacedImage& image) { return image.first >= keep && image.first < rest; });
+  for (PlacedImage& image : images) image.first -= image.first >= rest ? dropped : 0;
   const auto first = tokens.begin() + static_cast<ptrdiff_t>(keep);
   tokens.erase(first, first + static_cast<ptrdiff_t>(dropped));
   end.shifted_tokens += dropped;

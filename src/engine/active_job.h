@@ -3,8 +3,10 @@
 #include <cstdint>
 #include <optional>
 
+#include "engine/image_encoder.h"
 #include "engine/job.h"
 #include "engine/lookup.h"
+#include "engine/prefix_tree.h"
 
 namespace puna {
 
@@ -24,10 +26,17 @@ struct ActiveJob : Job {
   size_t length() const { return sequence ? sequence->length() : 0; }
   size_t remaining() const { return tokens.size() - length(); }
   bool is_decoding() const { return has_generated && remaining() == 1; }
+  /// The longest cached start of its tokens that ends within no image.
+  std::optional<Sequence> find_state(PrefixTree& prefixes) const;
   /// The tokens whose state may come from the cache, since their outputs are not wanted.
   std::span<const Token> reusable() const;
   /// The next length at which a snapshot is due, or the end of its tokens.
   size_t next_snapshot(size_t interval) const;
+  /// Where a step that would read up to `stop` ends instead, so that it holds only one image. If `keeps_whole`, it
+  /// goes on to that image's end, or stops before it where that is past `furthest`.
+  size_t stop_by_images(size_t stop, bool keeps_whole, size_t furthest) const;
+  /// Encodes any image among its `planned` tokens, unless the last step has.
+  void encode_image(ImageEncoder& encoder);
 
   /// Its `planned` tokens, which include its drafts.
   Chunk chunk(bool is_causal);
@@ -60,6 +69,7 @@ struct ActiveJob : Job {
   std::optional<Token> give_row(Decoder& decoder, size_t row, size_t index);
 
   std::vector<Token> drafted_chunk_;
+  std::shared_ptr<const Image> encoded_;  // whose rows `features` holds
 };
 
 }  // namespace puna

@@ -40,6 +40,7 @@ Decoder::Decoder(Plan plan, const DecoderLimits& limits)
       group_blocks_(count_blocks(plan.program, limits)),
       executor_(std::move(plan), group_blocks_),
       pool_(executor_, group_blocks_),
+      image_inputs_(executor_),
       outputs_(find_outputs(executor_.program())),
       vocabulary_size_(count_ids(executor_.program(), "tokens")),
       segment_count_(count_ids(executor_.program(), "segments")),
@@ -79,6 +80,29 @@ void Decoder::check_features(const Chunk& chunk) const {
   check(chunk.tokens.subspan(rows));
 }
 
+void Decoder::check_image(const Chunk& chunk) const {
+  const size_t begin = chunk.sequence->length();
+  const size_t end = begin + chunk.tokens.size();
+  const PlacedImage* image = first_image_within(chunk.images, begin, end);
+  if (image == nullptr) return check(chunk.tokens);
+  if (chunk.features.empty() || chunk.features.size() != image->grid.area() * image_inputs_.width())
+    fail("an image lacks its features");
+  if (needs_whole_images() && (image->first < begin || image->end() > end)) fail("an image must be read in one step");
+  check(chunk.tokens.first(std::max(image->first, begin) - begin));
+  check(chunk.tokens.last(end - std::min(image->end(), end)));
+}
+
+void Decoder::write_image(const Chunk& chunk) {
+  const size_t length = chunk.sequence->length();
+  const PlacedImage* image = first_image_within(chunk.images, length, length + chunk.tokens.size());
+  if (image == nullptr) return;
+  const size_t begin = std::max(image->first, length);
+  const size_t end = std::min(image->end(), length + chunk.tokens.size());
+  const size_t width = image_inputs_.width();
+  image_inputs_.write_features(chunk.features.subspan((begin - image->first) * width, (end - begin) * width),
+                               tokens_.size() + begin - length);
+}
+
 void Decoder::check(std::span<const Chunk> chunks) const {
   if (chunks.size() > limits_.sequences) fail("a step takes {} sequences, not {}", limits_.sequences, chunks.size());
   size_t total = 0;
@@ -92,7 +116,7 @@ void Decoder::check(std::span<const Chunk> chunks) const {
     if (!is_causal() && chunk.sequence->length() > 0) fail("an encoder cannot continue a sequence");
     if (chunk.sequence->length() == 0 && !can_start(chunk.tokens))
       fail("the model must read a source and the start of its reply in one step");
-    feature_width_ > 0 ? check_features(chunk) : check(chunk.tokens);
+    feature_width_ > 0 ? check_features(chunk) : check_image(chunk);
     total += chunk.tokens.size();
     const size_t rows = chunk.tokens.size() - (chunk.sequence->length() == 0 ? source_length(chunk.tokens) : 0);
     wanted += chunk.wanted == Wanted::all ? rows : chunk.wanted == Wanted::none ? 0 : 1;
@@ -111,10 +135,11 @@ void Decoder::clear_rows() {
   for (auto* rows : {&tokens_, &positions_, &segments_, &output_rows_, &source_holders_}) rows->clear();
   places_.clear();
   sequences_ = 0;
+  image_inputs_.start_step();
 }
 
 void Decoder::add_rows(const Sequence& sequence, size_t first, std::span<const Token> tokens, Wanted wanted,
-                       bool sees_all) {
+                       bool sees_all, std::span<const PlacedImage> images) {
   const size_t slot = sequences_++;
   for (size_t group = 0; group < pool_.groups().size(); ++group) {
     executor_.write(pool_.groups()[group].blocks, std::as_bytes(sequence.blocks(group)), slot);
@@ -125,12 +150,14 @@ void Decoder::add_rows(const Sequence& sequence, size_t first, std::span<const T
         (wanted == Wanted::last && offset + 1 == tokens.size())) {
       output_rows_.push_back(static_cast<int32_t>(tokens_.size()));
     }
-    tokens_.push_back(tokens[offset]);
-    positions_.push_back(index - static_cast<int32_t>(sequence.source_length()));
+    // Gemma 4 looks an image's rows up in its other tables as the first token, its padding.
+    tokens_.push_back(std::max(tokens[offset], 0));
     places_.push_back({.sequence = static_cast<int32_t>(slot),
                        .index = index,
                        .key_begin = static_cast<int32_t>(sequence.source_length()),
                        .key_end = sees_all ? static_cast<int32_t>(tokens.size()) : index + 1});
+    positions_.push_back(image_inputs_.add_row(images, places_.back()) -
+                         static_cast<int32_t>(sequence.source_length()));
   }
 }
 
@@ -167,6 +194,7 @@ void Decoder::run_rows(Stage stage) {
   if (stage == Stage::source) write_input("source_positions", std::as_bytes(std::span(positions_)));
   write_input("output_rows", std::as_bytes(std::span(output_rows_)));
   write_places();
+  image_inputs_.finish_step();
   executor_.run({.tokens = tokens_.size(), .outputs = output_rows_.size(), .sequences = sequences_}, stage);
 }
 
@@ -190,12 +218,14 @@ void Decoder::run(std::span<const Chunk> chunks) {
   for (const Chunk& chunk : chunks) chunk.sequence->reserve(chunk.tokens.size());
   if (has_encoder()) read_sources(chunks);
   clear_rows();
-  for (const auto& [sequence, all_tokens, wanted, segments, drafts, features] : chunks) {
-    const size_t source = sequence->length() == 0 ? source_length(all_tokens) : 0;
-    if (source > 0) sequence->advance_over_source(source);
-    add_rows(*sequence, sequence->length(), all_tokens.subspan(source), wanted, !is_causal());
+  for (const Chunk& chunk : chunks) {
+    Sequence& sequence = *chunk.sequence;
+    const size_t source = sequence.length() == 0 ? source_length(chunk.tokens) : 0;
+    if (source > 0) sequence.advance_over_source(source);
+    write_image(chunk);
+    add_rows(sequence, sequence.length(), chunk.tokens.subspan(source), chunk.wanted, !is_causal(), chunk.images);
     // A model with one kind of segment uses it for both texts.
-    for (const int32_t segment : segments)
+    for (const int32_t segment : chunk.segments)
       segments_.push_back(std::clamp(segment, 0, static_cast<int32_t>(segment_count_) - 1));
     segments_.resize(tokens_.size());
   }
@@ -211,9 +241,11 @@ void Decoder::run(std::span<const Chunk> chunks) {
 void Decoder::run_head(std::span<const HeadChunk> chunks) {
   clear_rows();
   for (const HeadChunk& chunk : chunks) {
-    check(chunk.next_tokens);
+    for (const Token token : chunk.next_tokens) {
+      if (is_text(token)) check({&token, 1});
+    }
     write_input("hidden", std::as_bytes(chunk.hidden), tokens_.size());
-    add_rows(*chunk.sequence, chunk.first, chunk.next_tokens, chunk.wanted, false);
+    add_rows(*chunk.sequence, chunk.first, chunk.next_tokens, chunk.wanted, false, chunk.images);
   }
   run_rows(Stage::head);
 }

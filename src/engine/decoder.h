@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/token.h"
+#include "engine/image_inputs.h"
 #include "engine/limits.h"
 #include "engine/sequence.h"
 #include "program/executor.h"
@@ -35,7 +36,9 @@ struct Chunk {
   Wanted wanted = Wanted::last;
   std::span<const int32_t> segments;  // for each token, which text of a pair it is in; empty for the first
   size_t drafts = 0;                  // last tokens that the step writes but does not count; see Sequence::keep
-  std::span<const float> features;    // a row for each token of a source that is not text
+  /// A row for each token of a source that is not text, or of the one image that these tokens hold all or part of.
+  std::span<const float> features;
+  std::span<const PlacedImage> images;  // all of the sequence's
 };
 
 /// Rows for the head that drafts, in blocks that the sequence has and that it counts or has reserved.
@@ -45,6 +48,7 @@ struct HeadChunk {
   std::span<const Token> next_tokens;
   std::span<const float> hidden;  // for each row
   Wanted wanted = Wanted::none;
+  std::span<const PlacedImage> images;
 };
 
 /// Runs a language model's program over ragged batches of sequences. It outlives its sequences.
@@ -77,6 +81,7 @@ class Decoder {
   size_t vocabulary_size() const { return vocabulary_size_; }
   bool is_causal() const { return executor_.program().is_causal; }
   bool has_head() const { return width(Output::head_logits) > 0; }
+  bool needs_whole_images() const { return image_inputs_.needs_whole_images(); }
   /// See Program.
   bool has_encoder() const { return executor_.program().has_encoder(); }
   std::optional<Token> reply_start() const { return executor_.program().reply_start; }
@@ -92,9 +97,12 @@ class Decoder {
   Decoder(Plan plan, const DecoderLimits& limits);
   void check(std::span<const Chunk> chunks) const;
   void check_features(const Chunk& chunk) const;
+  void check_image(const Chunk& chunk) const;
+  void write_image(const Chunk& chunk);
   void read_sources(std::span<const Chunk> chunks);
   /// `first` is the index of the first token. With `sees_all`, each token sees the later ones too.
-  void add_rows(const Sequence& sequence, size_t first, std::span<const Token> tokens, Wanted wanted, bool sees_all);
+  void add_rows(const Sequence& sequence, size_t first, std::span<const Token> tokens, Wanted wanted, bool sees_all,
+                std::span<const PlacedImage> images = {});
   void clear_rows();
   void run_rows(Stage stage);
   void write_places();
@@ -105,6 +113,7 @@ class Decoder {
   std::vector<size_t> group_blocks_;
   Executor executor_;
   BlockPool pool_;
+  ImageInputs image_inputs_;
   std::array<Value, 9> outputs_;
   size_t vocabulary_size_;
   size_t segment_count_;

@@ -24,7 +24,8 @@ void DraftHead::follow(std::list<ActiveJob>& jobs) {
     for (size_t index = job.planned_from + 1; index <= job.length(); ++index)
       tokens_.push_back(job.tokens[std::min(index, job.tokens.size() - 1)]);
     const std::span<const float> own = std::span(hidden_).subspan(row * width, count * width);
-    chunks_.push_back({&*job.sequence, job.planned_from, std::span(tokens_).last(count), own});
+    chunks_.push_back(
+        {&*job.sequence, job.planned_from, std::span(tokens_).last(count), own, Wanted::none, job.images});
     job.drafting.hidden.assign(own.last(width).begin(), own.end());
   }
   if (!chunks_.empty()) decoder_.run_head(chunks_);
@@ -51,7 +52,7 @@ void DraftHead::draft(std::vector<ActiveJob*> jobs, const Take& take) {
     for (const ActiveJob* job : jobs) {
       chunks_.push_back({&*job->sequence, job->length() - 1 + job->drafts.size(),
                          std::span(job->drafts.empty() ? job->tokens : job->drafts).last(1),
-                         std::span(hidden_).subspan(chunks_.size() * width, width), Wanted::last});
+                         std::span(hidden_).subspan(chunks_.size() * width, width), Wanted::last, job->images});
     }
     decoder_.run_head(chunks_);
     hidden_.clear();

@@ -50,6 +50,7 @@ void Drafter::look_up(ActiveJob& job) {
   const Lookup& lookup = job.drafting.lookup;
   std::vector<Token> guesses;
   while (lookup.has_guess() && guesses.size() < room_for(job)) guesses.push_back(lookup.guess(job.tokens, guesses));
+  guesses.erase(std::ranges::find_if_not(guesses, is_text), guesses.end());
   guesses.resize(job.listener->count_possible(guesses));
   double probability = 1;
   for (const Token token : guesses) {

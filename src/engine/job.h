@@ -85,6 +85,7 @@ struct Job {
   Wanted wanted = Wanted::last;
   size_t first_wanted = 0;                             // with Wanted::all
   std::shared_ptr<const std::vector<float>> features;  // of a source that is not text; see Program
+  std::vector<PlacedImage> images;                     // in the order of their places
   bool wants_source_keys = false;
   std::optional<size_t> snapshot_at;  // where a later prompt is likely to part from this one
   JobOptions options;

@@ -22,6 +22,7 @@ struct DecoderLimits {
   size_t output_rows = SIZE_MAX;  // of a step, whose results are wanted
   /// A GPU's weights make room for the state of so many sequences. The others get what is left.
   size_t sure_sequences = SIZE_MAX;
+  size_t promised_bytes = 0;  // of the host's free memory, which another program has yet to touch
 };
 
 }  // namespace puna

@@ -42,13 +42,13 @@ size_t group_blocks(const StreamGroup& group, const DecoderLimits& limits) {
 /// What one device must hold. Sizes are doubles, since an absurd request may not fit in 64 bits.
 class Demand {
  public:
-  Demand(const Plan& plan, size_t device)
+  Demand(const Plan& plan, size_t device, const DecoderLimits& limits)
       : plan_(plan),
         device_(device),
         is_host_(plan.devices[device]->is_host()),
         free_(plan.devices[device]->free_bytes()) {
     const Footprint footprint = plan.footprint(device);
-    step_ = plan.arena.bytes + footprint.scratch;
+    step_ = plan.arena.bytes + footprint.scratch + (is_host_ ? limits.promised_bytes : 0);
     fixed_ = footprint.weights + step_;
   }
 
@@ -164,7 +164,7 @@ size_t sequence_blocks(const StreamGroup& group, const DecoderLimits& limits) {
 Plan plan_within_memory(Program program, std::span<Device* const> devices, const DecoderLimits& limits) {
   Plan plan = make_plan(std::move(program), devices, limits);
   for (size_t device = 0; device < devices.size(); ++device) {
-    const Demand demand(plan, device);
+    const Demand demand(plan, device, limits);
     demand.require_least(limits);
     if (const size_t fitting = demand.context_within(1, limits); fitting < limits.context) {
       fail(
@@ -178,14 +178,14 @@ Plan plan_within_memory(Program program, std::span<Device* const> devices, const
 }
 
 bool fits_on_first(const Program& program, std::span<Device* const> devices, const DecoderLimits& limits) {
-  return Demand(make_plan(program, devices, limits), 0).fits(limits);
+  return Demand(make_plan(program, devices, limits), 0, limits).fits(limits);
 }
 
 size_t largest_context(const Program& program, std::span<Device* const> devices, const DecoderLimits& limits) {
   const Plan plan = make_plan(program, devices, limits);
   size_t context = limits.context;
   for (size_t device = 0; device < devices.size(); ++device) {
-    const Demand demand(plan, device);
+    const Demand demand(plan, device, limits);
     demand.require_least(limits);
     context = std::min(context, demand.context_within(demand.is_host() ? 0.9 : 1, limits));
   }
@@ -198,7 +198,7 @@ MemoryBudget plan_pool(const Program& program, std::span<Device* const> devices,
   std::vector<Demand> demands;
   double page_bytes = 0;
   for (size_t device = 0; device < devices.size(); ++device) {
-    const double own = demands.emplace_back(plan, device).bytes_of([](const StreamGroup& group) {
+    const double own = demands.emplace_back(plan, device, limits).bytes_of([](const StreamGroup& group) {
       return group.is_paged() ? 1 / static_cast<double>(group.ratio()) : 0;
     });
     page_bytes += own;

@@ -197,7 +197,7 @@ LoadedPrefixes load_prefixes(Scheduler& scheduler, uint64_t fingerprint, const s
   std::vector<std::vector<Token>> lists;
   for (uint64_t count = reader.number(); count > 0; --count) lists.push_back(reader.tokens());
   const Decoder& decoder = scheduler.decoder();
-  for (const std::vector<Token>& tokens : lists) decoder.check(tokens);
+  for (const std::vector<Token>& tokens : lists) decoder.check(text_among(tokens));
   LoadedPrefixes loaded{.file_bytes = reader.size(), .first = lists.empty() ? std::vector<Token>() : lists.front()};
   const size_t context = decoder.limits().context;
   if (is_current && std::ranges::all_of(lists, [&](const auto& tokens) {
@@ -206,6 +206,9 @@ LoadedPrefixes load_prefixes(Scheduler& scheduler, uint64_t fingerprint, const s
     const std::vector<Sequence> states = read_states(reader, lists, scheduler);
     for (size_t index = states.size(); index-- > 0;) scheduler.prefixes().insert(lists[index], states[index]);
   } else if (decoder.is_causal()) {
+    // The file has no pixels to compute an image from.
+    for (std::vector<Token>& tokens : lists) tokens.erase(std::ranges::find_if_not(tokens, is_text), tokens.end());
+    std::erase(lists, std::vector<Token>());
     loaded.stale = choose_stale(std::move(lists), decoder.limits());
     std::erase_if(loaded.stale, [&](const auto& tokens) { return !decoder.can_start(tokens); });
   }

@@ -71,7 +71,7 @@ void Scheduler::admit() {
       if (!is_second_round && std::ranges::find(running_, job->control, &Job::control) != running_.end()) continue;
       if (job->control->is_held || will_be_cached(*job)) continue;
       if (!decoder_.is_causal() && (tokens += job->tokens.size()) > decoder_.limits().batch_tokens) return;
-      if (job->options.reuses_cache || job->cached) job->sequence = prefixes_.find(job->reusable());
+      if (job->options.reuses_cache || job->cached) job->sequence = job->find_state(prefixes_);
       if (!job->sequence) job->sequence = decoder_.new_sequence();
       if (!running_.empty() && !has_room_for(*job)) return job->sequence.reset();
       start(job);
@@ -164,12 +164,17 @@ void Scheduler::plan() {
   }
   if (decoder_.has_encoder()) plan_sources(budget);
   if (readers_.empty()) return;
+  // An image that cannot be cut may go past the budget, but not past the step's rows.
+  size_t rows = budget;
   if (is_mixed) budget = std::min(budget, mixed_tokens);
   const auto grant = [&](ActiveJob& job, size_t most) {
     const size_t stop = needs_snapshots_ ? job.next_snapshot(options_.snapshot_interval) : job.tokens.size();
-    const size_t count = std::min(most, stop - job.length() - job.planned);
+    const size_t from = job.length() + job.planned;
+    const size_t count =
+        job.stop_by_images(std::min(from + most, stop), decoder_.needs_whole_images(), from + rows) - from;
     job.planned += count;
-    budget -= count;
+    rows -= count;
+    budget -= std::min(count, budget);
   };
   grant(*readers_.front(), (budget + 1) / 2);
   std::ranges::sort(readers_, {}, [](const ActiveJob* job) { return std::pair(job->remaining(), job->id); });
@@ -205,10 +210,8 @@ bool Scheduler::make_room() {
 }
 
 void Scheduler::run() {
-  chunks_.clear();
   for (ActiveJob& job : running_) {
     if (job.planned == 0) continue;
-    chunks_.push_back(job.chunk(decoder_.is_causal()));
     const size_t stop = job.length() + job.planned;
     // A snapshot keeps a window or a whole recurrent state alive. A plain state costs nothing more to keep.
     job.is_worth_caching = needs_snapshots_
@@ -217,6 +220,12 @@ void Scheduler::run() {
   }
   const auto started = std::chrono::steady_clock::now();
   try {
+    chunks_.clear();
+    for (ActiveJob& job : running_) {
+      if (job.planned == 0) continue;
+      if (options_.image_encoder != nullptr) job.encode_image(*options_.image_encoder);
+      chunks_.push_back(job.chunk(decoder_.is_causal()));
+    }
     decoder_.run(chunks_);
   } catch (const std::exception&) {
     for (ActiveJob& job : running_) job.end.failure = std::current_exception();

@@ -18,6 +18,7 @@ struct SchedulerOptions {
   /// For a model whose state cannot be truncated: the tokens between two snapshots of a prompt, or 0.
   size_t snapshot_interval = 4096;
   DraftOptions drafts;
+  ImageEncoder* image_encoder = nullptr;
 };
 
 struct SchedulerStatus {

@@ -49,10 +49,11 @@ bool is_type(std::string_view word) {
   });
 }
 
+bool is_projector(const std::string& name) { return lower_case(name).find("mmproj") != std::string::npos; }
+
 /// An image or audio projector, or an importance matrix.
 bool is_no_model(const std::string& name) {
-  return lower_case(name).find("mmproj") != std::string::npos || has_word(name, "projector") ||
-         (has_word(name, "imatrix") && type_in_name(name).empty());
+  return is_projector(name) || has_word(name, "projector") || (has_word(name, "imatrix") && type_in_name(name).empty());
 }
 
 bool is_draft(const std::string& name) {
@@ -168,6 +169,14 @@ Choice choose_files(const FileList& files, const Reference& reference) {
     fail("{} has no GGUF model, so no type can be chosen; leave out :{}", reference.repository, reference.type);
   }
   return choose_folder(files, reference.repository);
+}
+
+std::string choose_projector(const FileList& files) {
+  const Names projectors = filter(gguf_models(files), is_projector);
+  // An encoder suffers more from rounding than a language model, and is small beside it.
+  constexpr auto order = std::to_array<std::string_view>({"F16", "BF16", "Q8_0", "F32"});
+  const auto rank = [&](const std::string& name) { return std::ranges::find(order, type_in_name(name)); };
+  return projectors.empty() ? "" : std::ranges::min(projectors, {}, rank);
 }
 
 Names gguf_models(const FileList& files) {

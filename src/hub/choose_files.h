@@ -25,6 +25,9 @@ struct Choice {
 /// Goes by names and sizes alone. A GGUF model is preferred to safetensors. Fails, saying what there is instead.
 Choice choose_files(const FileList& files, const Reference& reference);
 
+/// The mmproj file that serves best, or nothing.
+std::string choose_projector(const FileList& files);
+
 /// The GGUF files that are whole or a first shard.
 std::vector<std::string> gguf_models(const FileList& files);
 

@@ -33,6 +33,7 @@ class Transfer {
     set(CURLOPT_FOLLOWLOCATION, 1L);
     set(CURLOPT_MAXREDIRS, most_redirects);
     set(CURLOPT_CONNECTTIMEOUT, seconds_to_connect);
+    set(CURLOPT_TIMEOUT, request.most_seconds);
     set(CURLOPT_LOW_SPEED_LIMIT, 1L);
     set(CURLOPT_LOW_SPEED_TIME, seconds_of_silence);
     set(CURLOPT_NOSIGNAL, 1L);

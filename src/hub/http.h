@@ -13,6 +13,7 @@ namespace puna::hub {
 struct HttpRequest {
   std::string url;
   std::vector<std::string> headers;  // "Name: value"
+  long most_seconds = 0;             // for the whole of it; 0 for no limit
 };
 
 /// The last response, after any redirects.

@@ -19,6 +19,9 @@ std::filesystem::path resolve_model(std::string_view reference, const HubOptions
 /// The same for `org/repo[:TYPE]` alone. It downloads what the Hugging Face cache lacks.
 std::filesystem::path resolve_repository(std::string_view reference, const HubOptions& options);
 
+/// After that: the repository's mmproj file, likewise. Empty if it has none.
+std::filesystem::path resolve_projector(std::string_view reference, HubOptions options);
+
 /// The local copy of a GGUF file at an http or https address, with its other shards.
 std::filesystem::path resolve_url(std::string_view url, const HubOptions& options);
 

@@ -117,6 +117,16 @@ std::filesystem::path resolve_repository(std::string_view reference, const HubOp
   return hub::resolve(hub::parse_reference(reference, options.file), options);
 }
 
+std::filesystem::path resolve_projector(std::string_view reference, HubOptions options) {
+  const std::string repository = hub::parse_reference(reference).repository;
+  const hub::CachedRepository cache(repository);
+  std::vector<hub::Listing> listings = cache.snapshots();
+  if (const std::optional<hub::Listing> saved = cache.saved_listing(); saved && !hub::is_offline(options))
+    listings = {*saved};
+  options.file = listings.empty() ? "" : hub::choose_projector(listings.front().files);
+  return options.file.empty() ? std::filesystem::path() : resolve_repository(repository, options);
+}
+
 std::filesystem::path resolve_model(std::string_view reference, const HubOptions& options) {
   if (hub::is_url(reference)) return resolve_url(reference, options);
   std::error_code error;

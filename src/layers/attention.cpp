@@ -101,12 +101,14 @@ Value attention(const Scope& block, Value input, const AttentionOptions& options
                           .value_or(options.scale.value_or(1 / std::sqrt(static_cast<float>(heads.key_size))));
   Value queries = recorder.add(store);
   if (options.rope.query_scales) queries = multiply(block, queries, options.rope.query_scales);
+  const bool looks_ahead = options.sees_whole_images && block.image_width() > 0;
+  const Stream seen = looks_ahead ? recorder.seen_from(store.stream, "image_places") : store.stream;
   Value attended = block.wanted_rows(
       recorder.add(Attention{.queries = queries,
                              .scale = scale,
                              .cap = options.cap,
                              .sinks = options.has_sinks ? block.weight("attn_sinks.weight", {heads.count}) : nullptr,
-                             .stream = store.stream}));
+                             .stream = seen}));
   if (projected.gates) attended = multiply(block, attended, block.wanted_rows(projected.gates));
   return project_back(block, "attn_output", attended, block.wanted_rows(options.residual));
 }

@@ -19,6 +19,7 @@ struct AttentionOptions {
   bool has_sinks = false;
   bool is_gated = false;           // each query is followed by a gate for its head's output
   bool normalizes_values = false;  // and takes them from the keys' projection if they have none
+  bool sees_whole_images = false;  // a row of an image attends to that image's later rows too
   /// If it is set and has a stream, the block attends to that and has no keys of its own. If empty, it gets the
   /// block's.
   std::optional<Stream>* shared = nullptr;

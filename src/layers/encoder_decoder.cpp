@@ -75,7 +75,7 @@ Value attend_to_source(const Scope& block, Value input, const Attention& form, V
   Recorder& recorder = block.recorder();
   const Attention attention{.queries = recorder.project(input, load_queries(block, "cross_attn", input)),
                             .scale = form.scale,
-                            .stream = recorder.source_of(form.stream)};
+                            .stream = recorder.seen_from(form.stream, "source_places")};
   if (queries != nullptr) *queries = attention.queries;
   const Value attended = block.wanted_rows(recorder.add(attention));
   return project_back(block, "cross_attn_o", attended, block.wanted_rows(residual));

@@ -10,6 +10,7 @@
 #include "layers/experts.h"
 #include "layers/heads.h"
 #include "layers/hyper_connections.h"
+#include "layers/images.h"
 #include "layers/latent_attention.h"
 #include "layers/linear.h"
 #include "layers/norm.h"

@@ -37,14 +37,11 @@ bool same_apart_from_outer_ones(const Shape& left, const Shape& right) {
 
 }  // namespace
 
-Network::Network(const Checkpoint& checkpoint, std::string_view architecture, size_t context, CacheTypes cache,
-                 bool wants_head)
+Network::Network(const Checkpoint& checkpoint, std::string_view architecture, const RecordOptions& options)
     : checkpoint_(checkpoint),
-      context_(context),
-      cache_(cache),
-      wants_head_(wants_head),
+      options_(options),
       settings_(checkpoint.metadata, fmt::format("{}.", architecture)),
-      recorder_(context) {}
+      recorder_(options.context) {}
 
 Program Network::finish() && {
   refuse_unread_settings(settings_);
@@ -107,7 +104,7 @@ std::optional<Scope> Scope::head_block() const {
   const size_t index = count_main_blocks("block_count");
   const Scope head = block(index, true);
   const bool is_there = index < settings().count("block_count") && head.has("nextn.eh_proj.weight");
-  return network_->wants_head_ && is_there ? std::optional(head) : std::nullopt;
+  return network_->options_.wants_head && is_there ? std::optional(head) : std::nullopt;
 }
 
 const Tensor& Scope::peek(std::string_view name) const {

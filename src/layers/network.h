@@ -12,12 +12,18 @@
 
 namespace puna {
 
+struct RecordOptions {
+  size_t context = 0;  // the most tokens in a sequence
+  CacheTypes cache;
+  bool wants_head = false;  // for drafts, if the model has one
+  size_t image_width = 0;   // of the rows that a projector gives; 0 without one
+};
+
 /// A model while it is recorded. Layers reach it through a Scope.
 class Network {
  public:
   /// The checkpoint outlives this. Settings are read under the architecture's name.
-  Network(const Checkpoint& checkpoint, std::string_view architecture, size_t context, CacheTypes cache,
-          bool wants_head);
+  Network(const Checkpoint& checkpoint, std::string_view architecture, const RecordOptions& options);
 
   /// Fails if the checkpoint has a tensor that no layer took, or a setting that changes the answer and that none read.
   Program finish() &&;
@@ -26,9 +32,7 @@ class Network {
   friend class Scope;
 
   const Checkpoint& checkpoint_;
-  size_t context_;
-  CacheTypes cache_;
-  bool wants_head_;
+  RecordOptions options_;
   Settings settings_;
   Recorder recorder_;
   std::map<std::string, Weight, std::less<>> taken_;
@@ -56,8 +60,9 @@ class Scope {
     return settings().count_of_block(key, index_, rule);
   }
   const Metadata& metadata() const { return network_->checkpoint_.metadata; }
-  size_t context() const { return network_->context_; }
-  CacheTypes cache_types() const { return network_->cache_; }
+  size_t context() const { return network_->options_.context; }
+  CacheTypes cache_types() const { return network_->options_.cache; }
+  size_t image_width() const { return network_->options_.image_width; }
   Recorder& recorder() const { return network_->recorder_; }
 
   bool has(std::string_view name) const { return network_->checkpoint_.tensors.contains(full_name(name)); }

@@ -2,6 +2,7 @@
 
 #include "layers/draft_head.h"
 #include "layers/embedding.h"
+#include "layers/images.h"
 #include "layers/norm.h"
 
 namespace puna {
@@ -9,18 +10,24 @@ namespace puna {
 void rotary_decoder(const Scope& model, const DecoderFrame& frame, const BlockRecorder& record_block) {
   const std::optional<Scope> head = model.head_block();
   const std::vector<Scope> blocks = model.blocks();
-  const Rope rope = scaled_rope(model, frame.pairs, frame.yarn);
-  Value hidden = embed_tokens(model);
-  for (const Scope& block : blocks) hidden = record_block(head ? block.with_all_rows() : block, rope, hidden);
+  const auto record_rope = [&] { return scaled_rope(model, frame.pairs, frame.yarn, frame.sections); };
+  const Rope rope = record_rope();
+  const size_t further = model.count("n_deepstack_layers", {.fallback = 0, .least = 0, .most = blocks.size()});
+  Value hidden = place_images(model, embed_tokens(model), further);
+  for (Scope block : blocks) {
+    if (head) block = block.with_all_rows();
+    hidden = add_image_features(block, record_block(block, rope, hidden));
+  }
   hidden = rms_norm(model, frame.last_norm, hidden);
   output_logits(model, blocks.back().wanted_rows(hidden));
   if (!head) return;
   hidden = start_head(model, *head, hidden);
-  finish_head(model, *head, record_block(*head, scaled_rope(model, frame.pairs, frame.yarn), hidden), frame.last_norm);
+  finish_head(model, *head, record_block(*head, record_rope(), hidden), frame.last_norm);
 }
 
 void plain_decoder(const Scope& model, const PlainDecoderOptions& options) {
-  rotary_decoder(model, {options.pairs}, [&](const Scope& block, const Rope& rope, Value hidden) {
+  const DecoderFrame frame{.pairs = options.pairs, .sections = options.sections};
+  rotary_decoder(model, frame, [&](const Scope& block, const Rope& rope, Value hidden) {
     hidden = attention(
         block, rms_norm(block, "attn_norm", hidden),
         {.rope = rope, .head_norms = options.head_norms, .window = sliding_window(block), .residual = hidden});

@@ -11,6 +11,7 @@ struct DecoderFrame {
   RopePairs pairs = RopePairs::halves;
   YarnHabits yarn;
   std::string last_norm = "output_norm";
+  RopeSections sections = RopeSections::none;
 };
 
 using BlockRecorder = std::function<Value(const Scope& block, const Rope& rope, Value hidden)>;
@@ -24,6 +25,7 @@ struct PlainDecoderOptions {
   Gate gate = Gate::apart;
   Routing routing;
   std::string second_norm = "ffn_norm";
+  RopeSections sections = RopeSections::none;
 };
 
 /// Records a whole model of the commonest form: blocks of rotary attention and of experts or a dense layer, each after

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <utility>
 
 #include "base/error.h"
+#include "layers/arithmetic.h"
 #include "layers/heads.h"
 
 namespace puna {
@@ -85,9 +87,23 @@ double read_factor(const Settings& settings) {
       .value_or(settings.find_positive("rope.scale_linear").value_or(1));
 }
 
-}  // namespace
+std::vector<size_t> section_axes(const Settings& settings, RopeSections sections, size_t pairs) {
+  constexpr std::string_view key = "rope.dimension_sections";
+  const auto sizes = settings.get(key, std::vector<int64_t>());
+  const auto fits = [&](int64_t size) { return size >= 0 && std::cmp_less_equal(size, most_head_columns); };
+  if (sizes.size() < 3 || !std::ranges::all_of(sizes, fits))
+    fail("the setting {} should list the pairs of three axes", settings.name(key));
+  std::vector<size_t> axes;
+  for (int64_t pair = 0; axes.size() < pairs; ++pair) {
+    const int64_t in_turn = pair / 3 < sizes[pair % 3] ? pair % 3 : 0;
+    const int64_t in_runs = pair < sizes[0] ? 0 : pair < sizes[0] + sizes[1] ? 1 : 2;
+    axes.push_back(sections == RopeSections::in_turn ? in_turn : in_runs);
+  }
+  return axes;
+}
 
-Value record_angles(const Scope& model, const std::vector<double>& frequencies, double magnitude, size_t lag) {
+Value angles_at(const Scope& model, Value positions, const std::vector<double>& frequencies, double magnitude,
+                size_t lag) {
   // No trained model comes near this, and a product of it with any position is still a finite float.
   constexpr double largest = 1e6;
   const auto is_sane = [](double value) { return std::abs(value) <= largest; };
@@ -95,11 +111,29 @@ Value record_angles(const Scope& model, const std::vector<double>& frequencies, 
     fail("the settings {} should give frequencies and a magnitude of at most {}, but do not",
          model.settings().name("rope.*"), largest);
   }
-  Recorder& recorder = model.recorder();
-  return recorder.add(RopeAngles{.positions = recorder.positions(),
-                                 .frequencies = {frequencies.begin(), frequencies.end()},
-                                 .magnitude = static_cast<float>(magnitude),
-                                 .lag = static_cast<int32_t>(lag)});
+  return model.recorder().add(RopeAngles{.positions = positions,
+                                         .frequencies = {frequencies.begin(), frequencies.end()},
+                                         .magnitude = static_cast<float>(magnitude),
+                                         .lag = static_cast<int32_t>(lag)});
+}
+
+}  // namespace
+
+Value record_angles(const Scope& model, const std::vector<double>& frequencies, double magnitude, size_t lag) {
+  return angles_at(model, model.recorder().positions(), frequencies, magnitude, lag);
+}
+
+Value record_axial_angles(const Scope& model, std::span<const Value> positions, std::span<const size_t> axes,
+                          const std::vector<double>& frequencies, double magnitude) {
+  Value sum;
+  for (size_t axis = 0; axis < positions.size(); ++axis) {
+    std::vector<float> mask(2 * axes.size());
+    for (size_t column = 0; column < mask.size(); ++column) mask[column] = axes[column % axes.size()] == axis ? 1 : 0;
+    const Value own = multiply(model, angles_at(model, positions[axis], frequencies, magnitude, 0),
+                               model.constant("rope_axis", {mask.size()}, mask));
+    sum = sum ? add(model, sum, own) : own;
+  }
+  return sum;
 }
 
 std::vector<double> rope_frequencies(size_t columns, double base) {
@@ -129,7 +163,7 @@ std::vector<double> scaled_frequencies(const Scope& model, double base, const Ya
   return frequencies;
 }
 
-Rope scaled_rope(const Scope& model, RopePairs pairs, const YarnHabits& habits) {
+Rope scaled_rope(const Scope& model, RopePairs pairs, const YarnHabits& habits, RopeSections sections) {
   const Settings& settings = model.settings();
   const std::vector<double> frequencies = scaled_frequencies(model, settings.positive("rope.freq_base", 10000), habits);
   double magnitude = settings.positive("rope.scaling.attn_factor", 1);
@@ -138,7 +172,14 @@ Rope scaled_rope(const Scope& model, RopePairs pairs, const YarnHabits& habits) 
     if (!strength || !habits.scales_whole_heads)
       magnitude *= yarn_magnitude(read_factor(settings)) / yarn_magnitude(read_factor(settings), strength.value_or(0));
   }
-  return {record_angles(model, frequencies, magnitude), pairs, record_query_scales(model)};
+  if (sections != RopeSections::none) settings.find("rope.dimension_sections");
+  if (sections == RopeSections::none || model.image_width() == 0)
+    return {record_angles(model, frequencies, magnitude), pairs, record_query_scales(model)};
+  Recorder& recorder = model.recorder();
+  const std::array positions = {recorder.positions(), recorder.input("row_positions", Rows::tokens, 1),
+                                recorder.input("column_positions", Rows::tokens, 1)};
+  const std::vector<size_t> axes = section_axes(settings, sections, frequencies.size());
+  return {record_axial_angles(model, positions, axes, frequencies, magnitude), pairs, record_query_scales(model)};
 }
 
 }  // namespace puna

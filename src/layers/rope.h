@@ -19,8 +19,17 @@ struct YarnHabits {
   bool scales_whole_heads = false;  // the attention layer applies the magnitude, if a setting gives its strength
 };
 
+/// How `rope.dimension_sections` shares the pairs among time, an image's rows and its columns. A token of text has the
+/// same position on each.
+enum class RopeSections : uint8_t { none, in_runs, in_turn };
+
 /// As the `rope.*` settings and the tensors of factors describe it: plain, linear, YaRN or LongRoPE.
-Rope scaled_rope(const Scope& model, RopePairs pairs, const YarnHabits& habits = {});
+Rope scaled_rope(const Scope& model, RopePairs pairs, const YarnHabits& habits = {},
+                 RopeSections sections = RopeSections::none);
+
+/// The angles of pairs that each follow one of several positions, which `axes` names by its index.
+Value record_axial_angles(const Scope& model, std::span<const Value> positions, std::span<const size_t> axes,
+                          const std::vector<double>& frequencies, double magnitude = 1);
 
 /// For blocks with a short window, which go without the model's scaling.
 Rope window_rope(const Scope& model, RopePairs pairs, float usual_base);

@@ -1,4 +1,4 @@
-pkg_check_modules(sndfile REQUIRED IMPORTED_TARGET sndfile>=1.1)
-pkg_check_modules(soxr REQUIRED IMPORTED_TARGET soxr)
+pkg_check_modules(media_libraries REQUIRED IMPORTED_TARGET sndfile>=1.1 soxr libturbojpeg>=2.1 libpng libwebp libexif)
 
-puna_library(media USES base LINKS PkgConfig::sndfile PkgConfig::soxr)
+puna_library(media USES base LINKS PkgConfig::media_libraries)
+set_source_files_properties(image.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

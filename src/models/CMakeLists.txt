@@ -1,1 +1,1 @@
-puna_library(models USES base formats layers program text)
+puna_library(models USES base formats media layers program text)

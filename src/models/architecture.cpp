@@ -14,14 +14,32 @@ namespace architectures {
 extern const Architecture bert, deepseek2, deepseek32, deepseek4, falcon_h1, gemma_embedding, gemma2, gemma3, gemma4,
     glm4, glm4moe, glm_dsa, gpt2, gpt_oss, granite, granitehybrid, granitemoe, hy_v4, kimi_linear, lfm2, lfm2moe, llama,
     mamba, mamba2, minimax_m2, mistral3, modern_bert, nemotron_h_moe, nemotron_h, nomic_bert, olmo2, phi3, qwen2,
-    qwen2moe, qwen3, qwen35, qwen35moe, qwen3moe, qwen3next, rwkv6, rwkv7, smollm3, t5, whisper, zamba2;
-constexpr std::array all = {
-    &bert,       &deepseek2, &deepseek32,  &deepseek4,      &falcon_h1,  &gemma_embedding, &gemma2,    &gemma3,
-    &gemma4,     &glm4,      &glm4moe,     &glm_dsa,        &gpt2,       &gpt_oss,         &granite,   &granitehybrid,
-    &granitemoe, &hy_v4,     &kimi_linear, &lfm2,           &lfm2moe,    &llama,           &mamba,     &mamba2,
-    &minimax_m2, &mistral3,  &modern_bert, &nemotron_h_moe, &nemotron_h, &nomic_bert,      &olmo2,     &phi3,
-    &qwen2,      &qwen2moe,  &qwen3,       &qwen35,         &qwen35moe,  &qwen3moe,        &qwen3next, &rwkv6,
-    &rwkv7,      &smollm3,   &t5,          &whisper,        &zamba2};
+    qwen2moe, qwen2vl, qwen3, qwen35, qwen35moe, qwen3moe, qwen3next, qwen3vl, qwen3vlmoe, rwkv6, rwkv7, smollm3, t5,
+    whisper, zamba2;
+constexpr std::array all = {&bert,        &deepseek2,
+                            &deepseek32,  &deepseek4,
+                            &falcon_h1,   &gemma_embedding,
+                            &gemma2,      &gemma3,
+                            &gemma4,      &glm4,
+                            &glm4moe,     &glm_dsa,
+                            &gpt2,        &gpt_oss,
+                            &granite,     &granitehybrid,
+                            &granitemoe,  &hy_v4,
+                            &kimi_linear, &lfm2,
+                            &lfm2moe,     &llama,
+                            &mamba,       &mamba2,
+                            &minimax_m2,  &mistral3,
+                            &modern_bert, &nemotron_h_moe,
+                            &nemotron_h,  &nomic_bert,
+                            &olmo2,       &phi3,
+                            &qwen2,       &qwen2moe,
+                            &qwen2vl,     &qwen3,
+                            &qwen35,      &qwen35moe,
+                            &qwen3moe,    &qwen3next,
+                            &qwen3vl,     &qwen3vlmoe,
+                            &rwkv6,       &rwkv7,
+                            &smollm3,     &t5,
+                            &whisper,     &zamba2};
 
 }  // namespace architectures
 

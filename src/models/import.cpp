@@ -28,8 +28,8 @@ Tensors without_wrappers(Tensors tensors) {
   Tensors bare;
   for (auto& [name, tensor] : tensors) {
     std::string_view rest = name;
-    for (const std::string_view wrapper :
-         {"model.", "language_model.", "model.", "transformer.", "backbone.", "bert.", "roberta.", "rwkv."}) {
+    for (const std::string_view wrapper : {"model.", "language_model.", "text_model.", "model.", "transformer.",
+                                           "backbone.", "bert.", "roberta.", "rwkv."}) {
       if (rest.starts_with(wrapper)) rest.remove_prefix(wrapper.size());
     }
     insert(bare, std::string(rest), std::move(tensor));
@@ -176,12 +176,23 @@ void Import::tie_head() {
   }
 }
 
+void Import::require_all_placed() const {
+  if (source_.tensors.empty()) return;
+  fail("tensor {} has no place in the architecture {}", quote(source_.tensors.begin()->second.name),
+       result_.metadata.get<std::string>("general.architecture"));
+}
+
 Checkpoint Import::finish() && {
-  if (!source_.tensors.empty()) {
-    fail("tensor {} has no place in the architecture {}", quote(source_.tensors.begin()->second.name),
-         result_.metadata.get<std::string>("general.architecture"));
-  }
+  require_all_placed();
   tie_head();
+  return std::move(*this).finish_part({});
+}
+
+Checkpoint Import::finish_part(std::initializer_list<std::string_view> starts) && {
+  std::erase_if(source_.tensors, [&](const auto& entry) {
+    return std::ranges::none_of(starts, [&](std::string_view start) { return entry.first.starts_with(start); });
+  });
+  require_all_placed();
   for (auto& [name, tensor] : result_.tensors) tensor.name = name;
   return std::move(result_);
 }

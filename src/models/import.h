@@ -69,8 +69,11 @@ class Import {
 
   /// Fails if a tensor was neither renamed nor taken.
   Checkpoint finish() &&;
+  /// The same for a part of a model. The other tensors are passed over, unless their names start with one of these.
+  Checkpoint finish_part(std::initializer_list<std::string_view> starts) &&;
 
  private:
+  void require_all_placed() const;
   void tie_head();
 
   Checkpoint source_;

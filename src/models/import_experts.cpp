@@ -16,14 +16,23 @@ size_t count_experts(const Settings& config) {
 
 void import_block(Import& folder, size_t block, const ExpertNames& names) {
   const std::string from = with_number(names.layer, block) + ".experts.";
-  if (folder.has(from + "gate_up_proj")) add_gate_and_up(folder, block, folder.take(from + "gate_up_proj"));
+  const auto is_transposed = [&] {
+    const size_t width = folder.settings().count("embedding_length");
+    const Shape& down = folder.peek(from + "down_proj").shape;
+    return folder.peek(from + "gate_up_proj").columns() != width || (down.size() == 3 && down[1] != width);
+  };
+  const bool transposes = names.may_be_transposed && folder.has(from + "gate_up_proj") && is_transposed();
+  const auto take_stack = [&](const std::string& name) {
+    return transposes ? transpose_each(folder.take(name)) : folder.take(name);
+  };
+  if (folder.has(from + "gate_up_proj")) add_gate_and_up(folder, block, take_stack(from + "gate_up_proj"));
   const size_t experts = folder.settings().count("expert_count");
   constexpr std::array roles = {"gate", "up", "down"};
   for (size_t role = 0; role < roles.size(); ++role) {
     const std::string to = fmt::format("blk.{}.ffn_{}_exps.weight", block, roles[role]);
     const auto single = [&](size_t expert) { return fmt::format("{}{}.{}.weight", from, expert, names.parts[role]); };
     if (const std::string stacked = from + roles[role] + "_proj"; folder.has(stacked)) {
-      folder.add(to, folder.take(stacked));
+      folder.add(to, take_stack(stacked));
     } else if (folder.has(single(0))) {
       std::vector<Tensor> parts;
       while (parts.size() < experts) parts.push_back(folder.take(single(parts.size())));

@@ -11,6 +11,7 @@ namespace puna {
 struct ExpertNames {
   std::string_view layer = "layers.#.mlp";
   std::array<std::string_view, 3> parts = {"gate_proj", "up_proj", "down_proj"};
+  bool may_be_transposed = false;  // when they are stacked, as Qwen3-VL's were published
 };
 
 inline constexpr ExpertNames mixtral_names = {"layers.#.block_sparse_moe", {"w1", "w3", "w2"}};

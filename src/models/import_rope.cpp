@@ -101,12 +101,19 @@ Settings rope_config(const Import& folder, std::string_view layer_type) {
 
 void import_rope(Import& folder, const RopeImport& options) {
   const Settings rope = rope_config(folder, options.layer_type);
-  if (!options.may_have_sections) rope.allow_only("mrope_section", {});
+  if (options.usual_sections.empty()) {
+    rope.allow_only("mrope_section", {});
+  } else {
+    const std::vector<int64_t> stated = rope.get("mrope_section", options.usual_sections);
+    std::vector<int32_t> sections(stated.begin(), stated.end());
+    sections.resize(4);
+    folder.set("rope.dimension_sections", std::move(sections));
+  }
   const float base = rope.positive("rope_theta", folder.config().positive("rope_theta", 10000));
   folder.set("rope.freq_base", base);
 
   const std::string_view key = rope.find("rope_type") != nullptr ? "rope_type" : "type";
-  rope.allow_only(key, {"default", "linear", "llama3", "yarn", "longrope", "su", "proportional"});
+  rope.allow_only(key, {"default", "mrope", "linear", "llama3", "yarn", "longrope", "su", "proportional"});
   const auto kind = rope.get<std::string>(key, "default");
   const float share = rope.positive("partial_rotary_factor", folder.config().positive("partial_rotary_factor", 1));
   if (share > 1 || (share < 1 && !options.may_be_partial))

@@ -9,7 +9,7 @@ namespace puna {
 struct RopeImport {
   std::string_view layer_type;  // picks the kind, where a model has several
   bool may_be_partial = false;
-  bool may_have_sections = false;  // for the axes of an image, which are all the same for text
+  std::vector<int64_t> usual_sections;  // of a model that shares its pairs among the axes of an image
   YarnHabits yarn;
 };
 

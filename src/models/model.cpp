@@ -1,6 +1,7 @@
 #include "models/model.h"
 
 #include "base/error.h"
+#include "base/hash.h"
 #include "models/architecture.h"
 #include "models/speech_shape.h"
 
@@ -42,11 +43,31 @@ void drop_heads(Checkpoint& checkpoint) {
   checkpoint.metadata.erase(settings.name("nextn_predict_layers"));
 }
 
-Program record_model(const Checkpoint& checkpoint, size_t context, CacheTypes cache, bool wants_head) {
+uint64_t hash_weights(const Checkpoint& checkpoint) {
+  Hash hash;
+  for (const auto& [key, value] : checkpoint.metadata.entries()) {
+    if (!key.starts_with("tokenizer.") && !key.starts_with("general.")) hash.add(key + describe(value, most_blocks));
+  }
+  constexpr size_t step_rows = 1024;
+  std::vector<std::byte> scratch;
+  for (const auto& [name, tensor] : checkpoint.tensors) {
+    for (size_t first = 0; first < tensor.rows(); first += step_rows) {
+      const size_t count = std::min(step_rows, tensor.rows() - first);
+      hash.add(tensor.read_rows(first, count, scratch));
+      tensor.release_rows(first, count);
+    }
+  }
+  return hash.value();
+}
+
+Program record_model(const Checkpoint& checkpoint, size_t context, CacheTypes cache, bool wants_head,
+                     size_t image_width) {
   const Architecture& architecture = architecture_of(checkpoint);
-  Network network(checkpoint, architecture.name, context, cache, wants_head);
+  Network network(checkpoint, architecture.name, {context, cache, wants_head, image_width});
   architecture.record(Scope(network));
-  return std::move(network).finish();
+  Program program = std::move(network).finish();
+  if (image_width > 0 && !program.inputs.contains("image_rows")) fail("a {} model takes no images", architecture.name);
+  return program;
 }
 
 }  // namespace puna

@@ -18,6 +18,7 @@ Operands list(const CausalConvolution& op) { return {{op.input}, {op.output}, {o
 Operands list(const SelectRows& op) { return {{op.input, op.rows}, {op.output}}; }
 Operands list(const Activate& op) { return {{op.input}, {op.output}}; }
 Operands list(const SoftCap& op) { return {{op.input}, {op.output}}; }
+Operands list(const Clamp& op) { return {{op.input}, {op.output}}; }
 Operands list(const Combine& op) { return {{op.left, op.right}, {op.output}, {op.constant}}; }
 Operands list(const Largest& op) { return {{op.input}, {op.output}}; }
 

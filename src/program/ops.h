@@ -309,6 +309,15 @@ struct SoftCap {
   Value output;
 };
 
+/// The input, held between two bounds.
+struct Clamp {
+  static constexpr std::string_view name = "clamp";
+  Value input;
+  float least = 0;
+  float most = 0;
+  Value output;
+};
+
 /// The sum, product or difference of left and right. A column of a narrower `right` serves a run of those of `left`.
 struct Combine {
   static constexpr std::string_view name = "combine";
@@ -330,7 +339,7 @@ struct Largest {
 
 using Op = std::variant<Embed, Norm, Linear, GatedLinear, HeadLinear, RopeAngles, Rotate, StoreKeys, ChooseKeys,
                         Attention, Route, Experts, CausalConvolution, SelectiveScan, DeltaRule, KeyValueScan, Summarize,
-                        Sinkhorn, Blend, SelectColumns, SelectRows, Activate, SoftCap, Combine, Largest>;
+                        Sinkhorn, Blend, SelectColumns, SelectRows, Activate, SoftCap, Clamp, Combine, Largest>;
 
 /// What an op touches, without the options that are left out. This is all that the passes know about it.
 struct Operands {

@@ -91,8 +91,8 @@ Stream Recorder::stream(const StreamShape& shape) {
   return group->streams.emplace_back(Stream{program_.stream_count++, shape, own_places, group->blocks});
 }
 
-Stream Recorder::source_of(Stream stream) {
-  stream.places = places("source_places");
+Stream Recorder::seen_from(Stream stream, const std::string& places_name) {
+  stream.places = places(places_name);
   return stream;
 }
 
@@ -347,6 +347,11 @@ Value Recorder::add(Activate op) { return append(op, op.input.rows, op.input.wid
 
 Value Recorder::add(SoftCap op) {
   if (!(op.cap > 0)) fail("{}: the cap should be positive, but is {}", op.name, op.cap);
+  return append(op, op.input.rows, op.input.width);
+}
+
+Value Recorder::add(Clamp op) {
+  if (!(op.least <= op.most)) fail("{}: the bounds should be in order, but are {} and {}", op.name, op.least, op.most);
   return append(op, op.input.rows, op.input.width);
 }
 

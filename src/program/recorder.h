@@ -29,8 +29,8 @@ class Recorder {
   Stream stream(const StreamShape& shape);
   void attend_both_ways() { program_.is_causal = false; }
   void start_replies_with(Token token) { program_.reply_start = token; }
-  /// The same stream as the rows of a reply see their source in it.
-  Stream source_of(Stream stream);
+  /// The same stream, in which rows see the keys that another input of places gives them.
+  Stream seen_from(Stream stream, const std::string& places_name);
   /// Of the ops from here on.
   void set_stage(Stage stage) { stage_ = stage; }
 
@@ -61,6 +61,7 @@ class Recorder {
   Value add(SelectRows op);
   Value add(Activate op);
   Value add(SoftCap op);
+  Value add(Clamp op);
   Value add(Combine op);
   Value add(Largest op);
   /// A Linear of one projection.

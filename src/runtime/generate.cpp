@@ -92,6 +92,7 @@ Job make_job(const LoadedModel& model, const Prompt& prompt, const ReplyOptions&
              std::function<void(ReplyEvent)> send) {
   Job job{.tokens = prompt.tokens,
           .wanted = options.scores_prompt ? Wanted::all : Wanted::last,
+          .images = prompt.images,
           .snapshot_at = prompt.snapshot_at,
           .options = options.job,
           .listener = std::make_shared<Generation>(model, prompt, options, std::move(send))};

@@ -23,6 +23,7 @@ struct Prompt {
   std::optional<size_t> snapshot_at;
   bool is_continued = true;  // the reply is more of the same text, so its leading space is kept
   ReasoningStart reasoning = ReasoningStart::possible;
+  std::vector<PlacedImage> images;
 };
 
 /// Where the reasoning at the start of a reply goes. Unless it is `unparsed`, stop strings apply only after it.

@@ -140,6 +140,14 @@ void Hardware::place_beside(Program& program, const DecoderLimits& limits, const
   if (uses_gpu()) program.host_share = choose_host_share(program, devices_, limits, offload);
 }
 
+bool Hardware::place_whole(const Program& program, const DecoderLimits& limits, std::string_view name) {
+  if (!uses_gpu()) return false;
+  const bool fits = fits_on_first(program, devices_, limits);
+  if (!fits) log::info("{} runs on the CPU, since {} has too little room for it", name, gpu_->name());
+  is_shared_ |= fits;
+  return fits;
+}
+
 void Hardware::report(const Plan& plan, const DecoderLimits& limits, std::string_view purpose) const {
   if (!uses_gpu()) return;
   for (size_t device = 0; device < devices_.size(); ++device) {

@@ -42,6 +42,9 @@ class Hardware {
   void place_again(Program& program) const;
   /// Shares out a second model's program, before the first one's.
   void place_beside(Program& program, const DecoderLimits& limits, const OffloadOptions& offload);
+  /// For a program that goes wholly to the GPU or not at all, likewise before the first. False, with a notice that
+  /// has its name, if it is to run on the CPU.
+  bool place_whole(const Program& program, const DecoderLimits& limits, std::string_view name);
   /// Says what each device holds, and which ops the GPU lacks.
   void report(const Plan& plan, const DecoderLimits& limits, std::string_view purpose = "") const;
 

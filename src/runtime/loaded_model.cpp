@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/hash.h"
 #include "base/log.h"
 #include "engine/saved_prefixes.h"
 #include "models/model.h"
@@ -48,27 +47,14 @@ ModelFacts read_facts(const Checkpoint& checkpoint) {
   return facts;
 }
 
-uint64_t hash_model(const Checkpoint& checkpoint) {
-  Hash hash;
-  for (const auto& [key, value] : checkpoint.metadata.entries()) {
-    if (!key.starts_with("tokenizer.") && !key.starts_with("general.")) hash.add(key + describe(value, most_blocks));
-  }
-  constexpr size_t step_rows = 1024;
-  std::vector<std::byte> scratch;
-  for (const auto& [name, tensor] : checkpoint.tensors) {
-    for (size_t first = 0; first < tensor.rows(); first += step_rows) {
-      const size_t count = std::min(step_rows, tensor.rows() - first);
-      hash.add(tensor.read_rows(first, count, scratch));
-      tensor.release_rows(first, count);
-    }
-  }
-  return hash.value();
-}
-
-/// An encoder reads each text in one step, and every running job needs at least one row.
-size_t step_tokens(const Program& program, size_t context, const LoadOptions& options) {
+/// An encoder reads each text in one step, as some models do an image, and every running job needs at least one row.
+size_t step_tokens(const Program& program, size_t context, const LoadOptions& options,
+                   const std::optional<Sight>& sight) {
   const size_t wanted = std::max(std::min(options.batch_tokens, context * options.concurrency), options.concurrency);
-  if (program.has_encoder()) return std::max(wanted, context + options.concurrency + most_step_drafts);
+  const size_t others = options.concurrency + most_step_drafts;
+  if (program.has_encoder()) return std::max(wanted, context + others);
+  if (program.inputs.contains("image_places"))
+    return std::max(wanted, sight->shape.recipe.most_piece_tokens() + others);
   return program.is_causal ? wanted : std::max(wanted, context);
 }
 
@@ -112,10 +98,18 @@ LoadedModel::LoadedModel(Checkpoint checkpoint, LoadOptions options)
     log::info("the context is {} tokens, since the model has no more positions", limits.context = trained);
   }
   const bool wants_head = options.drafts_by_head && options.drafts.most > 0 && options.draft_model.path.empty();
-  const auto record = [&] { return record_model(checkpoint, limits.context, options.cache_types, wants_head); };
+  const auto record = [&] {
+    return record_model(checkpoint, limits.context, options.cache_types, wants_head, sight_ ? sight_->width : 0);
+  };
   Program program = record();
+  if (facts_.pooling == Pooling::none)
+    sight_ = load_sight(options.projector, checkpoint, hardware_, options.saves_state);
+  if (sight_) {
+    program = record();
+    limits.promised_bytes = sight_->encoder->untouched_bytes();
+  }
   if (options.chat) load_template(checkpoint.metadata, options, program.reply_start.has_value());
-  limits.batch_tokens = step_tokens(program, limits.context, options);
+  limits.batch_tokens = step_tokens(program, limits.context, options, sight_);
 
   limits.sequences = options.concurrency + (forgets_earlier_states(program.groups) ? options.snapshots : 0);
   if (options.drafts.most > 0 && !std::ranges::all_of(program.groups, &StreamGroup::is_paged))
@@ -138,7 +132,7 @@ LoadedModel::LoadedModel(Checkpoint checkpoint, LoadOptions options)
     if (limits.context < wanted) hardware_.place_again(program = record());
   }
   budget_ = plan_pool(program, devices, limits, options.concurrency, program.is_causal ? options.cache_bytes : 0);
-  const uint64_t model_hash = options.saves_state ? hash_model(checkpoint) : 0;
+  const uint64_t model_hash = options.saves_state ? hash_weights(checkpoint) ^ (sight_ ? sight_->fingerprint : 0) : 0;
   // The metadata holds a second copy of the vocabulary, which should be gone before the weights arrive.
   checkpoint = {};
   decoder_ = std::make_unique<Decoder>(std::move(program), devices, limits);
@@ -154,7 +148,8 @@ LoadedModel::LoadedModel(Checkpoint checkpoint, LoadOptions options)
       *decoder_, SchedulerOptions{.concurrency = std::min(options.concurrency, limits.sequences),
                                   .cache_bytes = cache_limit(options),
                                   .snapshot_interval = options.snapshot_interval,
-                                  .drafts = drafts});
+                                  .drafts = drafts,
+                                  .image_encoder = sight_ ? sight_->encoder.get() : nullptr});
   if (limits.context > trained && !options.architecture_overrides.contains("rope.scaling.factor")) {
     log::warning("the model was trained for {} tokens, and may write nonsense past them", trained);
   }
@@ -182,7 +177,9 @@ void LoadedModel::load_template(const Metadata& metadata, const LoadOptions& opt
   if (template_source_.empty()) return;
   const auto text = [&](std::optional<Token> token) { return token ? std::string(tokenizer_.bytes(*token)) : ""; };
   chat_template_.emplace(template_source_,
-                         TemplateTokens{.bos = text(tokenizer_.special().bos), .eos = text(tokenizer_.special().eos)});
+                         TemplateTokens{.bos = text(tokenizer_.special().bos),
+                                        .eos = text(tokenizer_.special().eos),
+                                        .image = std::string(sight_ ? sight_->shape.spelling.mark : "")});
 }
 
 const grammar::TokenIndex& LoadedModel::token_index() const {

@@ -16,6 +16,7 @@
 #include "layers/pooling.h"
 #include "runtime/draft_loading.h"
 #include "runtime/hardware.h"
+#include "runtime/sight.h"
 #include "sampling/settings.h"
 #include "sampling/vocabulary.h"
 #include "speech/model.h"
@@ -44,6 +45,8 @@ struct LoadOptions {
   bool drafts_at_all = true;
   bool drafts_by_model = true;
   bool drafts_by_head = false;  // the model's own, if there is no draft model
+
+  ProjectorOptions projector;
 
   Metadata overrides;
   Metadata architecture_overrides;  // keys without the architecture's name, such as "rope.freq_base"
@@ -102,6 +105,8 @@ class LoadedModel {
   size_t concurrency() const { return scheduler_->concurrency(); }
   bool needs_snapshots() const { return scheduler_->needs_snapshots(); }
   bool can_generate() const { return decoder_->width(Output::logits) > 0 && !speech_; }
+  /// Null for a model that takes no images.
+  const ProjectorShape* projector() const { return sight_ ? &sight_->shape : nullptr; }
   /// Empty for a model of text.
   const std::optional<speech::Model>& speech() const { return speech_; }
 
@@ -119,6 +124,7 @@ class LoadedModel {
   MemoryBudget budget_;
   uint64_t fingerprint_ = 0;
   Hardware hardware_;
+  std::optional<Sight> sight_;
   std::unique_ptr<Decoder> draft_decoder_;
   std::unique_ptr<Decoder> decoder_;
   std::unique_ptr<Scheduler> scheduler_;

@@ -9,10 +9,18 @@
 namespace puna {
 namespace {
 
-void ensure_start_token(const Tokenizer& tokenizer, std::vector<Token>& tokens) {
+void ensure_start_token(const Tokenizer& tokenizer, Prompt& prompt) {
   const std::vector<Token>& prefix = tokenizer.special().prefix;
-  if (std::ranges::mismatch(prefix, tokens).in1 != prefix.end())
-    tokens.insert(tokens.begin(), prefix.begin(), prefix.end());
+  if (std::ranges::mismatch(prefix, prompt.tokens).in1 == prefix.end()) return;
+  prompt.tokens.insert(prompt.tokens.begin(), prefix.begin(), prefix.end());
+  for (PlacedImage& image : prompt.images) image.first += prefix.size();
+}
+
+ImageFiles images_of(const Conversation& conversation) {
+  ImageFiles images;
+  for (const Message& message : conversation.messages)
+    std::ranges::transform(message.images, std::back_inserter(images), &Attachment::image);
+  return images;
 }
 
 MarkedText render(const LoadedModel& model, const Conversation& conversation) {
@@ -20,15 +28,15 @@ MarkedText render(const LoadedModel& model, const Conversation& conversation) {
   return model.chat_template()->render(conversation);
 }
 
-std::vector<Token> encode(const LoadedModel& model, const MarkedText& text) {
-  std::vector<Token> tokens = model.tokenizer().encode(text, {.parse_special = true});
+Prompt lay_out(const LoadedModel& model, const MarkedText& text, const Conversation& conversation) {
+  Prompt prompt = lay_out_prompt(model, text, images_of(conversation));
   // A model's own template writes the start token if it was trained with one. Another template cannot know.
-  if (!model.has_own_template()) ensure_start_token(model.tokenizer(), tokens);
-  return tokens;
+  if (!model.has_own_template()) ensure_start_token(model.tokenizer(), prompt);
+  return prompt;
 }
 
 std::vector<Token> encode(const LoadedModel& model, const Conversation& conversation) {
-  return encode(model, render(model, conversation));
+  return lay_out(model, render(model, conversation), conversation).tokens;
 }
 
 /// Only the template's own ending, or the message that is being continued, can open or close the reasoning.
@@ -57,19 +65,27 @@ ReasoningStart find_reasoning(const ReasoningSyntax& syntax, const MarkedText& p
 
 }  // namespace
 
-Prompt text_prompt(const LoadedModel& model, std::string_view text) {
-  const SpecialTokens& special = model.tokenizer().special();
-  Prompt prompt{.tokens = model.tokenizer().encode(text, {.parse_special = true}), .is_continued = !text.empty()};
-  ensure_start_token(model.tokenizer(), prompt.tokens);
-  if (prompt.tokens.empty() && special.bos) prompt.tokens = {*special.bos};
+Prompt text_prompt(const LoadedModel& model, std::string_view text, const ImageFiles& images) {
+  MarkedText marked;
+  const ProjectorShape* projector = model.projector();
+  if (projector != nullptr && text.find(image_tag) == text.npos && text.find(projector->spelling.mark) == text.npos) {
+    for (size_t index = 0; index < images.size(); ++index) marked.text += image_tag;
+  }
+  marked.text += text;
+  Prompt prompt = lay_out_prompt(model, marked, images);
+  prompt.is_continued = !text.empty();
+  ensure_start_token(model.tokenizer(), prompt);
+  if (const std::optional<Token> bos = model.tokenizer().special().bos; prompt.tokens.empty() && bos)
+    prompt.tokens = {*bos};
+  fill_images(model, prompt, images);
   return prompt;
 }
 
 Prompt chat_prompt(const LoadedModel& model, const Conversation& conversation) {
   const MarkedText text = render(model, conversation);
-  Prompt prompt{.tokens = encode(model, text),
-                .is_continued = conversation.continue_final_message,
-                .reasoning = find_reasoning(*model.syntax().reasoning, text, conversation)};
+  Prompt prompt = lay_out(model, text, conversation);
+  prompt.is_continued = conversation.continue_final_message;
+  prompt.reasoning = find_reasoning(*model.syntax().reasoning, text, conversation);
   if (model.needs_snapshots() && conversation.add_generation_prompt && !conversation.continue_final_message) {
     // The next prompt may open this reply in another way, such as without its reasoning.
     Conversation history = conversation;
@@ -77,6 +93,7 @@ Prompt chat_prompt(const LoadedModel& model, const Conversation& conversation) {
     const std::vector<Token> settled = encode(model, history);
     prompt.snapshot_at = std::ranges::mismatch(settled, prompt.tokens).in1 - settled.begin();
   }
+  fill_images(model, prompt, images_of(conversation));
   return prompt;
 }
 

@@ -5,13 +5,13 @@
 #include <string_view>
 
 #include "chat/conversation.h"
-#include "runtime/generation.h"
-#include "runtime/loaded_model.h"
+#include "runtime/image_prompts.h"
 
 namespace puna {
 
-/// Raw text to continue, in which control tokens are parsed. Empty text starts a new document.
-Prompt text_prompt(const LoadedModel& model, std::string_view text);
+/// Raw text to continue, in which control tokens are parsed. Empty text starts a new document. Images go before it,
+/// unless it has a mark for each.
+Prompt text_prompt(const LoadedModel& model, std::string_view text, const ImageFiles& images = {});
 
 /// The conversation through the model's template. Fails when there is none.
 Prompt chat_prompt(const LoadedModel& model, const Conversation& conversation);

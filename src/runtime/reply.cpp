@@ -12,7 +12,7 @@ Reply::Reply(const LoadedModel& model, const Prompt& prompt, const ReplyOptions&
       vocabulary_size_(model.sampler_vocabulary().size),
       is_padded_(vocabulary_size_ < model.decoder().width(Output::logits)),
       rules_(options.rules ? options.rules : std::make_shared<ReplyRules>(ReplyRules{.reasoning = prompt.reasoning})),
-      sampler_(options.sampling, model.sampler_vocabulary(), prompt.tokens, options.choice),
+      sampler_(options.sampling, model.sampler_vocabulary(), text_among(prompt.tokens), options.choice),
       steering_(model, rules_->grammar),
       // A format counts a leading space as any other byte.
       text_(model.tokenizer(),
@@ -23,7 +23,7 @@ Reply::Reply(const LoadedModel& model, const Prompt& prompt, const ReplyOptions&
       options_(options) {
   if (!model.can_generate()) fail("the model only embeds or ranks text, and cannot generate");
   if (prompt.tokens.empty()) fail("the prompt is empty");
-  model.decoder().check(prompt.tokens);
+  model.decoder().check(prompt.images.empty() ? prompt.tokens : text_among(prompt.tokens));
   if (prompt.tokens.size() + (options.most_tokens == 0U ? 0 : 1) > model.context()) {
     throw ContextError(fmt::format("the prompt has {} tokens, which leaves no room for a reply in the context of {}; "
                                    "shorten it or raise -c",

@@ -1,4 +1,5 @@
 #include "server/chat_fields.h"
+#include "server/content_reader.h"
 #include "server/reply_fields.h"
 #include "server/routes.h"
 
@@ -23,7 +24,7 @@ std::string read_system(const Field& field) {
 }
 
 /// Each result of a tool becomes a message of its own.
-void read_message(const Field& field, std::vector<Message>& messages) {
+void read_message(const Field& field, ContentReader& reader, std::vector<Message>& messages) {
   constexpr std::array roles = {Role::user, Role::assistant, Role::system};
   Message message{.role = roles.at(field["role"].choice({"user", "assistant", "system"}))};
   const Field content = field["content"];
@@ -31,27 +32,26 @@ void read_message(const Field& field, std::vector<Message>& messages) {
   if (!content.is(Field::Kind::array)) message.content = content.text();
   for (const Field& block : content.is(Field::Kind::array) ? content.items() : std::vector<Field>()) {
     const std::string_view type = block["type"].text();
-    if (type == "text") {
-      append_line(message.content, block["text"].text());
-    } else if (type == "thinking") {
+    if (type == "thinking") {
       append_line(message.reasoning, block["thinking"].text());
     } else if (type == "tool_use") {
       message.tool_calls.push_back({std::string(block["id"].text()), std::string(block["name"].text()),
                                     block["input"] ? block["input"].dump() : ""});
     } else if (type == "tool_result") {
-      messages.push_back({.role = Role::tool,
-                          .content = read_content(block["content"]),
-                          .tool_call_id = std::string(block["tool_use_id"].text())});
+      messages.push_back({.role = Role::tool, .tool_call_id = std::string(block["tool_use_id"].text())});
+      reader.add_content(messages.back(), block["content"]);
     } else if (type != "redacted_thinking") {
-      block["type"].refuse(fmt::format("the model takes only text, not {}", quote(type)));
+      reader.add_part(message, block);
     }
   }
-  if (messages.size() == before || !message.content.empty()) messages.push_back(std::move(message));
+  if (messages.size() == before || !message.content.empty() || !message.images.empty())
+    messages.push_back(std::move(message));
 }
 
 Conversation read_conversation(const Call& call) {
   std::vector<Message> messages;
-  for (const Field& item : call.body["messages"].items()) read_message(item, messages);
+  ContentReader reader(call.service);
+  for (const Field& item : call.body["messages"].items()) read_message(item, reader, messages);
   if (messages.empty()) call.body["messages"].fail_expecting("at least one message");
   if (std::string system = read_system(call.body["system"]); !system.empty()) {
     messages.insert(messages.begin(), {.role = Role::system, .content = std::move(system)});

@@ -18,18 +18,6 @@ Field budget_field(const Field& body) {
 
 }  // namespace
 
-std::string read_content(const Field& field) {
-  if (!field.is(Field::Kind::array)) return std::string(field.text(""));
-  std::vector<std::string_view> texts;
-  for (const Field& part : field.items()) {
-    const std::string_view type = part["type"].text("text");
-    if (!type.ends_with("text") && type != "refusal")
-      part["type"].refuse(fmt::format("the model takes only text, not {}", quote(type)));
-    texts.push_back(part[type == "refusal" ? "refusal" : "text"].text());
-  }
-  return fmt::format("{}", fmt::join(texts, "\n"));
-}
-
 void add_tool(Conversation& conversation, const Field& definition, std::string_view schema_key) {
   const Field name = definition["name"];
   const Field schema = definition[schema_key];

@@ -7,9 +7,6 @@
 
 namespace puna::server {
 
-/// A string, or a list of parts that all have text. Parts are joined by line ends.
-std::string read_content(const Field& field);
-
 void add_tool(Conversation& conversation, const Field& definition, std::string_view schema_key);
 /// After the tools. It takes the words and the objects of every dialect.
 void read_tool_choice(Conversation& conversation, const Field& body);

@@ -46,7 +46,7 @@ void properties(const Call& call) {
        {"pool_tokens", model.decoder().limits().pool_tokens},
        {"model_alias", call.service.name()},
        {"model_path", options.model_path},
-       {"modalities", Json::object({{"vision", false}, {"audio", false}})},
+       {"modalities", Json::object({{"vision", model.projector() != nullptr}, {"audio", false}})},
        {"endpoint_slots", options.shows_slots},
        {"endpoint_metrics", options.shows_metrics},
        {"chat_template", model.template_source()},

@@ -1,4 +1,5 @@
 #include "server/chat_fields.h"
+#include "server/content_reader.h"
 #include "server/openai_replies.h"
 #include "server/reply_fields.h"
 #include "server/reply_json.h"
@@ -7,13 +8,13 @@
 namespace puna::server {
 namespace {
 
-Message read_message(const Field& field) {
+Message read_message(const Field& field, ContentReader& reader) {
   // The last is the old name of a tool's role.
   const size_t role = field["role"].choice({"system", "developer", "user", "assistant", "tool", "function"});
   Message message{.role = std::min(static_cast<Role>(role), Role::tool)};
   const Field content = field["content"];
   if (!content && message.role != Role::assistant) content.fail_expecting("a string or a list of parts");
-  message.content = read_content(content);
+  reader.add_content(message, content);
   message.reasoning = field.any_of({"reasoning_content", "reasoning"}).text("");
   message.tool_call_id = field["tool_call_id"].text("");
   const auto add_call = [&](std::string_view id, const Field& function) {
@@ -29,7 +30,8 @@ Message read_message(const Field& field) {
 
 Conversation read_conversation(const Call& call) {
   std::vector<Message> messages;
-  for (const Field& item : call.body["messages"].items()) messages.push_back(read_message(item));
+  ContentReader reader(call.service);
+  for (const Field& item : call.body["messages"].items()) messages.push_back(read_message(item, reader));
   if (messages.empty()) call.body["messages"].fail_expecting("at least one message");
   Conversation conversation = open_conversation(call, std::move(messages), call.body["reasoning_effort"]);
   for (const Field& tool : call.body["tools"].items()) add_tool(conversation, tool["function"], "parameters");

@@ -1,6 +1,7 @@
 #include "server/response_input.h"
 
 #include "server/chat_fields.h"
+#include "server/content_reader.h"
 
 namespace puna::server {
 namespace {
@@ -39,7 +40,7 @@ ToolCall read_call(const Field& item, const Tools& tools) {
       item["input"] ? Json::object({{"input", item["input"].text()}}).text() : std::string(item["arguments"].text(""))};
 }
 
-void read_item(const Field& item, const Tools& tools, std::vector<Message>& messages) {
+void read_item(const Field& item, const Tools& tools, ContentReader& reader, std::vector<Message>& messages) {
   const Field type = item["type"];
   const size_t kind = type ? type.choice({"message", "reasoning", "function_call", "custom_tool_call",
                                           "function_call_output", "custom_tool_call_output"})
@@ -47,16 +48,18 @@ void read_item(const Field& item, const Tools& tools, std::vector<Message>& mess
   if (kind == 0) {
     const auto role = static_cast<Role>(item["role"].choice({"system", "developer", "user", "assistant"}));
     if (!item["content"]) item["content"].fail_expecting("a string or a list of parts");
-    (role == Role::assistant ? assistant_turn(messages) : messages.emplace_back(Message{.role = role})).content +=
-        read_content(item["content"]);
+    if (role == Role::assistant) {
+      assistant_turn(messages).content += read_text_content(item["content"]);
+    } else {
+      reader.add_content(messages.emplace_back(Message{.role = role}), item["content"]);
+    }
   } else if (kind == 1) {
-    assistant_turn(messages).reasoning += read_content(item.any_of({"content", "summary"}));
+    assistant_turn(messages).reasoning += read_text_content(item.any_of({"content", "summary"}));
   } else if (kind < 4) {
     assistant_turn(messages).tool_calls.push_back(read_call(item, tools));
   } else {
-    messages.push_back({.role = Role::tool,
-                        .content = read_content(item["output"]),
-                        .tool_call_id = std::string(item["call_id"].text())});
+    messages.push_back({.role = Role::tool, .tool_call_id = std::string(item["call_id"].text())});
+    reader.add_content(messages.back(), item["output"]);
   }
 }
 
@@ -77,7 +80,8 @@ ResponseInput::ResponseInput(const Call& call) {
   if (input.is(Field::Kind::text)) {
     messages.push_back({.content = std::string(input.text())});
   } else {
-    for (const Field& item : input.items()) read_item(item, tools, messages);
+    ContentReader reader(call.service);
+    for (const Field& item : input.items()) read_item(item, tools, reader, messages);
   }
   if (messages.empty()) input.fail_expecting("a string or at least one message");
   if (const std::string_view text = call.body["instructions"].text(""); !text.empty()) {

@@ -22,6 +22,8 @@ struct ServiceOptions {
   std::string version;
   size_t most_waiting = 1024;
   std::filesystem::path save_folder;
+  std::filesystem::path media_folder;  // whose images requests may name
+  bool fetches_media = false;
   bool shows_metrics = false;
   bool shows_slots = true;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/base64.h"
 #include "base/error.h"
 #include "formats/metadata.h"
 #include "text/families.h"
@@ -49,19 +50,10 @@ std::vector<Part> parts_of(const Metadata& settings, std::string name, std::stri
   return parts;
 }
 
-std::vector<uint8_t> decode_base64(std::string_view text) {
-  constexpr std::string_view digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::vector<uint8_t> bytes;
-  uint32_t bits = 0;
-  int count = 0;
-  for (const char digit : text.substr(0, text.find('='))) {
-    const size_t value = digits.find(digit);
-    if (value == std::string_view::npos) fail("the character map should be base64, but has {}", quote({&digit, 1}));
-    bits = bits << 6 | static_cast<uint32_t>(value);
-    count += 6;
-    if (count >= 8) bytes.push_back(static_cast<uint8_t>(bits >> (count -= 8)));
-  }
-  return bytes;
+std::vector<uint8_t> read_character_map(std::string_view text) {
+  const std::optional<std::string> bytes = decode_base64(text);
+  if (!bytes) fail("the character map should be base64, but is {}", quote(text));
+  return {bytes->begin(), bytes->end()};
 }
 
 std::string pattern_of(const Part& part) {
@@ -189,7 +181,7 @@ ImportedSteps import_steps(const Metadata& settings) {
     std::ranges::move(normalizer_steps(part), std::back_inserter(steps.normalizer));
     if (!part.has("precompiled_charsmap")) continue;
     if (!steps.character_map.empty()) fail("{} is a second character map, which is not supported", part.path);
-    steps.character_map = decode_base64(part.text("precompiled_charsmap"));
+    steps.character_map = read_character_map(part.text("precompiled_charsmap"));
   }
   for (const Part& part : parts_of(settings, "pre_tokenizer", "pretokenizers")) {
     std::ranges::move(pre_tokenizer_steps(part), std::back_inserter(steps.pre_tokenizer));

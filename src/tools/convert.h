@@ -9,5 +9,7 @@ namespace puna {
 ///
 /// Fails at once on a model that could not be run.
 Checkpoint convert_checkpoint(Checkpoint checkpoint, const TensorType& type);
+/// The same for a projector.
+Checkpoint convert_projector(Checkpoint projector, const TensorType& type);
 
 }  // namespace puna

@@ -218,6 +218,7 @@ void record_elementwise(OpHarness& test) {
       // The cap brings large outputs back to the size of small ones, so that neither hides the other's errors.
       test.expect(test.recorder.add(SoftCap{test.recorder.add(Activate{input, activation, 0.7F}), 2}));
     }
+    test.expect(test.recorder.add(Clamp{input, -0.5F, 1.25F}));
   }
   for (const Arithmetic arithmetic : {Arithmetic::add, Arithmetic::multiply, Arithmetic::subtract}) {
     for (const size_t width : {57, 3, 1})

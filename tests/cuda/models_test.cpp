@@ -2,6 +2,7 @@
 #include "engine/tiny_models.h"
 #include "models/fixture_logits.h"
 #include "runtime/hardware.h"
+#include "runtime/sighted.h"
 #include "speech/tiny_whisper.h"
 
 namespace puna::testing {
@@ -14,6 +15,15 @@ TEST_P(GpuFixture, MatchesTransformers) {
   EXPECT_LE(fixture_error(GetParam(), open_fixture(GetParam()), *make_gpu_device(0)), 0.02F);
 }
 
+class GpuSighted : public GpuFixture {};
+
+TEST_P(GpuSighted, MatchesTransformersFromFilesToLogits) {
+  LoadedModel model(open_checkpoint(sighted_file(GetParam())), sighted_options(GetParam()));
+  ASSERT_FALSE(model.decoder().plan().devices.front()->is_host());
+  EXPECT_LE(sighted_error(GetParam(), model), 0.02F);
+}
+
+INSTANTIATE_TEST_SUITE_P(Each, GpuSighted, ::testing::ValuesIn(sighted_names()), name_of_model);
 INSTANTIATE_TEST_SUITE_P(Each, GpuFixture, ::testing::ValuesIn(fixture_names()), name_of_model);
 
 TEST(GpuWhisper, MatchesTransformers) { EXPECT_LE(TinyWhisper(*make_gpu_device(0)).error(), 0.02F); }

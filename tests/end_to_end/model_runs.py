@@ -13,6 +13,7 @@ MODEL_TESTS = Path(__file__).resolve().parents[1] / "models"
 FIXTURES = MODEL_TESTS / "fixtures"
 FIXTURE_NAMES = sorted(path.name for path in FIXTURES.iterdir() if path.is_dir())
 EMBEDDERS = MODEL_TESTS / "embedders"
+SIGHTED = MODEL_TESTS.parent / "runtime" / "sighted"
 REAL_MODELS = ["HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2"]
 
 

@@ -264,10 +264,18 @@ def test_the_main_model_is_chosen_with_its_shards(user, hub):
     hub.repositories[REPOSITORY] = others | shards
     path = user.pull(REPOSITORY)
     assert path.name == "main-Q4_K_M-00001-of-00002.gguf"
-    assert contents(path.parents[1]) == shards
+    assert contents(path.parents[1]) == shards | {"mmproj-Q4_K_M.gguf": MODEL}
     assert "it has Q4_K_M, Q8_0" in user.failure("pull", f"{REPOSITORY}:Q6_K")
     hub.repositories[REPOSITORY].popitem()
     assert "lacks the shard" in user.failure("pull", REPOSITORY)
+
+
+def test_the_best_projector_comes_with_a_model_unless_it_is_declined(user, hub):
+    hub.repositories[REPOSITORY] = {f"mmproj-{kind}.gguf": gguf_file(kind) for kind in ("BF16", "F16", "F32", "Q8_0")}
+    hub.repositories[REPOSITORY]["main-Q8_0.gguf"] = MODEL
+    assert set(contents(user.pull(REPOSITORY, "--no-mmproj").parent)) == {"main-Q8_0.gguf"}
+    assert set(contents(user.pull(REPOSITORY, "--offline").parent)) == {"main-Q8_0.gguf"}
+    assert set(contents(user.pull(REPOSITORY).parent)) == {"main-Q8_0.gguf", "mmproj-F16.gguf"}
 
 
 def test_a_folder_gets_only_the_needed_files(user, hub):

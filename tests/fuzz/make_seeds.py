@@ -7,6 +7,7 @@ from pathlib import Path
 import gguf
 import numpy as np
 import safetensors.numpy
+from PIL import Image
 
 TESTS = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(TESTS / "end_to_end"))
@@ -40,6 +41,12 @@ def seed_safetensors(folder):
     (folder / "config").write_bytes((TESTS / "models/fixtures/llama-yarn/config.json").read_bytes())
 
 
+def seed_image(folder):
+    image = Image.open(TESTS / "runtime/sighted/tall.jpg")
+    for name, mode in [("a.jpg", "RGB"), ("b.jpg", "CMYK"), ("a.png", "P"), ("b.png", "LA"), ("a.webp", "RGBA")]:
+        image.resize((9, 5)).convert(mode).save(folder / name, exif=image.getexif())
+
+
 def seed_jinja(folder):
     for number, line in enumerate((TESTS / "jinja/cases.txt").read_text().splitlines()):
         (folder / str(number)).write_text(line.removeprefix("!").replace("⏎", "\n"))
@@ -58,7 +65,7 @@ def seed_schema(folder):
         (folder / str(number)).write_text(json.dumps(schema))
 
 
-for seed in [seed_gguf, seed_ggml, seed_safetensors, seed_jinja, seed_grammar, seed_schema]:
+for seed in [seed_gguf, seed_ggml, seed_safetensors, seed_image, seed_jinja, seed_grammar, seed_schema]:
     name = seed.__name__.removeprefix("seed_")
     corpus = Path(sys.argv[1]) / name
     corpus.mkdir(parents=True, exist_ok=True)

@@ -62,7 +62,10 @@ def write_tokenizer(folder: Path) -> list[int]:
 def randomize(model: torch.nn.Module) -> None:
     """Far from transformers' initial values, at which most layers do next to nothing. All are exact in F16."""
     for name, weight in [*model.named_parameters(), *model.named_buffers()]:
-        if any(part in name for part in ("rotary", "embed_scale", "mup_vector", "_rms")):
+        if any(
+            part in name
+            for part in ("rotary", "embed_scale", "mup_vector", "_rms", "put_min", "put_max", "position_ids")
+        ):
             continue
         if name.endswith("tid2eid"):
             weight.copy_(torch.rand(len(weight), model.config.num_local_experts).argsort()[:, : weight.shape[1]])
@@ -72,7 +75,7 @@ def randomize(model: torch.nn.Module) -> None:
             weight.normal_(0, 0.1)
         elif name.endswith("bias"):
             weight.normal_(0, 0.3)
-        elif name.endswith("q_norm.weight") and model.config.model_type == "gemma4_text":  # which has no other scale
+        elif name.endswith("q_norm.weight") and model.config.model_type.startswith("gemma4"):  # it has no other scale
             weight.uniform_(0.2, 0.6)
         elif weight.dim() == 1:
             weight.add_(torch.rand_like(weight) - 0.5)

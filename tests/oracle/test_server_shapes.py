@@ -1,12 +1,9 @@
 """The same requests to llama-server and to puna: the same text, and the fields that its clients read."""
 
-import socket
-import subprocess
-
 import pytest
 import requests
 from model_runs import REAL_MODELS, convert, download
-from server_runs import events_in, eventually
+from server_runs import events_in
 
 QUESTION = [{"role": "user", "content": "What is the capital of France?"}]
 REQUESTS = [
@@ -69,32 +66,9 @@ def model(puna, tmp_path):
     return convert(puna, download(REAL_MODELS[0]), "f32", tmp_path / "model.gguf")
 
 
-@pytest.fixture
-def llama_server(llama_cpp, model):
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
-    command = [llama_cpp / "llama-server", "-m", model, "-c", "512", "-np", "1", "--port", str(port)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        url = f"http://127.0.0.1:{port}"
-
-        def is_ready() -> bool:
-            try:
-                return requests.get(url + "/health").ok
-            except requests.ConnectionError:
-                return False
-
-        try:
-            eventually(is_ready)
-            yield url
-        finally:
-            process.kill()
-
-
 def test_answers_have_llama_servers_fields_and_text(serve, model, llama_server):
-    ours = serve(model, "-c", "512").url
+    ours, theirs = serve(model, "-c", "512").url, llama_server("-m", model, "-c", "512")
     found = [
-        line
-        for path, body in REQUESTS
-        for line in differences(ask(llama_server, path, body), ask(ours, path, body), path)
+        line for path, body in REQUESTS for line in differences(ask(theirs, path, body), ask(ours, path, body), path)
     ]
     assert not found, "\n".join(found)

@@ -1,1 +1,1 @@
-puna_test(runtime)
+puna_test(runtime USES tools)

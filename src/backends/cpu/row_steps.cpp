@@ -167,6 +167,15 @@ std::unique_ptr<Step> make_step(const SoftCap& op, const StepContext& context) {
   return for_each_row(op.output, [=](size_t row) { soft_cap(op.cap, input[row], output[row], input.width()); });
 }
 
+std::unique_ptr<Step> make_step(const Clamp& op, const StepContext& context) {
+  const RowsOf<> input(op.input, context);
+  const RowsOf<> output(op.output, context);
+  return for_each_row(op.output, [=](size_t row) {
+    std::transform(input[row], input[row + 1], output[row],
+                   [least = op.least, most = op.most](float x) { return std::min(std::max(x, least), most); });
+  });
+}
+
 std::unique_ptr<Step> make_step(const Combine& op, const StepContext& context) {
   const RowsOf<> left(op.left, context);
   const RowsOf<> right(op.right, context);

@@ -98,6 +98,7 @@ std::unique_ptr<Step> make_step(const SelectColumns& op, const StepContext& cont
 std::unique_ptr<Step> make_step(const SelectRows& op, const StepContext& context);
 std::unique_ptr<Step> make_step(const Activate& op, const StepContext& context);
 std::unique_ptr<Step> make_step(const SoftCap& op, const StepContext& context);
+std::unique_ptr<Step> make_step(const Clamp& op, const StepContext& context);
 std::unique_ptr<Step> make_step(const Combine& op, const StepContext& context);
 std::unique_ptr<Step> make_step(const Largest& op, const StepContext& context);
 

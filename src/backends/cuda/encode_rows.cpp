@@ -107,6 +107,11 @@ void encode(const SoftCap& op, Encoder& encoder) {
   map_elements(encoder, op.input, op.output, {.activation = Activation::tanh, .inner = 1 / op.cap, .outer = op.cap});
 }
 
+void encode(const Clamp& op, Encoder& encoder) {
+  encoder.launch_elements(ClampArguments{encoder.at(op.input), encoder.at(op.output),
+                                         encoder.rows(op.output) * op.output.width, op.least, op.most});
+}
+
 void encode(const Combine& op, Encoder& encoder) {
   map_elements(encoder, op.left, op.output,
                {.right = op.right ? encoder.at(op.right) : encoder.weights.vector(op.constant),

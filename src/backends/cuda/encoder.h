@@ -99,6 +99,7 @@ void encode(const SelectColumns& op, Encoder& encoder);
 void encode(const SelectRows& op, Encoder& encoder);
 void encode(const Activate& op, Encoder& encoder);
 void encode(const SoftCap& op, Encoder& encoder);
+void encode(const Clamp& op, Encoder& encoder);
 void encode(const Combine& op, Encoder& encoder);
 void encode(const Largest& op, Encoder& encoder);
 

@@ -191,6 +191,11 @@ void Interpreter::operator()(const SoftCap& op) const {
                          [&](float x) { return op.cap * std::tanh(x / op.cap); });
 }
 
+void Interpreter::operator()(const Clamp& op) const {
+  std::ranges::transform(all(op.input), all(op.output).begin(),
+                         [&](float x) { return std::clamp(x, op.least, op.most); });
+}
+
 void Interpreter::operator()(const Combine& op) const {
   const Floats constant = floats_of(op.constant);
   for (size_t index = 0; index < all(op.left).size(); ++index) {

@@ -35,6 +35,7 @@ class Interpreter {
   void operator()(const SelectRows& op) const;
   void operator()(const Activate& op) const;
   void operator()(const SoftCap& op) const;
+  void operator()(const Clamp& op) const;
   void operator()(const Combine& op) const;
   void operator()(const Largest& op) const;
 

@@ -33,7 +33,9 @@ std::optional<float> unstated_scale(const Scope& model, const Habits& habits) {
 Value record_blocks(const Scope& model, const Habits& habits, AttentionOptions options, const Rope& local) {
   const Rope global = options.rope;
   options.scale = unstated_scale(model, habits);
-  Value hidden = embed_tokens(model, std::sqrt(static_cast<float>(model.count("embedding_length"))));
+  options.sees_whole_images = true;
+  Value hidden =
+      place_images(model, embed_tokens(model, std::sqrt(static_cast<float>(model.count("embedding_length")))));
   for (const Scope& block : model.blocks()) {
     options.window = sliding_window(block, habits.period);
     if (habits.is_encoder) options.window = to_both_sides(options.window);

@@ -60,8 +60,10 @@ void record(const Scope& model) {
   // These two are by whether a block has the window.
   const std::array ropes = {scaled_rope(model, RopePairs::halves), window_rope(model, RopePairs::halves, 10000)};
   std::array<std::optional<Stream>, 2> streams;
-  Value hidden = embed_tokens(model, 1 / inverse_root(model.count("embedding_length")));
+  Value hidden = place_images(model, embed_tokens(model, 1 / inverse_root(model.count("embedding_length"))));
   const Value for_blocks = embed_for_blocks(model, hidden, blocks.size());
+  // Published files do not state this. The small models alone read an image in order.
+  const bool sees_whole_images = model.settings().get("attention.whole_images", !for_blocks);
   for (const Scope& block : blocks) {
     const size_t window = sliding_window(block);
     const size_t kind = window > 0 ? 1 : 0;
@@ -72,6 +74,7 @@ void record(const Scope& model) {
                                       .window = window,
                                       .scale = 1,
                                       .normalizes_values = true,
+                                      .sees_whole_images = sees_whole_images && window > 0,
                                       .shared = &streams[kind]});
     hidden = rms_norm(block, "post_attention_norm", attended, block.wanted_rows(hidden));
     hidden = rms_norm(block, "post_ffw_norm", feed(block, hidden), hidden);
@@ -123,6 +126,7 @@ void import_folder(Import& folder) {
                     "hidden_size_per_layer_input": 256, "num_kv_shared_layers": 0})");
   config.allow_only("hidden_activation", {"gelu_pytorch_tanh", "gelu_new"});
   config.allow_only("use_bidirectional_attention", {"vision"});
+  folder.set("attention.whole_images", config.find("use_bidirectional_attention") != nullptr);
   for (const auto* other : {"vision_tower", "audio_tower", "embed_vision", "embed_audio", "vision_embedder"})
     folder.rename({{other, ""}});
   folder.rename({{"embed_tokens_per_layer", "per_layer_token_embd"},

@@ -1,4 +1,4 @@
-// Llama 1 to 3, Mistral, Mixtral, SmolLM2 and the many models of their shape.
+// Llama 1 to 3, Mistral, Mixtral, SmolLM2, the language model of SmolVLM, and the many models of their shape.
 
 #include "layers/layers.h"
 #include "models/architecture.h"
@@ -17,6 +17,8 @@ void import_folder(Import& folder) {
   if (type == "mixtral")
     folder.assume(R"({"rope_theta": 1e6, "rms_norm_eps": 1e-5, "num_local_experts": 8, "num_experts_per_tok": 2})");
   folder.assume(R"({"max_position_embeddings": 2048})");
+  config.allow_only("text_config.model_type", {"llama", "mistral", "mixtral"});
+  folder.rename({{"vision_model", ""}, {"connector", ""}});
   config.allow_only("hidden_act", {"silu", "swish"});
   config.allow_only("rope_interleaved", {"false"});
   import_decoder(folder);
@@ -28,7 +30,9 @@ void import_folder(Import& folder) {
 
 }  // namespace
 
-extern const Architecture llama{
-    .name = "llama", .model_types = {"llama", "mistral", "mixtral"}, .import_folder = import_folder, .record = record};
+extern const Architecture llama{.name = "llama",
+                                .model_types = {"llama", "mistral", "mixtral", "idefics3", "smolvlm"},
+                                .import_folder = import_folder,
+                                .record = record};
 
 }  // namespace puna::architectures

@@ -12,8 +12,8 @@
 namespace puna::architectures {
 namespace {
 
-void record_blocks(const Scope& model, bool is_tiled) {
-  rotary_decoder(model, {}, [&](const Scope& block, const Rope& rope, Value hidden) {
+void record_blocks(const Scope& model, bool is_tiled, RopeSections sections) {
+  rotary_decoder(model, {.sections = sections}, [&](const Scope& block, const Rope& rope, Value hidden) {
     const Value normed = rms_norm(block, "attn_norm", hidden);
     hidden = block.has("ssm_out.weight")
                  ? delta_net(block, normed, hidden, is_tiled)
@@ -23,15 +23,11 @@ void record_blocks(const Scope& model, bool is_tiled) {
   });
 }
 
-void record_next(const Scope& model) { record_blocks(model, false); }
+void record_next(const Scope& model) { record_blocks(model, false, RopeSections::none); }
 
-void record(const Scope& model) {
-  // These share the pairs among the axes of an image. A token of text has the same position on each.
-  model.settings().find("rope.dimension_sections");
-  record_blocks(model, true);
-}
+void record(const Scope& model) { record_blocks(model, true, RopeSections::in_turn); }
 
-void import_common(Import& folder) {
+void import_common(Import& folder, const std::vector<int64_t>& usual_sections) {
   const Settings& config = folder.config();
   folder.assume(
       R"({"partial_rotary_factor": 0.25, "head_dim": 256, "intermediate_size": 1, "linear_conv_kernel_dim": 4})");
@@ -44,7 +40,7 @@ void import_common(Import& folder) {
   import_decoder(folder, {.second_norm = "post_attention_norm"});
   // The delta net's own norm, which comes later, is saved as it is.
   add_one(folder, {"norm.weight"});
-  import_rope(folder, {.may_be_partial = true, .may_have_sections = true});
+  import_rope(folder, {.may_be_partial = true, .usual_sections = usual_sections});
   import_recurrence(folder, "layers.#.linear_attn");
   folder.copy_counts({{"linear_conv_kernel_dim", "ssm.conv_kernel"},
                       {"linear_key_head_dim", "ssm.state_size"},
@@ -54,7 +50,7 @@ void import_common(Import& folder) {
 }
 
 void import_next(Import& folder) {
-  import_common(folder);
+  import_common(folder, {});
   folder.rename(
       {{"layers.#.linear_attn.in_proj_qkvz", "blk.#.ssm_in"}, {"layers.#.linear_attn.in_proj_ba", "blk.#.ssm_ba"}});
   import_experts(folder);
@@ -87,17 +83,13 @@ void tile_heads(Import& folder) {
 }
 
 void import_dense(Import& folder) {
-  import_common(folder);
+  import_common(folder, {11, 11, 10});
   folder.rename({{"visual", ""},
                  {"layers.#.linear_attn.in_proj_qkv", "blk.#.attn_qkv"},
                  {"layers.#.linear_attn.in_proj_z", "blk.#.attn_gate"},
                  {"layers.#.linear_attn.in_proj_a", "blk.#.ssm_alpha"},
                  {"layers.#.linear_attn.in_proj_b", "blk.#.ssm_beta"}});
   tile_heads(folder);
-  const auto stated = rope_config(folder).get("mrope_section", std::vector<int64_t>{11, 11, 10});
-  std::vector<int32_t> sections(stated.begin(), stated.end());
-  sections.resize(4);
-  folder.set("rope.dimension_sections", std::move(sections));
 }
 
 void import_with_experts(Import& folder) {

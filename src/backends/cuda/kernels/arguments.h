@@ -284,6 +284,15 @@ struct MapArguments {
   size_t right_count = SIZE_MAX;  // after which it starts again
 };
 
+struct ClampArguments {
+  static constexpr const char* kernel = "clamp_elements";
+  const float* input;
+  float* output;
+  size_t count;
+  float least;
+  float most;
+};
+
 /// As puna::Place.
 struct TokenPlace {
   int32_t sequence;

@@ -65,6 +65,14 @@ PUNA_KERNEL(select_rows, SelectArguments, 1024, 1) {
     arguments.output[times(block_x(), arguments.width) + column] = input[column];
 }
 
+PUNA_KERNEL(clamp_elements, ClampArguments, 256, 1) {
+  take_turn();
+  const size_t index = element_index();
+  if (index >= arguments.count) return;
+  const float x = arguments.input[index];
+  arguments.output[index] = x < arguments.least ? arguments.least : x > arguments.most ? arguments.most : x;
+}
+
 PUNA_KERNEL(map_elements, MapArguments, 256, 1) {
   take_turn();
   const size_t index = element_index();
