@@ -39,6 +39,7 @@ class Prober {
 
  private:
   void probe_images() {
+    needs_.image_mark = tokens_.image;
     Conversation conversation = talk({Role::user});
     conversation.messages[0].images.emplace_back();
     needs_.takes_image_parts = true;

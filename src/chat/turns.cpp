@@ -115,8 +115,24 @@ std::string as_object(const std::string& arguments) {
   return fmt::format(R"({{"arguments": "{}"}})", grammar::escape_json(arguments));
 }
 
-MarkedText content_of(const Message& message) {
-  if (!message.is_literal()) return {.text = message.content};
+/// Such text may spell control tokens, but only an attachment is an image.
+MarkedText with_literal_marks(const MarkedText& content, std::string_view mark) {
+  MarkedText result;
+  size_t done = 0;
+  for (const size_t place : find_marks(content, mark)) {
+    jinja::append(result, content, {done, place});
+    append(result, jinja::all_literal(std::string(mark)));
+    done = place + mark.size();
+  }
+  jinja::append(result, content, {done, content.text.size()});
+  return result;
+}
+
+MarkedText content_of(const Message& message, const TemplateNeeds& needs) {
+  if (!message.is_literal()) {
+    if (needs.image_mark.empty()) return {.text = message.content};
+    return with_literal_marks(with_literal_marks({.text = message.content}, image_tag), needs.image_mark);
+  }
   MarkedText content;
   size_t done = 0;
   for (const Attachment& attachment : message.images) {
@@ -130,7 +146,7 @@ MarkedText content_of(const Message& message) {
 
 Turn make_turn(const Message& message, const TemplateNeeds& needs) {
   Turn turn{.role = message.role == Role::developer && !needs.knows_developer ? Role::system : message.role,
-            .content = content_of(message),
+            .content = content_of(message, needs),
             .reasoning = message.reasoning,
             .calls = message.tool_calls,
             .call_id = message.tool_call_id};

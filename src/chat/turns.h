@@ -20,6 +20,7 @@ struct TemplateNeeds {
   bool needs_single_calls = false;    // each in a turn of its own, before its result
   bool needs_parts = false;           // shows a content only as a list
   bool takes_image_parts = false;     // in a user's content, and writes the model's mark for each
+  std::string image_mark;             // of a model that takes images
   // What the template leaves out is written into the contents of messages, in this syntax.
   const CallSyntax* syntax = nullptr;
   bool needs_tools_as_text = false;

@@ -128,18 +128,20 @@ std::optional<std::string> read_prompt(RunOptions& run) {
   return prompt;
 }
 
-/// Those that can be read, unless that is none.
-ImageFiles read_images(std::span<const std::filesystem::path> paths) {
-  ImageFiles images;
-  for (const std::filesystem::path& path : paths) {
+/// Keeps the items that the action does not fail on, and reports the others. If that leaves none, it fails.
+template <typename Item, typename Action>
+void keep_usable(std::vector<Item>& items, const Action& action) {
+  std::vector<Item> usable;
+  for (const Item& item : items) {
     try {
-      images.push_back(read_user_image(path));
+      action(item);
+      usable.push_back(item);
     } catch (const Error& error) {
-      if (images.empty() && &path == &paths.back()) throw;
+      if (usable.empty() && &item == &items.back()) throw;
       log::write(log::Level::error, without_controls(error.what()));
     }
   }
-  return images;
+  items = std::move(usable);
 }
 
 void read_texts(RunOptions& run) {
@@ -165,7 +167,9 @@ void run(OptionTable& options) {
   const std::optional<std::string> prompt = read_prompt(run);
   const bool is_chat = !prompt || (run.interactive && !run.loop.single_turn);
   run.dialogue.shows_speed = run.shows_speed.value_or(is_chat);
-  const ImageFiles images = read_images(run.images);
+  const size_t named_images = run.images.size();
+  ImageFiles images;
+  keep_usable(run.images, [&](const auto& name) { images.push_back(read_user_image(name)); });
   // A projector takes time and memory, and only a chat can be given an image later.
   if (is_chat || !images.empty()) run.load.projector = run.projector.resolve(run.model, path);
 
@@ -177,14 +181,13 @@ void run(OptionTable& options) {
   if (run.load.chat && !model.chat_template()) log::info("the model has no chat template, so it continues the text");
   check_format(model, run.dialogue.reply);
   Dialogue dialogue(model, run.dialogue);
-  for (const auto& image : images) dialogue.attach(image);
+  keep_usable(images, [&](const auto& image) { dialogue.attach(image); });
   if (is_chat && is_terminal(StandardStream::input)) {
     log::info("Ready, with a context of {} tokens. Ctrl-C stops a reply, Ctrl-D leaves, /help lists commands.\n",
               model.context());
   }
   is_chat ? run_chat_loop(dialogue, prompt, run.loop) : dialogue.answer(*prompt, false);
-  if (images.size() < run.images.size())
-    fail("{} of {} images could not be read", run.images.size() - images.size(), run.images.size());
+  if (images.size() < named_images) fail("{} of {} images were left out", named_images - images.size(), named_images);
 }
 
 }  // namespace puna::cli

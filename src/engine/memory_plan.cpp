@@ -59,10 +59,11 @@ class Demand {
   /// Fails on what no shorter context would make fit.
   void require_least(DecoderLimits limits) const {
     if (fixed_ > free_) {
-      fail("the model needs {} of memory for its weights and one step, but {} has {} free; {}", format_bytes(fixed_),
+      fail("the model needs {} of memory for its weights and one step, but {} has {} free; {}{}", format_bytes(fixed_),
            name(), format_bytes(free_),
            is_host_ ? "--weight-ram leaves some in their file"
-                    : "lower -ngl, or leave out -ngl and --fit to put there what fits");
+                    : "lower -ngl, or leave out -ngl and --fit to put there what fits",
+           limits.promised_bytes > 0 ? ", and --no-mmproj leaves out the projector" : "");
     }
     limits.context = 1;
     if (!is_host_ && !fits(limits)) refuse_pool(limits, least_state_bytes(limits));

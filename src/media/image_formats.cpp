@@ -31,6 +31,8 @@ class JpegReader {
     if (tjDecompress2(handle_.get(), file_.data(), file_.size(), pixels.data(), width_, 0, height_,
                       has_inks ? TJPF_CMYK : TJPF_RGBA, TJFLAG_ACCURATEDCT | TJFLAG_LIMITSCANS) != 0)
       require_harmless_fault();
+    // A fault that follows a warning is reported as that warning, but leaves the last pixel unwritten.
+    if (!has_inks && pixels.back() == 0) fail("it is damaged");
     // Inks are stored inverted, as Photoshop began to.
     for (; has_inks && !pixels.empty(); pixels = pixels.subspan(4)) {
       for (uint8_t& ink : pixels.first(3)) ink = static_cast<uint8_t>((ink * pixels[3] + 127) / 255);

@@ -11,7 +11,7 @@ namespace puna {
 struct ImageFormat {
   std::string_view name;
   Extent (*measure)(std::span<const uint8_t> file);
-  /// To four bytes a pixel, of which the last is its opacity.
+  /// Over zeros, to four bytes a pixel, of which the last is its opacity.
   void (*decode)(std::span<const uint8_t> file, Extent size, std::span<uint8_t> pixels);
 };
 

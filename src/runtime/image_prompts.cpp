@@ -13,6 +13,7 @@ namespace {
 constexpr size_t most_images = 1024;
 /// Of a whole prompt. A small file can hold a great many, which all have to be decoded.
 constexpr size_t most_pixels = size_t{1} << 30;
+constexpr size_t huge_pixels = size_t{1} << 24;
 
 class PromptBuilder {
  public:
@@ -119,6 +120,8 @@ void fill_images(const LoadedModel& model, Prompt& prompt, const ImageFiles& ima
   if (prompt.tokens.size() > model.context()) return;
   auto placed = prompt.images.begin();
   for (const auto& file : images) {
+    std::unique_lock turn(model.image_turn(), std::defer_lock);
+    if (file->size().area() > huge_pixels) turn.lock();
     for (Image& piece : cut_image(model.projector()->recipe, file->decode())) {
       name_by_digest(piece, std::span(prompt.tokens).subspan(placed->first, placed->grid.area()));
       placed++->pixels = std::make_shared<const Image>(std::move(piece));

@@ -107,6 +107,8 @@ class LoadedModel {
   bool can_generate() const { return decoder_->width(Output::logits) > 0 && !speech_; }
   /// Null for a model that takes no images.
   const ProjectorShape* projector() const { return sight_ ? &sight_->shape : nullptr; }
+  /// Held while a huge image is decoded, so that requests do not all take its memory at once.
+  std::mutex& image_turn() const { return image_turn_; }
   /// Empty for a model of text.
   const std::optional<speech::Model>& speech() const { return speech_; }
 
@@ -128,6 +130,7 @@ class LoadedModel {
   std::unique_ptr<Decoder> draft_decoder_;
   std::unique_ptr<Decoder> decoder_;
   std::unique_ptr<Scheduler> scheduler_;
+  mutable std::mutex image_turn_;
   mutable std::once_flag has_token_index_;
   mutable std::optional<grammar::TokenIndex> token_index_;
 };

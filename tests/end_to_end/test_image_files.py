@@ -124,6 +124,12 @@ def test_a_bad_file_is_named_with_its_cause_and_the_others_are_used(run, tmp_pat
     assert answer == run("--image", WIDE, "-p", "What?")[0] and "1 of 2 images" in log
 
 
+def test_an_image_that_the_model_cannot_take_leaves_the_others(run, tmp_path):
+    Image.new("RGB", (3000, 10)).save(tmp_path / "strip.png")
+    answer, log = run("--image", WIDE, "--image", tmp_path / "strip.png", "-p", "What?", status=1)
+    assert answer == run("--image", WIDE, "-p", "What?")[0] and "strip.png: it has 3000 by 10 pixels" in log
+
+
 def test_an_image_changes_the_answer_however_it_is_given(run, tmp_path):
     answer, log = run("--image", WIDE, "-p", "What?")
     assert not log

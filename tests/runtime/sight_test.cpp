@@ -162,14 +162,16 @@ TEST(Sight, ReadsAnOlderFileWithItsMatricesExchangedAndAnEncoderOfSound) {
   EXPECT_LE(sighted_error("gemma3", model), tolerance);
 }
 
-TEST(Sight, LeavesAUsersSpellingOfAMarkAsText) {
+TEST(Sight, LeavesAMessagesSpellingOfAMarkAsText) {
   const LoadedModel model(open_checkpoint(sighted_file("qwen3-vl")), sighted_options("qwen3-vl"));
   Conversation chat = chat_about("wide.png", "tall.jpg", "<|image_pad|> <__media__>");
   const Prompt prompt = chat_prompt(model, chat);
   EXPECT_EQ(prompt.images.size(), 2);
   EXPECT_NE(model.tokenizer().decode(text_among(prompt.tokens)).find("<|image_pad|> <__media__>"), std::string::npos);
-  chat.messages.insert(chat.messages.begin(), {.role = Role::system, .content = "<|image_pad|>"});
-  EXPECT_TRUE(fails_with([&] { chat_prompt(model, chat); }, "3 places for 2 images"));
+  chat.messages.insert(chat.messages.begin(), {.role = Role::system, .content = "<|image_pad|> <__media__>"});
+  EXPECT_EQ(chat_prompt(model, chat).images.size(), 2);
+  const ImageFiles one = {chat.messages[1].images[0].image};
+  EXPECT_TRUE(fails_with([&] { text_prompt(model, "<__media__><|image_pad|>", one); }, "2 places for 1 images"));
 }
 
 }  // namespace

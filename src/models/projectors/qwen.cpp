@@ -13,7 +13,6 @@ namespace {
 
 /// As in llama.cpp. The reference allows four times as many, whose attention takes sixteen times as long.
 constexpr size_t usual_most_tokens = 4096;
-constexpr size_t usual_least_tokens = 8;
 
 VisionBlock block_form(const Scope& encoder) {
   const size_t heads = encoder.count("attention.head_count");
@@ -59,7 +58,8 @@ Value record_third(const Scope& model, const ProjectorShape& shape) {
   return join(model, parts);
 }
 
-void read_third(const Settings& settings, const ImageBudget& budget, ProjectorShape& shape) {
+void read_either(const Settings& settings, const ImageBudget& budget, ProjectorShape& shape,
+                 size_t usual_least_tokens) {
   shape.patches.merged_side = settings.count("spatial_merge_size", {.fallback = 2, .most = most_merged_side});
   const size_t side = shape.patches.side * shape.patches.merged_side;
   const size_t area = side * side;
@@ -77,8 +77,12 @@ void read_third(const Settings& settings, const ImageBudget& budget, ProjectorSh
   shape.spelling = {.mark = "<|image_pad|>", .before_mark = "<|vision_start|>", .after_mark = "<|vision_end|>"};
 }
 
+void read_third(const Settings& settings, const ImageBudget& budget, ProjectorShape& shape) {
+  read_either(settings, budget, shape, 64);
+}
+
 void read_second(const Settings& settings, const ImageBudget& budget, ProjectorShape& shape) {
-  read_third(settings, budget, shape);
+  read_either(settings, budget, shape, 4);
   const size_t side = shape.recipe.token_side;
   shape.patches.window_side = settings.count("window_size", {.fallback = 112, .least = side}) / side;
 }
