@@ -35,7 +35,7 @@ def block(data):
 
 @pytest.fixture(scope="module")
 def server(serve_module):
-    return serve_module(SIGHTED / "gemma3", *FLAGS)
+    return serve_module(SIGHTED / "qwen3-vl", *FLAGS)
 
 
 def test_every_dialect_sees_the_same(server):
@@ -106,7 +106,7 @@ def test_files_and_addresses_need_their_flags(server, serve, tmp_path):
         for name in ("media/a photo.png", "outside.png"):
             shutil.copy(SIGHTED / "wide.png", tmp_path / name)
         (tmp_path / "media/link.png").symlink_to(tmp_path / "outside.png")
-        allowing = serve(SIGHTED / "gemma3", *FLAGS, "--media-urls", "--media-path", tmp_path / "media")
+        allowing = serve(SIGHTED / "qwen3-vl", *FLAGS, "--media-urls", "--media-path", tmp_path / "media")
         assert {answer(allowing, each) for each in (url, "file://a photo.png", "file://a%20photo.png")} == {
             answer(server, WIDE)
         }
@@ -124,7 +124,7 @@ def test_a_bad_image_is_named(server, serve):
     assert (
         "only a user's" in server.post(CHAT, 400, messages=[asking(WIDE)[0] | {"role": "system"}])["error"]["message"]
     )
-    assert "context" in refusal(server, *30 * [WIDE])
+    assert "context" in refusal(server, *30 * [TALL])
     assert "takes only text" in refusal(serve(FIXTURES / "llama"), WIDE)
 
 
