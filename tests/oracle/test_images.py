@@ -53,7 +53,7 @@ def test_smolvlm_describes_a_photograph_as_in_transformers(puna, serve, tmp_path
         found = np.array([token["logprob"] for token in choice["logprobs"]["content"]])
         return np.abs(found - torch.cat(output.logits).log_softmax(-1).max(-1).values.numpy()[: len(found)]).max()
 
-    # The folder is BF16, and a product with such weights rounds its inputs to that type too.
+    # The folder is BF16, and some kernels round the inputs of such weights to that type too.
     rounded = largest_error(folder)
     projector = convert(puna, folder, "f32", tmp_path / "mmproj.gguf", "--mmproj")
     exact = largest_error(convert(puna, folder, "f32", tmp_path / "model.gguf"), "--mmproj", projector)
