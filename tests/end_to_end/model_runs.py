@@ -7,7 +7,8 @@ from pathlib import Path
 
 import gguf
 import numpy as np
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download, list_repo_files
+from huggingface_hub.utils import filter_repo_objects
 
 MODEL_TESTS = Path(__file__).resolve().parents[1] / "models"
 FIXTURES = MODEL_TESTS / "fixtures"
@@ -23,9 +24,15 @@ def run(*command, **options) -> str:
     return done.stdout
 
 
-def download(repository: str) -> Path:
-    patterns = ["*config.json", "tokenizer.json", "model.safetensors", "modules.json"]
-    return Path(snapshot_download(repository, allow_patterns=patterns, ignore_patterns=["onnx/*", "openvino/*"]))
+def download(repository: str, patterns=("*config.json", "tokenizer.json", "model.safetensors", "modules.json")) -> Path:
+    """File by file, since a mirror may list only the main branch, and not its commit."""
+    names = list(
+        filter_repo_objects(
+            list_repo_files(repository), allow_patterns=list(patterns), ignore_patterns=["onnx/*", "openvino/*"]
+        )
+    )
+    paths = [hf_hub_download(repository, name) for name in names]
+    return Path(paths[0].removesuffix(names[0]))
 
 
 def convert(puna: Path, folder: Path, kind: str, output: Path, *flags: str) -> Path:

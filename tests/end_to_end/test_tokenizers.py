@@ -6,7 +6,7 @@ from pathlib import Path
 
 import gguf
 import pytest
-from huggingface_hub import snapshot_download
+from model_runs import download
 from tokenizer_cases import (
     BYTE_FAMILIES,
     SENTENCE_PIECE_FAMILIES,
@@ -150,7 +150,7 @@ def test_real_tokenizer(repository, encode, tmp_path):
         "tokenizer.json",
         "tokenizer_config.json",
     ]
-    folder = Path(snapshot_download(repository, allow_patterns=files))
+    folder = download(repository, files)
     reference = Tokenizer.from_file(str(folder / "tokenizer.json"))
     reference.no_padding()
     reference.no_truncation()

@@ -35,7 +35,8 @@ def embed(repository: str, texts: list[str]) -> np.ndarray:
     "repository", [MINI, "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", "FacebookAI/xlm-roberta-base"]
 )
 def test_vectors(serve, repository):
-    found = np.array([item["embedding"] for item in serve(repository).post("/v1/embeddings", input=TEXTS)["data"]])
+    reply = serve(download(repository)).post("/v1/embeddings", input=TEXTS)
+    found = np.array([item["embedding"] for item in reply["data"]])
     least = cosines(found, embed(repository, TEXTS)).min()
     print(f"{repository}: least cosine {least:.7f}")
     assert least >= 0.9999

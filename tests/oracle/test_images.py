@@ -14,8 +14,7 @@ import requests
 import sklearn.datasets
 import torch
 import transformers
-from huggingface_hub import snapshot_download
-from model_runs import SIGHTED, convert
+from model_runs import SIGHTED, convert, download
 from PIL import Image
 from safetensors.numpy import load_file, save_file
 
@@ -23,12 +22,12 @@ PHOTOGRAPHS = Path(sklearn.datasets.__file__).parent / "images"
 
 
 def asking(file: bytes, question: str):
-    image = {"type": "image_url", "image_url": {"url": base64.b64encode(file).decode()}}
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + base64.b64encode(file).decode()}}
     return [{"role": "user", "content": [image, {"type": "text", "text": question}]}]
 
 
-def download_smolvlm() -> str:
-    return snapshot_download("HuggingFaceTB/SmolVLM-256M-Instruct", allow_patterns=["*.json", "model.safetensors"])
+def download_smolvlm() -> Path:
+    return download("HuggingFaceTB/SmolVLM-256M-Instruct", ["*.json", "model.safetensors"])
 
 
 def test_smolvlm_describes_a_photograph_as_in_transformers(puna, serve, tmp_path):
@@ -70,7 +69,7 @@ def test_llama_cpp_describes_it_with_our_files(puna, llama_server, tmp_path):
     url = llama_server("-m", convert(puna, folder, "f32", tmp_path / "model.gguf"), "--mmproj", projector, "-c", "512")
     messages = asking((PHOTOGRAPHS / "china.jpg").read_bytes(), "What is in this picture?")
     reply = requests.post(url + "/v1/chat/completions", json={"messages": messages, "max_tokens": 16, "temperature": 0})
-    assert re.search("pagoda|temple|tower", reply.json()["choices"][0]["message"]["content"])
+    assert re.search("pagoda|temple|tower", reply.text), reply.text
 
 
 @pytest.mark.parametrize("name", ["smolvlm", "gemma4-small", "qwen3-vl"])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import gguf
 import pytest
-from huggingface_hub import snapshot_download
+from model_runs import download
 from tokenizer_cases import BYTE_FAMILIES, SAMPLES, byte_tokenizer, save
 from tokenizers import Tokenizer, models, normalizers
 
@@ -48,7 +48,7 @@ def assert_read_by_llama_cpp(folder: Path, build_folder: Path, llama_cpp: Path, 
     ],
 )
 def test_llama_cpp_reads_real_tokenizer(repository, build_folder, llama_cpp, tmp_path):
-    folder = Path(snapshot_download(repository, allow_patterns=["*config.json", "*token*.json"]))
+    folder = download(repository, ["*config.json", "*token*.json"])
     assert_read_by_llama_cpp(folder, build_folder, llama_cpp, tmp_path)
 
 
