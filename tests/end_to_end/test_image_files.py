@@ -92,7 +92,7 @@ def test_stray_bytes_in_and_after_a_photograph_do_no_harm(read, tmp_path):
 @pytest.mark.parametrize("method", [Image.LANCZOS, Image.BILINEAR, Image.BICUBIC])
 def test_resizing_gives_the_bytes_of_pillow(read, method):
     for size in [(30, 19), (1, 1), (7, 19), (30, 44), (64, 5), (211, 97)]:
-        # The width goes first, as in torchvision and in the Pillow that models were trained with. Version 13 may differ.
+        # The width goes first, as in torchvision. From version 13 on, Pillow sometimes starts with the height.
         wanted = Image.open(WIDE).resize((size[0], 19), method).resize(size, method)
         assert np.array_equal(read(WIDE, *size, int(method)), np.array(wanted)), size
 
