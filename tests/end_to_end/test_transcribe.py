@@ -45,6 +45,21 @@ def piped(*flags):
     return subprocess.check_output(["ffmpeg", "-v", "error", "-i", SHORT, *flags, "-"])
 
 
+def test_the_prompt_the_language_and_the_task_each_reach_the_model(puna):
+    choices = [("-l", "en"), ("-l", "en", "--prompt", "the other thing"), ("-l", "de"), ("-l", "de", "--translate")]
+    results = [transcribe(puna, RANDOM_WHISPER, SHORT, *QUICK, "-v", *flags)[1] for flags in choices]
+    assert len({re.search(r"mean .*", log)[0] for log in results}) == len(choices)
+
+
+def test_an_unlikely_reading_is_tried_again_at_higher_temperatures(puna):
+    def temperatures(*flags):
+        log = transcribe(puna, RANDOM_WHISPER, SHORT, "-bs", "1", "-bo", "1", "-nth", "1", "-lpt", "0", "-v", *flags)[1]
+        return re.findall(r"from 0(?:\.0+)? s, .*temperature (\S+),", log)
+
+    assert temperatures("-tpi", "0.5") == ["0.0", "0.5", "1.0"]
+    assert temperatures("-nf") == ["0.0"]
+
+
 def test_a_model_gives_the_same_from_each_kind_of_file(puna, tmp_path):
     flags = (SHORT, "-bs", "3", "-bo", "2", "--prompt", "the other thing")
     expected = segments_of(puna, RANDOM_WHISPER, *flags)

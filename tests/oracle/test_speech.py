@@ -81,7 +81,9 @@ def test_ten_minutes_with_long_pauses_lose_and_invent_nothing(puna, folder, tmp_
     clips = BOOK * 3
     samples, spans = with_pauses(clips, [35, 5, 62, 8, 20, 120, 6, 31, 45, 12, 29, 75, 9, 15, 33, 25], level=0.001)
     assert len(samples) > 600 * RATE
-    print(f"word error rate {check_pauses(puna, folder, write_wave(tmp_path / 'long.wav', samples), clips, spans):.3f}")
+    rate = check_pauses(puna, folder, write_wave(tmp_path / "long.wav", samples), clips, spans)
+    print(f"word error rate {rate:.3f}")
+    assert rate < 0.05
 
 
 def test_silero_is_its_makers_and_keeps_the_timeline(puna, build_folder, tmp_path):
