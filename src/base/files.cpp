@@ -68,11 +68,14 @@ void AtomicFile::write(std::span<const std::byte> bytes) {
   }
 }
 
-void AtomicFile::commit() {
-  if (std::fflush(file_) != 0 || fsync(fileno(file_)) != 0 || std::fclose(std::exchange(file_, nullptr)) != 0 ||
-      std::rename(temporary_path_.c_str(), path_.c_str()) != 0) {
+void AtomicFile::close() {
+  if (std::fflush(file_) != 0 || fsync(fileno(file_)) != 0 || std::fclose(std::exchange(file_, nullptr)) != 0)
     fail_with_errno("cannot write {}", path_.string());
-  }
+}
+
+void AtomicFile::commit() {
+  if (file_ != nullptr) close();
+  if (std::rename(temporary_path_.c_str(), path_.c_str()) != 0) fail_with_errno("cannot write {}", path_.string());
 }
 
 }  // namespace puna

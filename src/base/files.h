@@ -26,6 +26,8 @@ class AtomicFile {
 
   void write(std::span<const std::byte> bytes);
   void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
+  /// Ends the writing, so that all that is left to `commit` is the name.
+  void close();
   void commit();
 
  private:

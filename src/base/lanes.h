@@ -16,6 +16,12 @@ inline Floats load_floats(const float* values) {
   return loaded;
 }
 
+inline Floats all_lanes(float value) { return Floats{} + value; }
+inline Floats lesser(Floats left, Floats right) { return left < right ? left : right; }
+inline Floats greater(Floats left, Floats right) { return left > right ? left : right; }
+inline Floats magnitudes(Floats values) { return greater(values, -values); }
+inline float sum_of(Floats values) { return (values[0] + values[1]) + (values[2] + values[3]); }
+
 inline float dot(const float* left, const float* right, size_t size) {
   std::array<Floats, 4> sums{};
   size_t index = 0;
@@ -26,8 +32,7 @@ inline float dot(const float* left, const float* right, size_t size) {
       index += lanes;
     }
   }
-  const Floats all = (sums[0] + sums[1]) + (sums[2] + sums[3]);
-  float total = (all[0] + all[1]) + (all[2] + all[3]);
+  float total = sum_of((sums[0] + sums[1]) + (sums[2] + sums[3]));
   for (; index < size; ++index) total += left[index] * right[index];
   return total;
 }

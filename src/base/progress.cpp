@@ -69,10 +69,11 @@ std::string Progress::figures(Clock::time_point now) const {
   const double speed =
       static_cast<double>(done_ - done_at_start_) / std::chrono::duration<double>(now - start_).count();
   const auto spell = [&](uint64_t amount) {
+    if (unit_ == Unit::tokens) return fmt::format("{} tokens", amount);
     return unit_ == Unit::bytes ? format_bytes(amount) : format_duration(static_cast<double>(amount) / 1000);
   };
   const std::string rate =
-      unit_ == Unit::bytes ? spell(static_cast<uint64_t>(speed)) + "/s" : fmt::format("{:.1f}x", speed / 1000);
+      unit_ != Unit::milliseconds ? spell(static_cast<uint64_t>(speed)) + "/s" : fmt::format("{:.1f}x", speed / 1000);
   if (done_ > total_ || speed == 0) return fmt::format("{}, {}", spell(done_), rate);
   return fmt::format("{:3}% of {}, {}, {} left", static_cast<int>(share() * 100), spell(total_), rate,
                      format_duration(static_cast<double>(total_ - done_) / speed));

@@ -11,7 +11,7 @@ namespace puna {
 /// now and then. Quick work shows nothing, and neither does a log level below info. For one thread at a time.
 class Progress {
  public:
-  enum class Unit : uint8_t { bytes, milliseconds };
+  enum class Unit : uint8_t { bytes, milliseconds, tokens };
 
   /// `total` is 0 when unknown. `done` is from an earlier run, and the speed leaves it out.
   Progress(std::string_view label, uint64_t total, uint64_t done = 0, Unit unit = Unit::bytes);

@@ -71,6 +71,12 @@ class ThreadPool {
     start(threads, &job, [](const void* erased, Worker& worker) { (*static_cast<const Job*>(erased))(worker); });
   }
 
+  /// A job of one round of tasks.
+  template <typename Task>
+  void share(size_t count, const Task& task) {
+    run(size(), [&](Worker& worker) { worker.share(count, task); });
+  }
+
  private:
   using Call = void (*)(const void* job, Worker& worker);
 

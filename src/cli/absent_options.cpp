@@ -23,7 +23,7 @@ void accept_hardware_options(OptionTable& options) {
                   "--cache-reuse N $LLAMA_ARG_CACHE_REUSE", "-dt --defrag-thold N $LLAMA_ARG_DEFRAG_THOLD"});
 }
 
-void add_text_options(OptionTable& options) {
+void accept_text_options(OptionTable& options) {
   options.accept("templates are always Jinja", {"--jinja !--no-jinja $LLAMA_ARG_JINJA"});
   options.accept("requests are always batched",
                  {"-cb --cont-batching !-nocb !--no-cont-batching $LLAMA_ARG_CONT_BATCHING"});
@@ -32,8 +32,8 @@ void add_text_options(OptionTable& options) {
 }
 
 void refuse_options(OptionTable& options) {
-  options.refuse("adapters are not supported; use a model that has the adapter merged into it",
-                 {"--lora FILE", "--lora-scaled FILE:SCALE", "--control-vector FILE",
+  options.refuse("control vectors are not supported; use an adapter, with --lora",
+                 {"--control-vector FILE",
                   "--control-vector-scaled FILE:SCALE", "--control-vector-layer-range RANGE"});
   options.refuse("adaptive-p is not supported; use --min-p or --mirostat",
                  {"--adaptive-target P =-1", "--adaptive-decay N =0.9"});
@@ -63,7 +63,7 @@ void accept_serving_options(OptionTable& options) {
 
 void add_absent_options(OptionTable& options) {
   accept_hardware_options(options);
-  add_text_options(options);
+  accept_text_options(options);
   refuse_options(options);
 }
 

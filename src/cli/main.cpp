@@ -28,7 +28,10 @@ constexpr std::array verbs = {
     Verb{"rm", "Remove a downloaded model.", rm},
     Verb{"inspect", "Show a model's settings and tensors.", inspect},
     Verb{"tokenize", "Split text into a model's tokens.", tokenize},
-    Verb{"convert", "Write a Hugging Face model as a GGUF file.", convert},
+    Verb{"convert", "Write a model or an adapter as GGUF, in one file or in shards.", convert},
+    Verb{"quantize", "Write a smaller file of a model, of a type or of a size.", quantize},
+    Verb{"imatrix", "Measure which weights matter on a text, for quantizing.", imatrix},
+    Verb{"perplexity", "Score a model on a text, alone or against a base model.", perplexity},
     Verb{"bench", "Measure the speed of reading prompts and of generating.", bench},
 };
 

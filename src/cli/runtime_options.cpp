@@ -37,8 +37,11 @@ void add_override(Metadata& overrides, std::string_view text) {
   const std::string key(trim(text.substr(0, equals)));
   const std::string_view value = text.substr(colon + 1);
   switch (parse_choice(text.substr(equals + 1, colon - equals - 1), {"int", "float", "bool", "str"})) {
-    case 0:
-      return overrides.set(key, parse_integer(value));
+    case 0: {
+      // It may be written to a file, in which llama.cpp expects 32 bits.
+      const int64_t number = parse_integer(value);
+      return overrides.set(key, std::in_range<uint32_t>(number) ? MetadataValue(static_cast<uint32_t>(number)) : MetadataValue(number));
+    }
     case 1:
       return overrides.set(key, parse_value<float>(value));
     case 2:
@@ -154,9 +157,24 @@ void add_load_options(OptionTable& options, LoadOptions& load) {
   options.section("Changes to the model's settings");
   options.add("--override-kv KEY=TYPE:VALUE", "TYPE is int, float, bool or str; takes a comma list and may repeat",
               [&load](std::string_view list) {
-                for (const std::string_view item : split(list, ',')) add_override(load.overrides, item);
+                for (const std::string_view item : split(list, ',')) add_override(load.changes.overrides, item);
               });
-  add_rope_options(options, load.architecture_overrides);
+  add_rope_options(options, load.changes.architecture_overrides);
+  add_adapter_options(options, load.changes.adapters);
+}
+
+void add_adapter_options(OptionTable& options, std::vector<AdapterChoice>& adapters) {
+  options.section("Adapters (both take comma lists and may repeat)");
+  options.add("--lora FILE", "a LoRA adapter: a GGUF file or a PEFT folder", [&adapters](std::string_view list) {
+    for (const std::string_view path : split(list, ',')) adapters.push_back({path});
+  });
+  options.add("--lora-scaled FILE:SCALE", "the same, with another scale than 1", [&adapters](std::string_view list) {
+    for (const std::string_view item : split(list, ',')) {
+      const size_t colon = item.rfind(':');
+      if (colon == std::string_view::npos) fail_usage("expected FILE:SCALE, found {}", quote(item));
+      adapters.push_back({item.substr(0, colon), parse_value<float>(item.substr(colon + 1), -most_adapter_scale, most_adapter_scale)});
+    }
+  });
 }
 
 void add_template_options(OptionTable& options, LoadOptions& load, Conversation& defaults, ReplyOptions& reply) {

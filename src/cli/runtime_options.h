@@ -15,6 +15,8 @@ CacheType parse_cache_type(std::string_view name);
 void add_embedding_options(OptionTable& options, std::optional<Pooling>& pooling, int& norm);
 /// The context, the hardware and the changes to the model's settings.
 void add_load_options(OptionTable& options, LoadOptions& load);
+/// Those of them that name adapters.
+void add_adapter_options(OptionTable& options, std::vector<AdapterChoice>& adapters);
 /// The template, the variables that `defaults` gives it, and the budget for reasoning.
 void add_template_options(OptionTable& options, LoadOptions& load, Conversation& defaults, ReplyOptions& reply);
 /// The length and format of a reply, and the samplers.

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "tools/quantize.h"
 
 namespace puna::cli {
 
@@ -14,9 +15,11 @@ const std::string& ModelReference::given() const {
 }
 
 std::filesystem::path ModelReference::resolve() const {
-  if (!repository.empty()) return resolve_repository(repository, hub);
-  if (!url.empty()) return resolve_url(url, hub);
-  return resolve_model(given(), hub);
+  HubOptions options = hub;
+  options.maker = {check_automatic_type, quantize_folder};
+  if (!repository.empty()) return resolve_repository(repository, options);
+  if (!url.empty()) return resolve_url(url, options);
+  return resolve_model(given(), options);
 }
 
 void add_model_options(OptionTable& options, ModelReference& model) {

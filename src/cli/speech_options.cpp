@@ -10,7 +10,7 @@ void add_speech_options(OptionTable& options, speech::Settings& settings, std::f
   options.section(is_server ? "Speech (what a request gets unless it says otherwise)" : "Model");
   options.add("-dtw --dtw SIZE", "time words by the heads of this published model, such as large.v1",
               [&](std::string_view name) {
-                load.architecture_overrides.set("alignment_preset", lower_case(name));
+                load.changes.architecture_overrides.set("alignment_preset", lower_case(name));
                 settings.times_words = true;
               });
   for (const speech::Setting& setting : speech::setting_table()) {

@@ -16,6 +16,9 @@ void rm(OptionTable& options);
 void inspect(OptionTable& options);
 void tokenize(OptionTable& options);
 void convert(OptionTable& options);
+void quantize(OptionTable& options);
+void imatrix(OptionTable& options);
+void perplexity(OptionTable& options);
 void bench(OptionTable& options);
 
 }  // namespace puna::cli

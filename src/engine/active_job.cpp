@@ -17,9 +17,9 @@ std::span<const Token> ActiveJob::reusable() const {
 }
 
 std::optional<Sequence> ActiveJob::find_state(PrefixTree& prefixes) const {
-  std::optional<Sequence> state = prefixes.find(reusable());
+  std::optional<Sequence> state = prefixes.find(reusable(), options.adapter_scales);
   while (const PlacedImage* cut = state ? image_across(images, state->length()) : nullptr)
-    state = prefixes.find(std::span(tokens).first(cut->first));
+    state = prefixes.find(std::span(tokens).first(cut->first), options.adapter_scales);
   return state;
 }
 

@@ -48,6 +48,7 @@ Decoder::Decoder(Plan plan, const DecoderLimits& limits)
   for (auto* rows : {&tokens_, &positions_, &segments_, &output_rows_, &source_holders_})
     rows->reserve(limits.batch_tokens);
   for (auto* rows : {&places_, &other_places_}) rows->reserve(limits.batch_tokens);
+  adapter_scales_.reserve(limits.batch_tokens * executor_.program().adapter_scales.size());
 }
 
 size_t Decoder::source_length(std::span<const Token> tokens) const {
@@ -134,6 +135,7 @@ void Decoder::write_input(std::string_view name, std::span<const std::byte> byte
 void Decoder::clear_rows() {
   for (auto* rows : {&tokens_, &positions_, &segments_, &output_rows_, &source_holders_}) rows->clear();
   places_.clear();
+  adapter_scales_.clear();
   sequences_ = 0;
   image_inputs_.start_step();
 }
@@ -144,7 +146,9 @@ void Decoder::add_rows(const Sequence& sequence, size_t first, std::span<const T
   for (size_t group = 0; group < pool_.groups().size(); ++group) {
     executor_.write(pool_.groups()[group].blocks, std::as_bytes(sequence.blocks(group)), slot);
   }
+  const AdapterScales& scales = sequence.adapter_scales().empty() ? executor_.program().adapter_scales : sequence.adapter_scales();
   for (size_t offset = 0; offset < tokens.size(); ++offset) {
+    adapter_scales_.insert(adapter_scales_.end(), scales.begin(), scales.end());
     const auto index = static_cast<int32_t>(first + offset);
     if (wanted == Wanted::all || (wanted == Wanted::first && offset == 0) ||
         (wanted == Wanted::last && offset + 1 == tokens.size())) {
@@ -193,6 +197,7 @@ void Decoder::run_rows(Stage stage) {
   write_input("positions", std::as_bytes(std::span(positions_)));
   if (stage == Stage::source) write_input("source_positions", std::as_bytes(std::span(positions_)));
   write_input("output_rows", std::as_bytes(std::span(output_rows_)));
+  write_input("adapter_scales", std::as_bytes(std::span(adapter_scales_)));
   write_places();
   image_inputs_.finish_step();
   executor_.run({.tokens = tokens_.size(), .outputs = output_rows_.size(), .sequences = sequences_}, stage);

@@ -57,7 +57,7 @@ class Decoder {
   /// Loads the weights. Fails first if they, or the state of one full context, cannot fit in memory.
   Decoder(Program program, std::span<Device* const> devices, const DecoderLimits& limits);
 
-  Sequence new_sequence() { return Sequence(pool_); }
+  Sequence new_sequence(AdapterScales scales = {}) { return Sequence(pool_, std::move(scales)); }
 
   /// One step. Each chunk is of another sequence, and together they hold at most `batch_tokens` tokens.
   /// For a model that is not causal, a chunk is a whole sequence. For one with an encoder, a sequence's first chunk
@@ -73,6 +73,8 @@ class Decoder {
   /// [wanted rows, width] in the order of the last step's chunks, or some of those rows. It is valid until the next
   /// step or read.
   std::span<const float> read(Output output, size_t first_row = 0, size_t most_rows = SIZE_MAX);
+  /// Any of the program's outputs.
+  std::span<const float> read(const Value& output) { return executor_.read(output); }
   /// 0 for an output that the model lacks.
   size_t width(Output output) const { return outputs_[static_cast<size_t>(output)].width; }
 
@@ -122,6 +124,7 @@ class Decoder {
   std::vector<Token> tokens_;
   std::vector<int32_t> positions_;
   std::vector<int32_t> segments_;
+  std::vector<float> adapter_scales_;
   std::vector<Place> places_;
   std::vector<Place> other_places_;
   std::vector<int32_t> source_holders_;  // by sequence

@@ -76,6 +76,7 @@ struct JobOptions {
   std::optional<size_t> shift_keeping;
   /// A label under which its tokens are remembered. By default, the lowest that no running job has.
   std::optional<size_t> slot;
+  AdapterScales adapter_scales;
 };
 
 struct Job {

@@ -12,7 +12,7 @@ constexpr size_t evicted_tokens = 4 * page_tokens;
 
 }  // namespace
 
-/// Every node but the root has a state or several children.
+/// Every node but a root has a state or several children.
 struct PrefixTree::Node {
   Node* parent = nullptr;
   std::vector<Token> edge;  // the tokens after the parent's
@@ -28,11 +28,13 @@ struct PrefixTree::Node {
   }
 };
 
-PrefixTree::PrefixTree() : root_(std::make_unique<Node>()) {}
+PrefixTree::PrefixTree() = default;
 PrefixTree::~PrefixTree() = default;
 
-PrefixTree::Match PrefixTree::match(std::span<const Token> tokens) const {
-  Match place{root_.get(), 0};
+PrefixTree::Match PrefixTree::match(std::span<const Token> tokens, const AdapterScales& scales) const {
+  const auto root = roots_.find(scales);
+  if (root == roots_.end()) return {nullptr, 0};
+  Match place{root->second.get(), 0};
   while (place.length == place.node->length && place.length < tokens.size()) {
     const auto child = place.node->children.find(tokens[place.length]);
     if (child == place.node->children.end()) break;
@@ -88,7 +90,10 @@ void PrefixTree::tidy(Node* node) {
 void PrefixTree::insert(std::span<const Token> tokens, const Sequence& state) {
   tokens = tokens.first(state.length());
   if (tokens.empty()) return;
-  const Match place = match(tokens);
+  // Clients may ask for ever new scales.
+  std::erase_if(roots_, [](const auto& root) { return root.second->children.empty(); });
+  if (!roots_.contains(state.adapter_scales())) roots_[state.adapter_scales()] = std::make_unique<Node>();
+  const Match place = match(tokens, state.adapter_scales());
   if (Node* known = place.length == tokens.size() ? state_at(place) : nullptr) return touch(*known);
   Node* node = split(place);
   if (place.length < tokens.size()) {
@@ -103,8 +108,8 @@ void PrefixTree::insert(std::span<const Token> tokens, const Sequence& state) {
   }
 }
 
-std::optional<Sequence> PrefixTree::find(std::span<const Token> tokens) {
-  for (Match place = match(tokens); place.length > 0; place = {place.node->parent, place.node->parent->length}) {
+std::optional<Sequence> PrefixTree::find(std::span<const Token> tokens, const AdapterScales& scales) {
+  for (Match place = match(tokens, scales); place.length > 0; place = {place.node->parent, place.node->parent->length}) {
     if (Node* node = state_at(place)) {
       touch(*node);
       std::optional<Sequence> fork = node->state;
@@ -130,9 +135,12 @@ bool PrefixTree::evict() {
 }
 
 void PrefixTree::erase(std::span<const Token> tokens) {
-  const Match place = match(tokens);
+  for (const auto& [scales, root] : roots_) erase_from(match(tokens, scales), tokens.size());
+}
+
+void PrefixTree::erase_from(Match place, size_t length) {
   std::vector<Node*> gone;
-  if (!tokens.empty() && place.length == tokens.size()) gone.push_back(place.node);
+  if (length > 0 && place.length == length) gone.push_back(place.node);
   for (size_t index = 0; index < gone.size(); ++index) {
     for (const auto& [token, child] : gone[index]->children) gone.push_back(child.get());
   }
@@ -146,6 +154,7 @@ void PrefixTree::erase(std::span<const Token> tokens) {
 std::vector<PrefixTree::Entry> PrefixTree::entries() const {
   std::vector<Entry> all;
   for (const Node* holder : by_use_) {
+    if (!holder->state->adapter_scales().empty()) continue;
     std::vector<Token> tokens(holder->length);
     for (const Node* node = holder; node->parent != nullptr; node = node->parent) {
       std::ranges::copy(node->edge, &tokens[node->parent->length]);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -13,6 +14,7 @@ namespace puna {
 
 /// The states that earlier requests left, by their tokens. A state serves every start of its tokens that it can be
 /// truncated to, so one tree holds both whole plain sequences and the snapshots of windowed and recurrent ones.
+/// States with other scales of the adapters never meet.
 class PrefixTree {
  public:
   struct Entry {
@@ -28,10 +30,10 @@ class PrefixTree {
   /// `state` is that of a start of `tokens`. States that it makes needless are dropped.
   void insert(std::span<const Token> tokens, const Sequence& state);
   /// A fork of the longest start of `tokens` whose state is known.
-  std::optional<Sequence> find(std::span<const Token> tokens);
+  std::optional<Sequence> find(std::span<const Token> tokens, const AdapterScales& scales = {});
 
   /// How many of the tokens an earlier request began with, whether or not their state is known.
-  size_t shared_length(std::span<const Token> tokens) const { return match(tokens).length; }
+  size_t shared_length(std::span<const Token> tokens, const AdapterScales& scales = {}) const { return match(tokens, scales).length; }
 
   /// Gives up the end of the state that was used least recently, or all of it. False when there is none.
   bool evict();
@@ -39,7 +41,7 @@ class PrefixTree {
   void erase(std::span<const Token> tokens);
 
   size_t size() const { return by_use_.size(); }
-  /// Forks of all states, the most recently used first.
+  /// Forks of all states with the program's own scales, the most recently used first.
   std::vector<Entry> entries() const;
   /// Forks of the states that serve starts of `tokens`, the longest first.
   std::vector<Entry> entries_along(std::span<const Token> tokens);
@@ -47,18 +49,19 @@ class PrefixTree {
  private:
   struct Node;
   struct Match {
-    Node* node;     // the last one whose edge matches at all
+    Node* node;     // the last one whose edge matches at all; null for scales that no state has
     size_t length;  // of the tokens that match
   };
 
-  Match match(std::span<const Token> tokens) const;
+  Match match(std::span<const Token> tokens, const AdapterScales& scales) const;
+  void erase_from(Match place, size_t length);
   Node* state_at(Match place) const;
   Node* split(Match place);
   void touch(Node& node);
   void drop_state(Node& node);
   void tidy(Node* node);
 
-  std::unique_ptr<Node> root_;
+  std::map<AdapterScales, std::unique_ptr<Node>> roots_;
   std::list<Node*> by_use_;  // the nodes that have a state, the most recently used first
 };
 

@@ -72,7 +72,7 @@ void Scheduler::admit() {
       if (job->control->is_held || will_be_cached(*job)) continue;
       if (!decoder_.is_causal() && (tokens += job->tokens.size()) > decoder_.limits().batch_tokens) return;
       if (job->options.reuses_cache || job->cached) job->sequence = job->find_state(prefixes_);
-      if (!job->sequence) job->sequence = decoder_.new_sequence();
+      if (!job->sequence) job->sequence = decoder_.new_sequence(job->options.adapter_scales);
       if (!running_.empty() && !has_room_for(*job)) return job->sequence.reset();
       start(job);
     }
@@ -84,7 +84,7 @@ bool Scheduler::will_be_cached(const ActiveJob& job) const {
   if (!job.options.reuses_cache || !decoder_.is_causal() || decoder_.has_encoder()) return false;
   const std::span<const Token> own = job.reusable();
   return std::ranges::any_of(running_, [&](const ActiveJob& other) {
-    if (other.has_generated) return false;
+    if (other.has_generated || other.options.adapter_scales != job.options.adapter_scales) return false;
     const auto shared = static_cast<size_t>(std::ranges::mismatch(own, other.tokens).in1 - own.begin());
     const size_t next = needs_snapshots_ ? other.next_snapshot(options_.snapshot_interval) : other.length() + 1;
     return next <= shared && (shared == own.size() || shared - other.length() >= page_tokens);
@@ -122,7 +122,7 @@ void Scheduler::start(Jobs::iterator job) {
   move_in_order(waiting_, job, running_);
   if (job->cached) return;
   job->cached = job->length();
-  if (const size_t shared = prefixes_.shared_length(job->tokens); shared >= job->length() + page_tokens)
+  if (const size_t shared = prefixes_.shared_length(job->tokens, job->options.adapter_scales); shared >= job->length() + page_tokens)
     job->branch_at = shared;
   job->listener->report({job->prompt_size, job->length(), job->length()});
 }

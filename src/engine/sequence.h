@@ -12,13 +12,16 @@ namespace puna {
 /// Whether a sequence can go back only to a snapshot, since it has a window or a recurrence.
 bool forgets_earlier_states(std::span<const StreamGroup> groups);
 
+/// One for each adapter, or none for the program's own.
+using AdapterScales = std::vector<float>;
+
 /// What a model remembers of one run of tokens: a table of blocks for each group of streams.
 ///
 /// A copy is a fork. The two share their blocks until one of them writes, so it also serves as a snapshot, and
 /// assigning a snapshot back rolls a sequence back exactly.
 class Sequence {
  public:
-  explicit Sequence(BlockPool& pool);
+  explicit Sequence(BlockPool& pool, AdapterScales scales = {});
   /// A sequence of a length whose state is known. `block(group)` gives each block that it needs, group by group and in
   /// order, and hands over one share of it.
   Sequence(BlockPool& pool, size_t length, size_t source_length, const std::function<int32_t(size_t group)>& block);
@@ -28,6 +31,7 @@ class Sequence {
   ~Sequence();
 
   size_t length() const { return length_; }
+  const AdapterScales& adapter_scales() const { return adapter_scales_; }
   /// Its first tokens, which an encoder has read together.
   size_t source_length() const { return source_length_; }
 
@@ -62,6 +66,7 @@ class Sequence {
   std::vector<std::vector<int32_t>> tables_;  // by group
   size_t length_ = 0;
   size_t source_length_ = 0;
+  AdapterScales adapter_scales_;
 };
 
 }  // namespace puna

@@ -28,6 +28,16 @@ class TensorData {
   virtual void release(size_t /*offset*/, size_t /*size*/) const {}
 };
 
+struct Tensor;
+
+/// What an adapter adds to a matrix, before the scale that a request gives it: up * down.
+struct LowRankUpdate {
+  size_t adapter = 0;
+  bool is_lookup = false;  // it changes a table's rows as they are looked up, and not a head that is tied to it
+  std::shared_ptr<const Tensor> down;  // [rank, columns], or for a lookup [rows, rank]
+  std::shared_ptr<const Tensor> up;    // [rows, rank], or for a lookup [columns, rank]; it has a multiplier
+};
+
 /// A typed, row-major array that is read on demand. A row is the last dimension, a whole number of blocks.
 struct Tensor {
   std::string name;
@@ -36,6 +46,7 @@ struct Tensor {
   std::shared_ptr<const TensorData> data;
   /// Empty, or a factor on the decoded values of each matrix of a stack. NVFP4's own scales have too little range.
   std::vector<float> multipliers;
+  std::vector<LowRankUpdate> updates;
 
   size_t columns() const { return shape.empty() ? 1 : shape.back(); }
   /// The product of all other dimensions.

@@ -312,6 +312,8 @@ Tensor scale_rows(const Tensor& source, std::function<float(size_t)> factor) {
   return reshape(convert(entries, types::f32, scale), source.shape);
 }
 
+Tensor change_rows(const Tensor& source, Mapping function) { return convert(source, types::f32, std::move(function)); }
+
 Tensor cast(const Tensor& source, const TensorType& type) {
   return source.type == &type ? source : convert(source, type, nullptr);
 }

@@ -44,6 +44,9 @@ Tensor map_values(const Tensor& source, std::function<float(float)> function);
 /// The same, times a factor for each entry of the outermost dimension.
 Tensor scale_rows(const Tensor& source, std::function<float(size_t)> factor);
 
+/// F32 values, which the function changes a row at a time, given its number.
+Tensor change_rows(const Tensor& source, std::function<void(size_t row, std::span<float> values)> function);
+
 /// The values of any supported type, rounded to a float type.
 Tensor cast(const Tensor& source, const TensorType& type);
 

@@ -56,6 +56,16 @@ fs::path CachedRepository::lock_file(const ListedFile& file) const {
   return folder_.parent_path() / ".locks" / folder_.filename() / (file.hash() + ".lock");
 }
 
+std::vector<fs::path> CachedRepository::made_models(std::string_view type) const {
+  std::vector<fs::path> models;
+  for (const fs::path& commit : list_folder(made_folder())) {
+    std::ranges::copy_if(list_folder(commit), std::back_inserter(models), [&](const fs::path& file) {
+      return file.extension() == ".gguf" && (type.empty() || lower_case(file.stem().string()) == lower_case(type));
+    });
+  }
+  return models;
+}
+
 std::vector<Listing> CachedRepository::snapshots() const {
   std::vector<fs::path> folders = list_folder(folder_ / "snapshots");
   std::erase_if(folders, [](const fs::path& folder) { return !fs::is_directory(folder); });

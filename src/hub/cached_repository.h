@@ -23,6 +23,7 @@ struct CachedFiles {
 ///                       snapshots/COMMIT/NAME   a relative link to a blob
 ///                       trees/COMMIT.json       the listing of the whole commit
 ///                       refs/main               the commit last seen
+///                       quantized/COMMIT/TYPE.gguf   our own addition: a model made from the safetensors
 ///     .locks/models--org--repo/HASH.lock
 class CachedRepository {
  public:
@@ -34,6 +35,9 @@ class CachedRepository {
   std::filesystem::path snapshot(const std::string& commit) const { return folder_ / "snapshots" / commit; }
   std::filesystem::path blobs() const { return folder_ / "blobs"; }
   std::filesystem::path lock_file(const ListedFile& file) const;
+  std::filesystem::path made_folder() const { return folder_ / "quantized"; }
+  /// Of a type, or all.
+  std::vector<std::filesystem::path> made_models(std::string_view type = "") const;
 
   /// The files that are really there, without hashes. The main branch comes first, then the newest.
   std::vector<Listing> snapshots() const;

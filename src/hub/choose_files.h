@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/error.h"
 #include "hub/listing.h"
 #include "hub/reference.h"
 
@@ -20,6 +21,12 @@ struct Choice {
   std::filesystem::path path_in(const std::filesystem::path& folder) const {
     return gguf.empty() ? folder : folder / gguf;
   }
+};
+
+/// A type was asked of a repository that has no GGUF model.
+class NoGguf : public Error {
+ public:
+  using Error::Error;
 };
 
 /// Goes by names and sizes alone. A GGUF model is preferred to safetensors. Fails, saying what there is instead.

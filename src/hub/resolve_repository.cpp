@@ -110,11 +110,45 @@ fs::path resolve(const Reference& reference, const HubOptions& options) {
   return Pull{reference, remote, cache, listing, options.refresh}.run();
 }
 
+fs::path make_model(const Reference& reference, const HubOptions& options) {
+  options.maker.check(reference.type);
+  const fs::path folder = resolve({.repository = reference.repository}, options);
+  const CachedRepository cache(reference.repository);
+  fs::path path = cache.made_folder() / folder.filename() / (type_in_name(reference.type) + ".gguf");
+  const FileLock lock(cache.made_folder() / "lock", reference.describe());
+  if (fs::exists(path)) return path;
+  const std::vector<fs::path> outdated = cache.made_models(reference.type);
+  make_folder(path.parent_path());
+  // What a process that was killed has left.
+  for (const fs::path& file : list_folder(path.parent_path())) {
+    if (file.extension() != ".gguf") fs::remove(file);
+  }
+  log::info("{} has no GGUF model, so it is quantized now, once", reference.repository);
+  options.maker.make(folder, reference.type, path);
+  for (const fs::path& file : outdated) fs::remove(file);
+  return path;
+}
+
+fs::path resolve_or_make(const Reference& reference, const HubOptions& options) {
+  if (reference.type.empty() || options.maker.make == nullptr) return resolve(reference, options);
+  if (!options.refresh || is_offline(options)) {
+    const CachedRepository cache(reference.repository);
+    if (const std::vector<fs::path> made = cache.made_models(reference.type); !made.empty()) return made.front();
+    const std::optional<Listing> saved = cache.saved_listing();
+    if (saved && gguf_models(saved->files).empty()) return make_model(reference, options);
+  }
+  try {
+    return resolve(reference, options);
+  } catch (const NoGguf&) {
+    return make_model(reference, options);
+  }
+}
+
 }  // namespace
 }  // namespace hub
 
 std::filesystem::path resolve_repository(std::string_view reference, const HubOptions& options) {
-  return hub::resolve(hub::parse_reference(reference, options.file), options);
+  return hub::resolve_or_make(hub::parse_reference(reference, options.file), options);
 }
 
 std::filesystem::path resolve_projector(std::string_view reference, HubOptions options) {
@@ -124,7 +158,9 @@ std::filesystem::path resolve_projector(std::string_view reference, HubOptions o
   if (const std::optional<hub::Listing> saved = cache.saved_listing(); saved && !hub::is_offline(options))
     listings = {*saved};
   options.file = listings.empty() ? "" : hub::choose_projector(listings.front().files);
-  return options.file.empty() ? std::filesystem::path() : resolve_repository(repository, options);
+  if (!options.file.empty()) return resolve_repository(repository, options);
+  const auto source = cache.made_models().empty() ? std::nullopt : hub::find_in_any_snapshot(cache, {repository, "", "config.json"});
+  return source.value_or("");
 }
 
 std::filesystem::path resolve_model(std::string_view reference, const HubOptions& options) {

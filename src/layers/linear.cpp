@@ -5,6 +5,16 @@
 #include "formats/transforms.h"
 
 namespace puna {
+namespace {
+
+Weight rows_of(const Weight& whole, size_t groups, size_t first, size_t count) {
+  Tensor part = slice_groups(*whole, groups, first, count);
+  part.updates = whole->updates;
+  for (LowRankUpdate& update : part.updates) update.up = rows_of(update.up, groups, first, count);
+  return part_of(whole, std::move(part));
+}
+
+}  // namespace
 
 Projection load_projection(const Scope& scope, const std::string& name, size_t input_width, size_t output_width,
                            Activation activation) {
@@ -44,10 +54,8 @@ std::vector<Projection> load_fused_projections(const Scope& scope, const std::st
   std::vector<Projection> parts;
   size_t first = 0;
   for (const size_t width : output_widths) {
-    const auto part = [&](const Weight& weight) {
-      return weight ? part_of(weight, slice_groups(*weight, groups, first, width)) : nullptr;
-    };
-    parts.push_back({.weight = part(whole.weight), .bias = part(whole.bias)});
+    parts.push_back({.weight = rows_of(whole.weight, groups, first, width),
+                     .bias = whole.bias ? rows_of(whole.bias, groups, first, width) : nullptr});
     first += width;
   }
   return parts;

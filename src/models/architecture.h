@@ -8,6 +8,9 @@
 
 namespace puna {
 
+/// How the projections that a folder has under the usual names become those of GGUF. An adapter must do the same.
+enum class ImportedRows : uint8_t { kept, with_pairs_adjacent, changed };
+
 /// What a file in architectures/ defines. architecture.cpp lists them.
 struct Architecture {
   std::string_view name;                                // GGUF's general.architecture
@@ -17,6 +20,7 @@ struct Architecture {
   void (*record)(const Scope& model);
   /// Where a model_type has two names in GGUF, the one that is listed first says which folders are its own.
   bool (*claims)(const Settings& config) = nullptr;
+  ImportedRows rows = ImportedRows::kept;
 };
 
 /// Both fail with the list of those that there are.

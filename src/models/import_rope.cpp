@@ -143,20 +143,21 @@ void import_window_rope(Import& folder, float usual_base) {
   folder.set("rope.freq_base_swa", rope.positive("rope_theta", usual_base));
 }
 
+Tensor with_pairs_adjacent(const Tensor& tensor, size_t head_size) {
+  if (head_size % 2 != 0 || tensor.shape[0] % head_size != 0) {
+    fail("tensor {} should hold whole heads of an even size, but has the shape {} for heads of {}", quote(tensor.name),
+         format_shape(tensor.shape), head_size);
+  }
+  return select_rows(tensor, tensor.shape[0], [head_size](size_t row) {
+    const size_t column = row % head_size;
+    return row - column + column / 2 + column % 2 * (head_size / 2);
+  });
+}
+
 void make_pairs_adjacent(Import& folder) {
   const size_t size = read_key_size(folder.settings());
-  for (const auto* ending : {"attn_q.weight", "attn_q.bias", "attn_k.weight", "attn_k.bias"}) {
-    folder.transform(ending, [size](const Tensor& tensor) {
-      if (size % 2 != 0 || tensor.shape[0] % size != 0) {
-        fail("tensor {} should hold whole heads of an even size, but has the shape {} for heads of {}",
-             quote(tensor.name), format_shape(tensor.shape), size);
-      }
-      return select_rows(tensor, tensor.shape[0], [size](size_t row) {
-        const size_t column = row % size;
-        return row - column + column / 2 + column % 2 * (size / 2);
-      });
-    });
-  }
+  for (const auto* ending : {"attn_q.weight", "attn_q.bias", "attn_k.weight", "attn_k.bias"})
+    folder.transform(ending, [size](const Tensor& tensor) { return with_pairs_adjacent(tensor, size); });
 }
 
 }  // namespace puna

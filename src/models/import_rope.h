@@ -23,5 +23,6 @@ void import_window_rope(Import& folder, float usual_base);
 
 /// transformers rotates column i of a head with column i + size / 2. This puts the two side by side.
 void make_pairs_adjacent(Import& folder);
+Tensor with_pairs_adjacent(const Tensor& tensor, size_t head_size);
 
 }  // namespace puna

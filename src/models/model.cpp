@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "models/architecture.h"
 #include "models/speech_shape.h"
+#include "program/adapt.h"
 
 namespace puna {
 namespace {
@@ -14,6 +15,17 @@ const Architecture& architecture_of(const Checkpoint& checkpoint) {
 
 Settings settings_of(const Checkpoint& checkpoint) {
   return {checkpoint.metadata, fmt::format("{}.", architecture_of(checkpoint).name)};
+}
+
+void apply_updates(const Checkpoint& checkpoint, Program& program) {
+  std::vector<LowRankUpdate> updates;
+  for (const auto& [name, tensor] : checkpoint.tensors) std::ranges::copy(tensor.updates, std::back_inserter(updates));
+  if (updates.empty()) return;
+  const std::set<Weight> applied = add_updates(program, std::ranges::max(updates, {}, &LowRankUpdate::adapter).adapter + 1);
+  for (const LowRankUpdate& update : updates) {
+    if (!applied.contains(update.down))
+      fail("the adapter's tensor {} cannot be applied as the model runs; merge it with `puna convert --lora`", update.down->name);
+  }
 }
 
 }  // namespace
@@ -66,6 +78,7 @@ Program record_model(const Checkpoint& checkpoint, size_t context, CacheTypes ca
   Network network(checkpoint, architecture.name, {context, cache, wants_head, image_width});
   architecture.record(Scope(network));
   Program program = std::move(network).finish();
+  apply_updates(checkpoint, program);
   if (image_width > 0 && !program.inputs.contains("image_rows")) fail("a {} model takes no images", architecture.name);
   return program;
 }

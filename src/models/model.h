@@ -23,7 +23,7 @@ uint64_t hash_weights(const Checkpoint& checkpoint);
 /// Records the model for sequences of up to `context` tokens. Its outputs are "embeddings" and, where it has the heads,
 /// "logits" or "scores". Each has a row for each of the input "output_rows". The program keeps the weights alive, and
 /// may outlive the checkpoint. With `wants_head`, a model that has a head for drafts gets that stage too.
-/// With an `image_width`, it takes rows of that width from a projector.
+/// With an `image_width`, it takes rows of that width from a projector. Adapters that are attached are applied.
 ///
 /// Fails on an unknown architecture, on a setting or shape that is wrong, and on a tensor or setting that would change
 /// the answer but is not implemented.

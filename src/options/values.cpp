@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 
 #include <fmt/format.h>
 
@@ -69,6 +70,18 @@ double parse_number(std::string_view text, double least, double most) {
   if (number && *number >= least && *number <= most) return *number;
   fail_usage("expected a number{}, found {}", describe_range<double>(least, most, std::numeric_limits<float>::max()),
              quote(text));
+}
+
+size_t parse_size(std::string_view text) {
+  const size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
+  std::string unit = lower_case(trim(text.substr(digits)));
+  if (unit.ends_with('b')) unit.pop_back();
+  const bool is_binary = unit.size() == 2 && unit[1] == 'i';
+  const size_t power = unit.empty() ? 0 : std::string_view("kmgt").find(unit[0]) + 1;
+  const double bytes = parse_double(text.substr(0, digits)).value_or(0) * std::pow(is_binary ? 1024 : 1000, power);
+  if ((!unit.empty() && power == 0) || unit.size() > (is_binary ? 2 : 1) || bytes < 1 || bytes > 1e18)
+    fail_usage("expected a size such as 500M, 4.5G or 6GiB, found {}", quote(text));
+  return static_cast<size_t>(bytes);
 }
 
 std::optional<bool> find_boolean(std::string_view text) {

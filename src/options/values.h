@@ -19,6 +19,8 @@ int64_t parse_integer(std::string_view text, int64_t least = std::numeric_limits
 /// Finite, unless a bound is infinite.
 double parse_number(std::string_view text, double least = std::numeric_limits<float>::lowest(),
                     double most = std::numeric_limits<float>::max());
+/// Bytes, from a number with K, M, G or T for powers of 1,000, or KiB to TiB for those of 1,024.
+size_t parse_size(std::string_view text);
 /// true, 1, on, enabled or yes, and their opposites, in any case.
 std::optional<bool> find_boolean(std::string_view text);
 bool parse_boolean(std::string_view text);

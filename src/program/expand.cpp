@@ -61,10 +61,12 @@ class Expansion {
 
 }  // namespace
 
+std::vector<Op> plain_form(Program& program, const Op& op) { return Expansion(program).of(op); }
+
 void expand_fused_ops(Program& program, const Device& preferred) {
   const auto supported = [&](const Op& op) { return preferred.supports(op); };
   for (Op& op : std::exchange(program.ops, {})) {
-    const std::vector<Op> plain = supported(op) ? std::vector<Op>() : Expansion(program).of(op);
+    const std::vector<Op> plain = supported(op) ? std::vector<Op>() : plain_form(program, op);
     if (plain.empty() || !std::ranges::all_of(plain, supported)) {
       program.ops.push_back(std::move(op));
     } else {

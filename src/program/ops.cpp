@@ -47,7 +47,7 @@ Operands list(const KeyValueScan& op) {
 
 Operands list(const Experts& op) {
   return {{op.input, op.choices, op.shares, op.residual},
-          {op.output},
+          {op.output, op.hidden},
           {op.gate, op.up, op.down, op.gate_bias, op.up_bias, op.down_bias}};
 }
 
@@ -65,6 +65,19 @@ Operands list(const SelectColumns& op) {
   return all;
 }
 
+template <typename Place>
+std::vector<Place*> find_multiplied(auto& op) {
+  if (auto* gated = std::get_if<GatedLinear>(&op)) return {&gated->gate, &gated->up};
+  if (auto* heads = std::get_if<HeadLinear>(&op)) return {&heads->weight};
+  std::vector<Place*> weights;
+  if (auto* experts = std::get_if<Experts>(&op)) weights = {&experts->gate, &experts->up, &experts->down};
+  std::erase_if(weights, [](Place* weight) { return !*weight; });
+  if (auto* linear = std::get_if<Linear>(&op)) {
+    for (auto& projection : linear->projections) weights.push_back(&projection.weight);
+  }
+  return weights;
+}
+
 }  // namespace
 
 Operands operands(const Op& op) {
@@ -78,15 +91,14 @@ Operands operands(const Op& op) {
   return all;
 }
 
+std::vector<Weight*> matrices_of(Op& op) {
+  if (auto* embed = std::get_if<Embed>(&op)) return {&embed->table};
+  return find_multiplied<Weight>(op);
+}
+
 std::vector<Weight> multiplied_weights(const Op& op) {
-  if (const auto* gated = std::get_if<GatedLinear>(&op)) return {gated->gate, gated->up};
-  if (const auto* heads = std::get_if<HeadLinear>(&op)) return {heads->weight};
   std::vector<Weight> weights;
-  if (const auto* experts = std::get_if<Experts>(&op)) weights = {experts->gate, experts->up, experts->down};
-  std::erase(weights, nullptr);
-  if (const auto* linear = std::get_if<Linear>(&op)) {
-    for (const Projection& projection : linear->projections) weights.push_back(projection.weight);
-  }
+  for (const Weight* weight : find_multiplied<const Weight>(op)) weights.push_back(*weight);
   return weights;
 }
 

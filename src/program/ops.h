@@ -170,6 +170,7 @@ struct Experts {
   Activation activation = Activation::silu;
   Value residual;
   Value output;
+  Value hidden;  // [rows, choices * hidden width]: what each chosen `down` multiplies, for importance statistics
 };
 
 /// Each column on its own: output[t] = activation(bias + the sum over k of weight[k] * input[t + k - (taps - 1)]).
@@ -352,6 +353,8 @@ struct Operands {
 Operands operands(const Op& op);
 /// The matrices among its weights that it multiplies rows by.
 std::vector<Weight> multiplied_weights(const Op& op);
+/// Those, and the table of an Embed, to be replaced by others of their shapes.
+std::vector<Weight*> matrices_of(Op& op);
 std::string_view op_name(const Op& op);
 inline Stage stage_of(const Op& op) { return operands(op).writes.front().stage; }
 

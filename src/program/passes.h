@@ -15,6 +15,9 @@ namespace puna {
 /// Replaces each fused op that the preferred device lacks by plainer ones, where it has all of those.
 void expand_fused_ops(Program& program, const Device& preferred);
 
+/// The plainer ops that write an op's outputs, or the op itself.
+std::vector<Op> plain_form(Program& program, const Op& op);
+
 /// Consecutive ops of one stage on one device.
 struct PlacedSegment {
   size_t device = 0;

@@ -44,6 +44,8 @@ struct Program {
   /// and then the reply.
   std::optional<Token> reply_start;
   HostShare host_share;
+  /// For the input "adapter_scales", in the rows of a sequence that has none of its own.
+  std::vector<float> adapter_scales;
   int value_count = 0;
   int stream_count = 0;
 

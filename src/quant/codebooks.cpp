@@ -52,6 +52,18 @@ void unpack_scales(const std::array<uint8_t, size>& nibbles, IntegerBlock& block
   for (size_t group = 0; group < 2 * size; ++group) block.group_scales[group] = odd(field_at<4>(nibbles, group));
 }
 
+unsigned pack_seven_signs(const uint8_t* codes) {
+  std::array<uint8_t, 1> bits{};
+  pack_runs<1, 1>(codes, bits);
+  return bits[0] & 127;
+}
+
+std::array<uint8_t, 4> pack_group_word(const IntegerBlock& block, size_t group) {
+  uint32_t word = static_cast<uint32_t>(block.group_scales[group] / 2) << 28;
+  for (size_t run = 0; run < 4; ++run) word |= pack_seven_signs(block.codes + 32 * group + 8 * run) << 7 * run;
+  return std::bit_cast<std::array<uint8_t, 4>>(word);
+}
+
 struct StoredIQ1S {
   Half scale;
   std::array<uint8_t, 32> low_indexes;
@@ -95,6 +107,12 @@ struct StoredIQ2XXS {
     for (size_t run = 0; run < 32; ++run) block.indexes[run] = groups[run / 4].indexes[run % 4];
     for (size_t group = 0; group < 8; ++group) unpack_group_word(groups[group].word, group, block);
   }
+  void pack(const IntegerBlock& block) {
+    for (size_t group = 0; group < 8; ++group) {
+      pack_runs<8, 1>(block.indexes + 4 * group, groups[group].indexes);
+      groups[group].word = pack_group_word(block, group);
+    }
+  }
 };
 
 struct StoredIQ2XS {
@@ -108,6 +126,10 @@ struct StoredIQ2XS {
       block.indexes[run] = runs[run] & 511;
       unpack_seven_signs(runs[run] >> 9, block.codes + 8 * run);
     }
+  }
+  void pack(const IntegerBlock& block) {
+    pack_runs<4, 1, 1>(block.group_scales, group_scales);
+    for (size_t run = 0; run < 32; ++run) runs[run] = block.indexes[run] | pack_seven_signs(block.codes + 8 * run) << 9;
   }
 };
 
@@ -125,6 +147,12 @@ struct StoredIQ2S {
       spread_bits(signs[run], block.codes + 8 * run);
     }
   }
+  void pack(const IntegerBlock& block) {
+    pack_runs<4, 1, 1>(block.group_scales, group_scales);
+    pack_runs<8, 1>(block.indexes, low_indexes);
+    pack_runs<2, 1, 8>(block.indexes, high_indexes);
+    pack_runs<1, 1>(block.codes, signs);
+  }
 };
 
 struct StoredIQ3XXS {
@@ -135,6 +163,10 @@ struct StoredIQ3XXS {
   void unpack(IntegerBlock& block) const {
     for (size_t run = 0; run < 64; ++run) block.indexes[run] = indexes[run];
     for (size_t group = 0; group < 8; ++group) unpack_group_word(words[group], group, block);
+  }
+  void pack(const IntegerBlock& block) {
+    pack_runs<8, 1>(block.indexes, indexes);
+    for (size_t group = 0; group < 8; ++group) words[group] = pack_group_word(block, group);
   }
 };
 
@@ -149,6 +181,12 @@ struct StoredIQ3S {
     unpack_scales(group_scales, block);
     for (size_t run = 0; run < 64; ++run) block.indexes[run] = low_indexes[run] | field_at<1>(high_indexes, run) << 8;
     for (size_t run = 0; run < 32; ++run) spread_bits(signs[run], block.codes + 8 * run);
+  }
+  void pack(const IntegerBlock& block) {
+    pack_runs<4, 1, 1>(block.group_scales, group_scales);
+    pack_runs<8, 1>(block.indexes, low_indexes);
+    pack_runs<1, 1, 8>(block.indexes, high_indexes);
+    pack_runs<1, 1>(block.codes, signs);
   }
 };
 

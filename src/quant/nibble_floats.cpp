@@ -19,6 +19,10 @@ struct StoredMX {
   void set_scales(float scale, float /*minimum*/) {
     exponent = static_cast<uint8_t>(to_brain_float(std::abs(scale) * std::numbers::sqrt2_v<float>) >> 7);
   }
+  void pack(const IntegerBlock& block) {
+    exponent = static_cast<uint8_t>(block.scales[0]);
+    pack_runs<4, 16>(block.codes, nibbles);
+  }
 };
 
 struct StoredNV {

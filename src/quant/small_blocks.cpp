@@ -23,6 +23,9 @@ struct ScaleAndOffset {
     block.minimum_scale = offset ^ 0x8000;
   }
   void set_scales(float scale, float minimum) { *this = {to_half(scale), to_half(-minimum)}; }
+  void pack(const IntegerBlock& block) {
+    *this = {block.scales[0], static_cast<Half>(block.minimum_scale ^ 0x8000)};
+  }
 };
 
 struct StoredQ1 {
@@ -46,6 +49,9 @@ struct StoredQ4 {
   Nibbles nibbles;
 
   void unpack(IntegerBlock& block) const { unpack_runs<4, 16>(nibbles, block.codes); }
+  void pack(const IntegerBlock& block) {
+    pack_runs<4, 16>(block.codes, nibbles);
+  }
 };
 
 struct StoredOffsetQ4 : ScaleAndOffset {
@@ -55,6 +61,10 @@ struct StoredOffsetQ4 : ScaleAndOffset {
     ScaleAndOffset::unpack(block);
     unpack_runs<4, 16>(nibbles, block.codes);
   }
+  void pack(const IntegerBlock& block) {
+    ScaleAndOffset::pack(block);
+    pack_runs<4, 16>(block.codes, nibbles);
+  }
 };
 
 struct StoredQ5 {
@@ -63,6 +73,10 @@ struct StoredQ5 {
   Nibbles nibbles;
 
   void unpack(IntegerBlock& block) const { unpack_five_bits(nibbles, fifth_bits, block); }
+  void pack(const IntegerBlock& block) {
+    pack_runs<4, 16>(block.codes, nibbles);
+    pack_runs<1, 1, 4>(block.codes, fifth_bits);
+  }
 };
 
 struct StoredOffsetQ5 : ScaleAndOffset {
@@ -73,6 +87,11 @@ struct StoredOffsetQ5 : ScaleAndOffset {
     ScaleAndOffset::unpack(block);
     unpack_five_bits(nibbles, fifth_bits, block);
   }
+  void pack(const IntegerBlock& block) {
+    ScaleAndOffset::pack(block);
+    pack_runs<4, 16>(block.codes, nibbles);
+    pack_runs<1, 1, 4>(block.codes, fifth_bits);
+  }
 };
 
 struct StoredQ8 {
@@ -81,6 +100,9 @@ struct StoredQ8 {
 
   void unpack(IntegerBlock& block) const {
     for (size_t index = 0; index < 32; ++index) block.codes[index] = signed_codes[index] ^ 0x80;
+  }
+  void pack(const IntegerBlock& block) {
+    for (size_t index = 0; index < 32; ++index) signed_codes[index] = block.codes[index] ^ 0x80;
   }
 };
 

@@ -9,7 +9,8 @@
 namespace puna {
 
 /// Describes a quantized type from its stored block: a struct with the file's exact layout and an `unpack` method. It
-/// has either a half called `scale`, with any `minimum_scale`, or a `set_scales` method.
+/// has either a half called `scale`, with any `minimum_scale`, or a `set_scales` method. Any `pack` method
+/// fills a block of zeros.
 template <typename Stored, size_t bytes>
 constexpr TensorType quantized_type(uint32_t id, std::string_view name, const IntegerLayout& layout,
                                     const uint32_t* codebook = nullptr) {
@@ -22,6 +23,16 @@ constexpr TensorType quantized_type(uint32_t id, std::string_view name, const In
     if constexpr (requires { stored.minimum_scale; }) block.minimum_scale = stored.minimum_scale;
     stored.unpack(block);
   };
+  decltype(TensorType::pack) pack = nullptr;
+  if constexpr (requires { &Stored::pack; }) {
+    pack = [](const IntegerBlock& block, std::byte* target) {
+      Stored stored{};
+      if constexpr (requires { stored.scale; }) stored.scale = block.scales[0];
+      if constexpr (requires { stored.minimum_scale; }) stored.minimum_scale = block.minimum_scale;
+      stored.pack(block);
+      std::memcpy(target, &stored, bytes);
+    };
+  }
   const auto set_scales = [](std::byte* target, float scale, [[maybe_unused]] float minimum_scale) {
     Stored stored;
     std::memcpy(&stored, target, bytes);
@@ -39,6 +50,7 @@ constexpr TensorType quantized_type(uint32_t id, std::string_view name, const In
           .block_bytes = bytes,
           .layout = layout,
           .unpack = unpack,
+          .pack = pack,
           .set_scales = set_scales,
           .codebook = codebook};
 }
@@ -54,6 +66,18 @@ void unpack_runs(const std::array<uint8_t, size>& bytes, uint8_t* codes) {
         const int field = bytes[first + index] >> bit & ((1 << width) - 1);
         codes[index] = static_cast<uint8_t>(shift == 0 ? field : codes[index] | field << shift);
       }
+    }
+  }
+}
+
+/// The reverse. With runs of 1, the fields are consecutive.
+template <int width, size_t run, int shift = 0, size_t size, typename Code>
+void pack_runs(const Code* codes, std::array<uint8_t, size>& bytes) {
+  for (size_t first = 0; first < size; first += run) {
+#pragma GCC unroll 8
+    for (int bit = 0; bit < 8; bit += width, codes += run) {
+      for (size_t index = 0; index < run; ++index)
+        bytes[first + index] |= (codes[index] >> shift & ((1 << width) - 1)) << bit;
     }
   }
 }

@@ -15,6 +15,22 @@ void unpack_group_factors(const std::array<uint8_t, 12>& factors, IntegerBlock& 
   }
 }
 
+void pack_group_factors(const IntegerBlock& block, std::array<uint8_t, 12>& factors) {
+  for (size_t index = 0; index < 4; ++index) {
+    factors[index] = block.group_scales[index] | block.group_scales[index + 4] >> 4 << 6;
+    factors[index + 4] = block.group_minimums[index] | block.group_minimums[index + 4] >> 4 << 6;
+    factors[index + 8] = (block.group_scales[index + 4] & 15) | block.group_minimums[index + 4] << 4;
+  }
+}
+
+/// Scales from -32 to 31, as they are stored.
+template <size_t groups>
+std::array<uint8_t, groups> raised_scales(const IntegerBlock& block) {
+  std::array<uint8_t, groups> scales{};
+  for (size_t group = 0; group < groups; ++group) scales[group] = block.group_scales[group] + 32;
+  return scales;
+}
+
 struct StoredQ2K {
   std::array<uint8_t, 16> group_factors;
   std::array<uint8_t, 64> pairs;
@@ -27,6 +43,10 @@ struct StoredQ2K {
       block.group_minimums[group] = group_factors[group] >> 4;
     }
     unpack_runs<2, 32>(pairs, block.codes);
+  }
+  void pack(const IntegerBlock& block) {
+    for (size_t group = 0; group < 16; ++group) group_factors[group] = block.group_scales[group] | block.group_minimums[group] << 4;
+    pack_runs<2, 32>(block.codes, pairs);
   }
 };
 
@@ -45,6 +65,13 @@ struct StoredQ3K {
     unpack_runs<2, 32>(pairs, block.codes);
     unpack_runs<1, 32, 2>(high_bits, block.codes);
   }
+  void pack(const IntegerBlock& block) {
+    const auto scales = raised_scales<16>(block);
+    pack_runs<4, 8>(scales.data(), scale_nibbles);
+    pack_runs<2, 4, 4>(scales.data(), scale_high_bits);
+    pack_runs<2, 32>(block.codes, pairs);
+    pack_runs<1, 32, 2>(block.codes, high_bits);
+  }
 };
 
 struct StoredQ4K {
@@ -56,6 +83,10 @@ struct StoredQ4K {
   void unpack(IntegerBlock& block) const {
     unpack_group_factors(group_factors, block);
     unpack_runs<4, 32>(nibbles, block.codes);
+  }
+  void pack(const IntegerBlock& block) {
+    pack_group_factors(block, group_factors);
+    pack_runs<4, 32>(block.codes, nibbles);
   }
 };
 
@@ -71,6 +102,11 @@ struct StoredQ5K {
     unpack_runs<4, 32>(nibbles, block.codes);
     unpack_runs<1, 32, 4>(high_bits, block.codes);
   }
+  void pack(const IntegerBlock& block) {
+    pack_group_factors(block, group_factors);
+    pack_runs<4, 32>(block.codes, nibbles);
+    pack_runs<1, 32, 4>(block.codes, high_bits);
+  }
 };
 
 struct StoredQ6K {
@@ -83,6 +119,11 @@ struct StoredQ6K {
     std::memcpy(block.group_scales, group_scales.data(), group_scales.size());
     unpack_runs<4, 64>(nibbles, block.codes);
     unpack_runs<2, 32, 4>(high_bits, block.codes);
+  }
+  void pack(const IntegerBlock& block) {
+    std::memcpy(group_scales.data(), block.group_scales, group_scales.size());
+    pack_runs<4, 64>(block.codes, nibbles);
+    pack_runs<2, 32, 4>(block.codes, high_bits);
   }
 };
 
@@ -98,6 +139,12 @@ struct StoredIQ4 {
           static_cast<int8_t>((field_at<4>(scale_nibbles, group) | field_at<2>(scale_high_bits, group) << 4) - 32);
     }
     unpack_runs<4, 16>(nibbles, block.codes);
+  }
+  void pack(const IntegerBlock& block) {
+    const auto scales = raised_scales<8>(block);
+    pack_runs<4, 1>(scales.data(), scale_nibbles);
+    pack_runs<2, 1, 4>(scales.data(), scale_high_bits);
+    pack_runs<4, 16>(block.codes, nibbles);
   }
 };
 

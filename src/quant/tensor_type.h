@@ -34,6 +34,7 @@ struct TensorType {
   // Quantized types have these.
   IntegerLayout layout{};
   void (*unpack)(const std::byte* stored, IntegerBlock& block) = nullptr;
+  void (*pack)(const IntegerBlock& block, std::byte* stored) = nullptr;  // only those that quant/encode.h can make
   /// Sets a block's scales, as nearly as the type can, and any minimum scale.
   void (*set_scales)(std::byte* stored, float scale, float minimum_scale) = nullptr;
   /// An entry has its first four nibbles in the low halves of its bytes, and any others in the high halves.

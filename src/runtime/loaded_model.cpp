@@ -14,22 +14,6 @@ namespace {
 /// As many as llama-server has slots.
 constexpr size_t sure_sequences = 4;
 
-const Metadata& apply_overrides(Metadata& metadata, const LoadOptions& options) {
-  for (const auto& [key, value] : options.overrides.entries()) {
-    if (!metadata.contains(key)) log::info("the model has no setting {} to override; adding it", quote(key));
-    metadata.set(key, value);
-  }
-  const Metadata& changes = options.architecture_overrides;
-  const std::string prefix = metadata.get<std::string>("general.architecture") + '.';
-  // A factor alone asks for linear scaling, unless the model already scales in its own way.
-  if (changes.contains("rope.scaling.factor") &&
-      metadata.get<std::string>(prefix + "rope.scaling.type", "none") == "none") {
-    metadata.set(prefix + "rope.scaling.type", std::string("linear"));
-  }
-  for (const auto& [key, value] : changes.entries()) metadata.set(prefix + key, value);
-  return metadata;
-}
-
 ModelFacts read_facts(const Checkpoint& checkpoint) {
   ModelFacts facts{.trained_context = trained_context(checkpoint),
                    .pooling = trained_pooling(checkpoint),
@@ -81,7 +65,7 @@ LoadOptions for_speech(LoadOptions options) {
 }  // namespace
 
 LoadedModel::LoadedModel(Checkpoint checkpoint, LoadOptions options)
-    : tokenizer_(apply_overrides(checkpoint.metadata, options)),
+    : tokenizer_(options.changes.apply_overrides(checkpoint.metadata)),
       sampler_defaults_(model_sampler_settings(checkpoint.metadata)),
       facts_(read_facts(checkpoint)),
       hardware_(options.hardware) {
@@ -98,8 +82,11 @@ LoadedModel::LoadedModel(Checkpoint checkpoint, LoadOptions options)
     log::info("the context is {} tokens, since the model has no more positions", limits.context = trained);
   }
   const bool wants_head = options.drafts_by_head && options.drafts.most > 0 && options.draft_model.path.empty();
+  options.changes.attach_adapters(checkpoint);
   const auto record = [&] {
-    return record_model(checkpoint, limits.context, options.cache_types, wants_head, sight_ ? sight_->width : 0);
+    Program recorded = record_model(checkpoint, limits.context, options.cache_types, wants_head, sight_ ? sight_->width : 0);
+    recorded.adapter_scales = options.changes.adapter_scales();
+    return recorded;
   };
   Program program = record();
   if (facts_.pooling == Pooling::none)
@@ -150,7 +137,7 @@ LoadedModel::LoadedModel(Checkpoint checkpoint, LoadOptions options)
                                   .snapshot_interval = options.snapshot_interval,
                                   .drafts = drafts,
                                   .image_encoder = sight_ ? sight_->encoder.get() : nullptr});
-  if (limits.context > trained && !options.architecture_overrides.contains("rope.scaling.factor")) {
+  if (limits.context > trained && !options.changes.architecture_overrides.contains("rope.scaling.factor")) {
     log::warning("the model was trained for {} tokens, and may write nonsense past them", trained);
   }
 }

@@ -16,6 +16,7 @@
 #include "layers/pooling.h"
 #include "runtime/draft_loading.h"
 #include "runtime/hardware.h"
+#include "runtime/model_changes.h"
 #include "runtime/sight.h"
 #include "sampling/settings.h"
 #include "sampling/vocabulary.h"
@@ -48,8 +49,7 @@ struct LoadOptions {
 
   ProjectorOptions projector;
 
-  Metadata overrides;
-  Metadata architecture_overrides;  // keys without the architecture's name, such as "rope.freq_base"
+  ModelChanges changes;
 
   bool may_transcribe = false;  // otherwise a speech model is refused
   bool chat = true;             // false leaves the template unread

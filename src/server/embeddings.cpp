@@ -53,6 +53,7 @@ void gather(const Call& call, std::vector<Input> inputs, const EmbeddingOptions&
   const auto all = std::make_shared<Gathering>(
       Gathering{call.service, call.exchange, std::move(describe), call.service.take_ticket()});
   all->results.resize(inputs.size());
+  const AdapterScales scales = call.service.adapters().scales_for(call.body["lora"]);
   std::vector<Job> jobs;
   for (Input& input : inputs) {
     all->tokens += input.tokens.tokens.size();
@@ -62,6 +63,7 @@ void gather(const Call& call, std::vector<Input> inputs, const EmbeddingOptions&
     };
     try {
       jobs.push_back(embedding_job(model, std::move(input.tokens), options, done));
+      jobs.back().options.adapter_scales = scales;
     } catch (const ContextError& error) {
       throw ApiError::past_context(error.tokens, model.context(), input.name);
     } catch (const Error& error) {

@@ -57,11 +57,11 @@ class Field {
   std::string name_;
 };
 
-/// A parsed JSON object. It outlives its fields and their texts.
+/// A parsed JSON object or array. It outlives its fields and their texts.
 class JsonDocument {
  public:
   /// Blank text is an empty object. `source` names it in messages.
-  JsonDocument(std::string_view text, std::string_view source);
+  JsonDocument(std::string_view text, std::string_view source, bool is_array = false);
   ~JsonDocument();
 
   const Field& root() const { return root_; }

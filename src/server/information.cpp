@@ -26,8 +26,6 @@ Json describe_model(const Service& service, std::string_view name) {
 
 void health(const Call& call) { call.exchange->send_json(Json::object({{"status", "ok"}})); }
 
-void list_adapters(const Call& call) { call.exchange->send_json(Json::array()); }
-
 void list_models(const Call& call) {
   call.exchange->send_json(
       Json::object({{"object", "list"}, {"data", Json::array({describe_model(call.service, call.service.name())})}}));

@@ -96,9 +96,6 @@ std::vector<std::string> read_stops(const Field& field) {
 
 /// The known fields that would change the answer.
 void refuse_unsupported(const Field& body) {
-  for (const Field& adapter : body["lora"].items()) {
-    if (adapter["scale"].number(0) != 0) adapter.refuse("no adapter is loaded");
-  }
   if (const Field tail = body["tfs_z"]; tail.number(1) < 1)
     tail.refuse("tail-free sampling is not supported; use min_p");
   if (const Field target = body["adaptive_target"]; target.number(-1) >= 0)
@@ -133,6 +130,7 @@ Order read_order(const Call& call, std::vector<Prompt> prompts, const Field& sou
   options.least_indentation = body["n_indent"].count().value_or(0);
   if (const double time = body["t_max_predict_ms"].number(0); time > 0) options.most_time = Seconds(time / 1000);
   options.job.reuses_cache = body["cache_prompt"].boolean(options.job.reuses_cache);
+  options.job.adapter_scales = call.service.adapters().scales_for(body["lora"]);
   if (const std::optional<size_t> slot = body["id_slot"].count()) options.job.slot = *slot % model.concurrency();
   if (const Field most = body["speculative.n_max"] ? body["speculative.n_max"] : body["speculative"]["n_max"])
     options.job.most_drafts = most.count();

@@ -11,6 +11,7 @@ namespace {
 enum class Kind : uint8_t {
   text,
   speech,  // takes a form, not JSON
+  list,    // takes an array
   any,
   open  // needs no key
 };
@@ -45,6 +46,7 @@ constexpr auto routes = std::to_array<Route>({
     {"POST", "/detokenize", detokenize},
     {"POST", "/apply-template", apply_template},
     {"POST", "/slots/", act_on_slot},
+    {"POST", "/lora-adapters", set_adapters, Kind::list},
     {"POST", "/audio/transcriptions", transcriptions, Kind::speech},
     {"POST", "/audio/translations", translations, Kind::speech},
     {"POST", "/inference", native_transcription, Kind::speech},
@@ -60,10 +62,15 @@ constexpr auto routes = std::to_array<Route>({
 
 std::string_view without_version(std::string_view path) { return path.starts_with("/v1/") ? path.substr(3) : path; }
 
-const Route* find_route(std::string_view path) {
-  const auto* found = std::ranges::find_if(
-      routes, [&](const Route& route) { return route.matches(path) || route.matches(without_version(path)); });
-  return found == routes.end() ? nullptr : found;
+/// One of another method, if the path has none of this.
+const Route* find_route(std::string_view path, std::string_view method = "") {
+  const Route* other = nullptr;
+  for (const Route& route : routes) {
+    if (!route.matches(path) && !route.matches(without_version(path))) continue;
+    if (route.method == (method == "HEAD" ? "GET" : method)) return &route;
+    if (other == nullptr) other = &route;
+  }
+  return other;
 }
 
 Dialect dialect_of(std::string_view path) {
@@ -110,7 +117,7 @@ std::optional<Response> Router::screen(const Request& request) const {
                                quote(*request.header("origin"))));
   }
   if (request.method == "OPTIONS") return preflight(request);
-  const Route* route = find_route(path_of(request));
+  const Route* route = find_route(path_of(request), request.method);
   if ((route == nullptr || route->kind != Kind::open) && !has_key(access_, request))
     return refusal(request, 401, "Invalid API Key");
   if (route == nullptr) {
@@ -126,7 +133,7 @@ std::optional<Response> Router::screen(const Request& request) const {
   }
   const Service* service = service_;
   if (service == nullptr) return refusal(request, 503, "Loading model");
-  if (service->model().speech() && route->kind == Kind::text)
+  if (service->model().speech() && (route->kind == Kind::text || route->kind == Kind::list))
     return refusal(request, 501, "this model only transcribes speech, at /v1/audio/transcriptions");
   if (!service->model().speech() && route->kind == Kind::speech)
     return refusal(request, 501, "this model does not transcribe; serve one such as openai/whisper-base");
@@ -135,10 +142,10 @@ std::optional<Response> Router::screen(const Request& request) const {
 
 void Router::handle(const Request& request, const std::shared_ptr<Exchange>& exchange) {
   const std::string path = path_of(request);
-  const Route& route = *find_route(path);
+  const Route& route = *find_route(path, request.method);
   try {
     const bool has_json = route.method == "POST" && route.kind != Kind::speech;
-    const JsonDocument document(has_json ? std::string_view(request.body) : "", "the body");
+    const JsonDocument document(has_json ? std::string_view(request.body) : "", "the body", route.kind == Kind::list);
     const std::string_view rest = route.path.ends_with('/') ? without_version(path).substr(route.path.size()) : "";
     route.handle({*service_, request, document.root(), rest, exchange, dialect_of(path)});
   } catch (const std::exception&) {

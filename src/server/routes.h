@@ -32,6 +32,7 @@ void health(const Call& call);
 void properties(const Call& call);
 void metrics(const Call& call);
 void list_adapters(const Call& call);
+void set_adapters(const Call& call);
 void list_slots(const Call& call);
 void act_on_slot(const Call& call);
 

@@ -11,6 +11,7 @@ int64_t unix_time() { return std::time(nullptr); }
 Service::Service(std::unique_ptr<LoadedModel> model, ServiceOptions options)
     : model_(std::move(model)),
       options_(std::move(options)),
+      adapters_(options_.adapters),
       pooling_(choose_pooling(*model_, options_.pooling)),
       start_time_(unix_time()),
       engine_(model_->scheduler()),

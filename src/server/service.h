@@ -8,6 +8,7 @@
 
 #include "engine/engine_thread.h"
 #include "runtime/reply_choices.h"
+#include "server/adapters.h"
 #include "server/errors.h"
 #include "server/field.h"
 #include "server/metrics.h"
@@ -20,6 +21,7 @@ struct ServiceOptions {
   std::vector<std::string> names;  // at least one
   std::string model_path;
   std::string version;
+  std::vector<AdapterChoice> adapters;  // as the model was loaded with
   size_t most_waiting = 1024;
   std::filesystem::path save_folder;
   std::filesystem::path media_folder;  // whose images requests may name
@@ -56,6 +58,7 @@ class Service {
   Pooling pooling() const { return pooling_; }
   int64_t start_time() const { return start_time_; }
   EngineThread& engine() { return engine_; }
+  Adapters& adapters() { return adapters_; }
   Metrics& metrics() { return metrics_; }
 
   /// Fails with 429 when the queue is full.
@@ -73,6 +76,7 @@ class Service {
  private:
   std::unique_ptr<LoadedModel> model_;
   ServiceOptions options_;
+  Adapters adapters_;
   Pooling pooling_;
   int64_t start_time_;
   Metrics metrics_;

@@ -8,11 +8,17 @@
 #include "formats/transforms.h"
 #include "models/model.h"
 #include "models/projector.h"
+#include "tools/presets.h"
 
 namespace puna {
 namespace {
 
-/// llama.cpp multiplies by these matrices in any type. It reads all other tensors only as F32.
+bool is_projector(const Checkpoint& checkpoint) {
+  return checkpoint.metadata.get<std::string>("general.architecture") == "clip";
+}
+
+}  // namespace
+
 bool takes_any_type(const Tensor& tensor) {
   constexpr std::array exceptions = {
       "norm.weight",   "ffn_gate_inp.weight",       "position_embd.weight",  "token_types.weight",
@@ -34,29 +40,25 @@ Tensor cast_without_overflow(const Tensor& tensor, const TensorType& type) {
   return cast(map_values(tensor, checked), type);
 }
 
-/// The values of general.file_type.
-uint32_t file_type(const TensorType& type) { return &type == &types::f32 ? 0 : &type == &types::f16 ? 1 : 32; }
-
-Checkpoint store_as(Checkpoint checkpoint, const TensorType& type, const std::string& kind) {
-  for (auto& [name, tensor] : checkpoint.tensors) {
-    if (tensor.type->is_float()) tensor = cast_without_overflow(tensor, takes_any_type(tensor) ? type : types::f32);
-  }
-  checkpoint.metadata.set("general.type", kind);
-  checkpoint.metadata.set("general.file_type", file_type(type));
-  checkpoint.metadata.set("general.quantization_version", uint32_t{2});
-  return checkpoint;
+void require_runnable(const Checkpoint& checkpoint) {
+  is_projector(checkpoint) ? record_projector(checkpoint, read_projector_shape(checkpoint)) : record_model(checkpoint, 1, {}, true);
 }
 
-}  // namespace
+void store_as_gguf(Checkpoint& checkpoint) {
+  for (auto& [name, tensor] : checkpoint.tensors) {
+    if (tensor.type->is_float() && !takes_any_type(tensor)) tensor = cast(tensor, types::f32);
+  }
+  checkpoint.metadata.set("general.type", std::string(is_projector(checkpoint) ? "mmproj" : "model"));
+  checkpoint.metadata.set("general.quantization_version", uint32_t{2});
+}
 
 Checkpoint convert_checkpoint(Checkpoint checkpoint, const TensorType& type) {
-  record_model(checkpoint, 1, {}, true);
-  return store_as(std::move(checkpoint), type, "model");
-}
-
-Checkpoint convert_projector(Checkpoint projector, const TensorType& type) {
-  record_projector(projector, read_projector_shape(projector));
-  return store_as(std::move(projector), type, "mmproj");
+  store_as_gguf(checkpoint);
+  for (auto& [name, tensor] : checkpoint.tensors) {
+    if (tensor.type->is_float() && takes_any_type(tensor)) tensor = cast_without_overflow(tensor, type);
+  }
+  checkpoint.metadata.set("general.file_type", find_preset(type.name)->file_type);
+  return checkpoint;
 }
 
 }  // namespace puna

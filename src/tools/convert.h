@@ -4,12 +4,20 @@
 
 namespace puna {
 
-/// The checkpoint as llama.cpp's converter would store it, ready for write_gguf: large matrices in `type`, which is
-/// F32, F16 or BF16, and all else in F32. Nothing is read until it is written, which fails on a weight that overflows.
-///
-/// Fails at once on a model that could not be run.
+/// llama.cpp multiplies by these matrices in any type. It reads all other tensors only as F32.
+bool takes_any_type(const Tensor& tensor);
+
+/// As `cast`, but reading fails on a weight that would become infinite.
+Tensor cast_without_overflow(const Tensor& tensor, const TensorType& type);
+
+/// Fails on a model or a projector that could not be run.
+void require_runnable(const Checkpoint& checkpoint);
+
+/// Makes F32 all floats that llama.cpp reads only so, and adds the keys that its converter writes. Nothing is read
+/// until it is written.
+void store_as_gguf(Checkpoint& checkpoint);
+
+/// The same, with the other floats in `type`, which is F32, F16 or BF16.
 Checkpoint convert_checkpoint(Checkpoint checkpoint, const TensorType& type);
-/// The same for a projector.
-Checkpoint convert_projector(Checkpoint projector, const TensorType& type);
 
 }  // namespace puna

@@ -175,7 +175,7 @@ TEST(LoadedModel, ShrinksATrainedContextThatCannotFit) {
   LoadOptions options{.hardware = {.cpu = {.threads = 1}}};
   EXPECT_EQ(LoadedModel(open_checkpoint(folder), options).context(), 512);
   constexpr int64_t huge = int64_t{1} << 30;
-  options.architecture_overrides.set("context_length", huge);
+  options.changes.architecture_overrides.set("context_length", huge);
   const size_t context = LoadedModel(open_checkpoint(folder), options).context();
   if (context == huge) GTEST_SKIP() << "this machine has memory for the longest context";
   EXPECT_GT(context, 4096);

@@ -20,6 +20,7 @@ class ExpertsStep final : public Step {
         shares_(op.shares, context),
         residual_(op.residual, context),
         output_(op.output, context),
+        hidden_(op.hidden, context),
         input_(std::array{op.up, op.gate ? op.gate : op.up}, context.capacity(op.input), context),
         hidden_input_(std::array{op.down}, most_slots_, context),
         up_({.weight = op.up,
@@ -41,7 +42,7 @@ class ExpertsStep final : public Step {
     worker.share(rows + 1, [&](size_t row) { row < rows ? input_.prepare(row, values_[row]) : sort(rows); });
     multiply(worker, up_, sources_.data());
     worker.share(rows * choices_.width(),
-                 [&](size_t slot) { hidden_input_.prepare(slot, products_.data() + slot * hidden_width_); });
+                 [&](size_t pair) { prepare_hidden(pair); });
     multiply(worker, down_, nullptr);
     worker.share(rows, [&](size_t row) { sum(row); });
   }
@@ -80,6 +81,13 @@ class ExpertsStep final : public Step {
     });
   }
 
+  void prepare_hidden(size_t pair) const {
+    const auto slot = static_cast<size_t>(slots_.data()[pair]);
+    const float* values = products_.data() + slot * hidden_width_;
+    hidden_input_.prepare(slot, values);
+    if (hidden_[0] != nullptr) std::copy_n(values, hidden_width_, hidden_[0] + pair * hidden_width_);
+  }
+
   void sum(size_t row) const {
     const size_t width = output_.width();
     std::fill_n(output_[row], width, 0.0F);
@@ -100,6 +108,7 @@ class ExpertsStep final : public Step {
   RowsOf<> shares_;
   RowsOf<> residual_;
   RowsOf<> output_;
+  RowsOf<> hidden_;
   PreparedInput input_;         // by row
   PreparedInput hidden_input_;  // by slot
   Product up_;

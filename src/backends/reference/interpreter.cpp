@@ -156,6 +156,7 @@ void Interpreter::operator()(const Experts& op) const {
         hidden[column] = static_cast<float>(op.gate ? gated(op.activation, project(input, op.gate, gate_bias, line), up)
                                                     : activate(op.activation, up));
       }
+      if (op.hidden) std::ranges::copy(hidden, &row(op.hidden, index)[choice * hidden.size()]);
       for (size_t column = 0; column < output.size(); ++column) {
         const double down = project(hidden, op.down, down_bias, expert * output.size() + column);
         output[column] += static_cast<float>(row(op.shares, index)[choice] * down);

@@ -33,6 +33,6 @@ void import_folder(Import& folder) {
 extern const Architecture llama{.name = "llama",
                                 .model_types = {"llama", "mistral", "mixtral", "idefics3", "smolvlm"},
                                 .import_folder = import_folder,
-                                .record = record};
+                                .record = record, .rows = ImportedRows::with_pairs_adjacent};
 
 }  // namespace puna::architectures

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <set>
+
+#include "tools/importance.h"
+
+namespace puna {
+
+/// Leaves out some blocks, with their entries in the settings that list one for each, and numbers the others anew.
+void prune_blocks(const std::set<size_t>& blocks, Checkpoint& checkpoint, Importance& importance);
+
+}  // namespace puna
