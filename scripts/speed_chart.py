@@ -1,9 +1,9 @@
 """Draws the ratios of puna's speed to its fastest peer's, with prefill and decoding side by side."""
 
 import math
-from html import escape
 
 from speed_runs import Comparison
+from svg import document, line, text
 
 LABELS, PANEL, GAP, TOP, ROW = 230, 280, 40, 50, 17
 LEAST, MOST = 0.5, 8.0
@@ -16,19 +16,11 @@ def place(ratio: float, panel: int) -> float:
     return round(LABELS + panel * (PANEL + GAP) + share * PANEL, 1)
 
 
-def text(x: float, y: float, words: str, anchor: str = "middle") -> str:
-    return f'<text x="{x}" y="{y}" text-anchor="{anchor}">{escape(words)}</text>'
-
-
-def line(start: tuple[float, float], end: tuple[float, float], colour: str, width: int = 1) -> str:
-    return f'<path d="M{start[0]} {start[1]}L{end[0]} {end[1]}" stroke="{colour}" stroke-width="{width}"/>'
-
-
 def draw_chart(results: dict[tuple[str, str], Comparison]) -> str:
     """`results` are by case and test."""
     cases = list(dict.fromkeys(case for case, _ in results))
     width, height = LABELS + 2 * (PANEL + GAP), TOP + ROW * len(cases) + 10
-    shapes = [f'<rect width="{width}" height="{height}" fill="white"/>']
+    shapes = []
     for panel, title in enumerate(["Prefill", "Decode"]):
         shapes.append(text(place(2, panel), 18, f"{title}: times the peer's speed"))
         for ratio in [0.5, 1, 2, 4, 8]:
@@ -43,6 +35,4 @@ def draw_chart(results: dict[tuple[str, str], Comparison]) -> str:
         low, high = (place(ratio, panel) for ratio in result.interval())
         shapes.append(line((place(1, panel), y), (place(result.ratio(), panel), y), COLOURS[panel], 10))
         shapes += [line((low, y), (high, y), "#111"), text(high + 4, y + 4, f"{result.ratio():.2f}", "start")]
-    size = f'viewBox="0 0 {width} {height}" width="{width}"'
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12">'
-    return "\n".join([head, *shapes, "</svg>\n"])
+    return document(width, height, shapes)

@@ -33,8 +33,7 @@ void accept_text_options(OptionTable& options) {
 
 void refuse_options(OptionTable& options) {
   options.refuse("control vectors are not supported; use an adapter, with --lora",
-                 {"--control-vector FILE",
-                  "--control-vector-scaled FILE:SCALE", "--control-vector-layer-range RANGE"});
+                 {"--control-vector FILE", "--control-vector-scaled FILE:SCALE", "--control-vector-layer-range RANGE"});
   options.refuse("adaptive-p is not supported; use --min-p or --mirostat",
                  {"--adaptive-target P =-1", "--adaptive-decay N =0.9"});
   options.refuse("this way to stretch positions is not supported; use --rope-scaling yarn or linear",

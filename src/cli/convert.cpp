@@ -34,15 +34,21 @@ struct ConvertOptions {
 
 void add_convert_options(OptionTable& options, ConvertOptions& convert) {
   add_model_options(options, convert.model);
-  options.add_argument("-o --outfile --output --output-file FILE", "the file or folder to write to (NAME-TYPE.gguf); also the second argument", store(convert.output.path));
-  options.add("--outtype TYPE", "f32, f16, bf16, q8_0, or auto for the model's own (the default)", [&convert](std::string_view text) {
-    const std::array<const TensorType*, 5> choices = {nullptr, &types::f32, &types::f16, &types::bf16, &types::q8_0};
-    convert.type = choices.at(parse_choice(text, {"auto", "f32", "f16", "bf16", "q8_0"}));
-  });
+  options.add_argument("-o --outfile --output --output-file FILE",
+                       "the file or folder to write to (NAME-TYPE.gguf); also the second argument",
+                       store(convert.output.path));
+  options.add("--outtype TYPE", "f32, f16, bf16, q8_0, or auto for the model's own (the default)",
+              [&convert](std::string_view text) {
+                const std::array<const TensorType*, 5> choices = {nullptr, &types::f32, &types::f16, &types::bf16,
+                                                                  &types::q8_0};
+                convert.type = choices.at(parse_choice(text, {"auto", "f32", "f16", "bf16", "q8_0"}));
+              });
   options.add("--no-mtp", "leave out the model's head for drafts", store(convert.drops_head));
-  options.add("--mmproj", "write the model's image encoder instead (mmproj-NAME-TYPE.gguf)", store(convert.wants_projector));
+  options.add("--mmproj", "write the model's image encoder instead (mmproj-NAME-TYPE.gguf)",
+              store(convert.wants_projector));
   options.add("--base MODEL", "for a PEFT folder, the model that it adapts", store(convert.base));
-  options.add("--synthetic SHAPE:TYPE", "write random weights for benchmarks instead, such as llama-1b:Q4_K_M", store(convert.synthetic));
+  options.add("--synthetic SHAPE:TYPE", "write random weights for benchmarks instead, such as llama-1b:Q4_K_M",
+              store(convert.synthetic));
   add_output_options(options, convert.output);
   options.add("--split", "the same as --split-max-tensors 128, unless there is another limit", [](std::string_view) {});
   options.accept("shards become one file unless a limit is given", {"--merge"});
@@ -100,7 +106,8 @@ void convert(OptionTable& options) {
   ConvertOptions convert;
   add_convert_options(options, convert);
   if (!options.parse()) return;
-  if (options.given("--split") && !options.given("--split-max-size") && !options.given("--split-max-tensors")) convert.output.limits.tensors = 128;
+  if (options.given("--split") && !options.given("--split-max-size") && !options.given("--split-max-tensors"))
+    convert.output.limits.tensors = 128;
   if (options.given("--synthetic")) {
     if (options.given("-m") || options.given("--outtype")) fail_usage("--synthetic takes no model and no --outtype");
     const Checkpoint checkpoint = synthetic_model(convert.synthetic);
@@ -112,7 +119,8 @@ void convert(OptionTable& options) {
   convert.output.sources = {path};
   for (const AdapterChoice& adapter : convert.changes.adapters) convert.output.sources.push_back(adapter.path);
   if (is_peft_folder(path)) return convert_adapter(convert, path);
-  if (!convert.base.empty()) fail_usage("--base is for a PEFT folder, and {} has no adapter_config.json", path.string());
+  if (!convert.base.empty())
+    fail_usage("--base is for a PEFT folder, and {} has no adapter_config.json", path.string());
   convert_model(convert, path);
 }
 

@@ -29,12 +29,16 @@ struct ImatrixOptions {
 void add_imatrix_options(OptionTable& options, ImatrixOptions& imatrix) {
   add_model_options(options, imatrix.model);
   options.add("-f --file FILE", "the text, or - for standard input", store(imatrix.text.file));
-  options.add("--in-file FILE", "importance matrices to add; takes a comma list and may repeat", store_list(imatrix.inputs));
+  options.add("--in-file FILE", "importance matrices to add; takes a comma list and may repeat",
+              store_list(imatrix.inputs));
   options.add("-o --output --output-file FILE", "the file to write (imatrix.gguf)", store(imatrix.output));
-  options.add("--output-format gguf|dat", "dat is the older one (gguf)", [&imatrix](std::string_view text) { imatrix.is_old_format = parse_choice(text, {"gguf", "dat"}) == 1; });
+  options.add("--output-format gguf|dat", "dat is the older one (gguf)",
+              [&imatrix](std::string_view text) { imatrix.is_old_format = parse_choice(text, {"gguf", "dat"}) == 1; });
   options.add("--process-output", "have an entry for the head too", store(imatrix.keeps_head));
-  options.add("--sensitivity", "also measure what `puna quantize --target-size` needs", store(imatrix.wants_sensitivities));
-  options.add("--show-statistics", "describe the entries of --in-file, and write nothing", store(imatrix.shows_statistics));
+  options.add("--sensitivity", "also measure what `puna quantize --target-size` needs",
+              store(imatrix.wants_sensitivities));
+  options.add("--show-statistics", "describe the entries of --in-file, and write nothing",
+              store(imatrix.shows_statistics));
   options.accept("the file is written once, at the end", {"-ofreq --output-frequency N", "--save-frequency N"});
   options.accept("`puna perplexity` measures that", {"--ppl !--no-ppl"});
   add_calibration_options(options, imatrix.text);
@@ -43,24 +47,29 @@ void add_imatrix_options(OptionTable& options, ImatrixOptions& imatrix) {
 }
 
 void show_statistics(const Importance& importance) {
-  write_output(fmt::format("{:<40} {:>10} {:>12} {:>12} {:>12}\n", "tensor", "rows", "mean square", "top share", "sensitivity"));
+  write_output(
+      fmt::format("{:<40} {:>10} {:>12} {:>12} {:>12}\n", "tensor", "rows", "mean square", "top share", "sensitivity"));
   for (const auto& [name, entry] : importance.entries) {
     const double sum = std::reduce(entry.sums.begin(), entry.sums.end());
     const double rows = std::reduce(entry.counts.begin(), entry.counts.end());
     const double columns = static_cast<double>(entry.sums.size()) / static_cast<double>(entry.counts.size());
     const auto sensitivity = importance.sensitivities.find(name);
-    write_output(fmt::format("{:<40} {:>10.0f} {:>12.4g} {:>12.4f} {:>12}\n", without_controls(name), rows, sum / rows / columns, std::ranges::max(entry.sums) / sum,
-                             sensitivity == importance.sensitivities.end() ? "" : fmt::format("{:.4g}", sensitivity->second)));
+    write_output(
+        fmt::format("{:<40} {:>10.0f} {:>12.4g} {:>12.4f} {:>12}\n", without_controls(name), rows, sum / rows / columns,
+                    std::ranges::max(entry.sums) / sum,
+                    sensitivity == importance.sensitivities.end() ? "" : fmt::format("{:.4g}", sensitivity->second)));
   }
 }
 
 void measure(const ImatrixOptions& imatrix, Importance& importance) {
   const fs::path path = imatrix.model.resolve();
   require_other_file(imatrix.output, std::array<fs::path, 2>{path, imatrix.text.file});
-  if (const AtomicFile trial(imatrix.output); fs::is_directory(imatrix.output)) fail("{} is a folder", imatrix.output.string());
+  if (const AtomicFile trial(imatrix.output); fs::is_directory(imatrix.output))
+    fail("{} is a folder", imatrix.output.string());
   const Checkpoint checkpoint = open_checkpoint(path);
   importance.check(checkpoint);
-  const bool had_head = importance.entries.contains("output.weight") || importance.entries.contains("token_embd.weight");
+  const bool had_head =
+      importance.entries.contains("output.weight") || importance.entries.contains("token_embd.weight");
   calibrate(checkpoint, imatrix.text, imatrix.wants_sensitivities, importance);
   if (imatrix.keeps_head || imatrix.wants_sensitivities || had_head) return;
   for (const char* head : {"output.weight", "token_embd.weight"}) importance.entries.erase(head);
@@ -73,8 +82,10 @@ void imatrix(OptionTable& options) {
   add_imatrix_options(options, imatrix);
   if (!options.parse()) return;
   if (imatrix.text.lists_devices) return write_output(describe_devices());
-  if (imatrix.text.file.empty() && (imatrix.inputs.empty() || imatrix.wants_sensitivities)) fail_usage("there is no text; name one with -f");
-  if (imatrix.shows_statistics && imatrix.inputs.empty()) fail_usage("--show-statistics describes the files of --in-file");
+  if (imatrix.text.file.empty() && (imatrix.inputs.empty() || imatrix.wants_sensitivities))
+    fail_usage("there is no text; name one with -f");
+  if (imatrix.shows_statistics && imatrix.inputs.empty())
+    fail_usage("--show-statistics describes the files of --in-file");
   if (imatrix.wants_sensitivities && imatrix.is_old_format) fail_usage("the dat format has no room for sensitivities");
   Importance importance;
   for (const std::string& input : imatrix.inputs) importance.add(read_importance(input));
@@ -82,7 +93,8 @@ void imatrix(OptionTable& options) {
   if (!imatrix.text.file.empty()) measure(imatrix, importance);
   for (const auto& [name, entry] : importance.entries) {
     if (const auto unused = std::ranges::count(entry.counts, 0); unused > 0)
-      log::warning("the text never reached {} of the {} experts of {}; a longer or more varied one may", unused, entry.counts.size(), quote(name));
+      log::warning("the text never reached {} of the {} experts of {}; a longer or more varied one may", unused,
+                   entry.counts.size(), quote(name));
   }
   (imatrix.is_old_format ? write_old_importance : write_importance)(importance, imatrix.output);
   write_output(imatrix.output.string() + "\n");

@@ -23,11 +23,13 @@ void describe_plan(const Checkpoint& checkpoint, const Shards& shards, std::span
     for (const std::string& name : shards[index]) {
       const Tensor& tensor = checkpoint.tensors.at(name);
       weights += tensor.elements();
-      write_output(fmt::format("  {:<40} {:<8} {:>10}\n", without_controls(name), tensor.type->name, format_bytes(tensor.bytes())));
+      write_output(fmt::format("  {:<40} {:<8} {:>10}\n", without_controls(name), tensor.type->name,
+                               format_bytes(tensor.bytes())));
     }
   }
   const size_t bytes = gguf_bytes(checkpoint);
-  write_output(fmt::format("{} bytes ({}), {:.2f} bits per weight\n", bytes, format_bytes(bytes), 8.0 * static_cast<double>(bytes) / static_cast<double>(weights)));
+  write_output(fmt::format("{} bytes ({}), {:.2f} bits per weight\n", bytes, format_bytes(bytes),
+                           8.0 * static_cast<double>(bytes) / static_cast<double>(weights)));
 }
 
 }  // namespace
@@ -63,9 +65,8 @@ void ModelOutput::write(const Checkpoint& checkpoint, Shards shards) const {
 }
 
 void add_output_options(OptionTable& options, ModelOutput& output) {
-  options.add("--split-max-size SIZE", "write shards of at most this size, such as 4G", [&output](std::string_view text) {
-    output.limits.bytes = text == "0" ? SIZE_MAX : parse_size(text);
-  });
+  options.add("--split-max-size SIZE", "write shards of at most this size, such as 4G",
+              [&output](std::string_view text) { output.limits.bytes = text == "0" ? SIZE_MAX : parse_size(text); });
   options.add("--split-max-tensors N", "write shards of at most so many tensors", store(output.limits.tensors));
   options.add("--no-tensor-first-split", "give the settings a shard of their own", store(output.limits.is_first_empty));
   options.add("--dry-run", "list each tensor's type and the size, and write nothing", store(output.is_dry_run));

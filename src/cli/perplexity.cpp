@@ -33,18 +33,23 @@ struct PerplexityOptions {
 void add_perplexity_options(OptionTable& options, PerplexityOptions& perplexity) {
   add_model_options(options, perplexity.model);
   options.add("-f --file FILE", "the text, or - for standard input", store(perplexity.text.file));
-  options.add("--base MODEL", "also compare with this model, which is in memory beside it", store(perplexity.base_model));
-  options.add("--kl-divergence-base --save-all-logits FILE", "save the log-probabilities, as a base for other runs", store(perplexity.base_file));
+  options.add("--base MODEL", "also compare with this model, which is in memory beside it",
+              store(perplexity.base_model));
+  options.add("--kl-divergence-base --save-all-logits FILE", "save the log-probabilities, as a base for other runs",
+              store(perplexity.base_file));
   options.one_of({"--base", "--kl-divergence-base"});
   options.add("--kl-divergence", "compare with that file instead, on its text", store(perplexity.reads_base_file));
   options.refuse("only texts are scored; run lm-evaluation-harness against `puna serve`",
-                 {"--hellaswag", "--hellaswag-tasks N", "--winogrande", "--winogrande-tasks N", "--multiple-choice", "--multiple-choice-tasks N"});
+                 {"--hellaswag", "--hellaswag-tasks N", "--winogrande", "--winogrande-tasks N", "--multiple-choice",
+                  "--multiple-choice-tasks N"});
   options.refuse("chunks do not overlap, and the report has one form", {"--ppl-stride N =0", "--ppl-output-type N =0"});
   add_text_options(options, perplexity.text);
   add_log_options(options);
 }
 
-Estimate exponential(const Estimate& logarithm) { return {std::exp(logarithm.mean), std::exp(logarithm.mean) * logarithm.error}; }
+Estimate exponential(const Estimate& logarithm) {
+  return {std::exp(logarithm.mean), std::exp(logarithm.mean) * logarithm.error};
+}
 
 Estimate perplexity_of(const Scores& scores) {
   return exponential(estimate(scores, [](const TokenScore& score) -> double { return score.loss; }));
@@ -56,12 +61,16 @@ void report_comparison(Scores scores) {
     write_output(fmt::format("{}: {:10.6f} ± {:10.6f}{}\n", label, value.mean, value.error, unit));
   };
   show("Mean PPL(Q)                   ", perplexity_of(scores));
-  show("Mean PPL(base)                ", exponential(estimate(scores, [](const TokenScore& score) -> double { return score.base_loss; })));
-  show("Mean PPL(Q)/PPL(base)         ", exponential(estimate(scores, [](const TokenScore& score) -> double { return score.loss - score.base_loss; })));
+  show("Mean PPL(base)                ",
+       exponential(estimate(scores, [](const TokenScore& score) -> double { return score.base_loss; })));
+  show("Mean PPL(Q)/PPL(base)         ",
+       exponential(estimate(scores, [](const TokenScore& score) -> double { return score.loss - score.base_loss; })));
   show("Mean    KLD", estimate(scores, [](const TokenScore& score) -> double { return score.divergence; }));
   std::ranges::sort(scores, {}, &TokenScore::divergence);
-  for (const auto& [label, share] : {std::pair("Maximum", 1.0), {"99.9%", 0.999}, {"99.0%", 0.99}, {"95.0%", 0.95}, {"Median", 0.5}})
-    write_output(fmt::format("{:<7} KLD: {:10.6f}\n", label, scores[std::lround(share * static_cast<double>(scores.size() - 1))].divergence));
+  for (const auto& [label, share] :
+       {std::pair("Maximum", 1.0), {"99.9%", 0.999}, {"99.0%", 0.99}, {"95.0%", 0.95}, {"Median", 0.5}})
+    write_output(fmt::format("{:<7} KLD: {:10.6f}\n", label,
+                             scores[std::lround(share * static_cast<double>(scores.size() - 1))].divergence));
   show("Same top p", estimate(scores, [](const TokenScore& score) { return score.has_same_top ? 100.0 : 0; }), " %");
 }
 
@@ -83,7 +92,8 @@ Scores score_all(const TextChunks& chunks, const std::function<Scores(size_t)>& 
 void score(TextModel& model, const TextChunks& chunks, size_t threads, const Base& base = nullptr) {
   Scorer scorer(model, chunks, threads);
   const std::unique_ptr<Decoder> decoder = model.load(model.program());
-  Scores scores = score_all(chunks, [&](size_t chunk) { return scorer.score(*decoder, chunk, base ? base(chunk) : std::vector<float>()); });
+  Scores scores = score_all(
+      chunks, [&](size_t chunk) { return scorer.score(*decoder, chunk, base ? base(chunk) : std::vector<float>()); });
   if (base) report_comparison(std::move(scores));
 }
 
@@ -100,7 +110,8 @@ void save_base(TextModel& model, const TextChunks& chunks, size_t threads, const
     writer.write(rows);
     Scores scores(chunks.scored_rows());
     for (size_t row = 0; row < scores.size(); ++row)
-      scores[row].loss = -rows[row * model.vocabulary_size() + static_cast<size_t>(chunks[chunk][chunks.first_scored() + row + 1])];
+      scores[row].loss =
+          -rows[row * model.vocabulary_size() + static_cast<size_t>(chunks[chunk][chunks.first_scored() + row + 1])];
     return scores;
   });
   writer.commit();
@@ -117,18 +128,25 @@ void compare_with_file(PerplexityOptions& perplexity, const fs::path& path) {
   perplexity.text.load.context = chunks.size;
   TextModel model(open_checkpoint(path), perplexity.text.load);
   require_same_vocabulary(model.vocabulary_size(), base.vocabulary_size());
-  score(model, chunks, perplexity.text.load.hardware.cpu.threads, [&](size_t chunk) { return base.log_probabilities(chunk); });
+  score(model, chunks, perplexity.text.load.hardware.cpu.threads,
+        [&](size_t chunk) { return base.log_probabilities(chunk); });
 }
 
-void compare_with_model(const PerplexityOptions& perplexity, TextModel& model, const TextChunks& chunks, std::string_view text) {
+void compare_with_model(const PerplexityOptions& perplexity, TextModel& model, const TextChunks& chunks,
+                        std::string_view text) {
   // The other options are what is being compared.
   const LoadOptions load{.context = chunks.size, .hardware = perplexity.text.load.hardware};
-  TextModel base(open_checkpoint(ModelReference{.name = perplexity.base_model, .hub = {perplexity.model.hub.offline, perplexity.model.hub.token}}.resolve()), load);
+  TextModel base(open_checkpoint(ModelReference{.name = perplexity.base_model,
+                                                .hub = {perplexity.model.hub.offline, perplexity.model.hub.token}}
+                                     .resolve()),
+                 load);
   require_same_vocabulary(model.vocabulary_size(), base.vocabulary_size());
-  if (base.cut(text, perplexity.text.chunks).tokens != chunks.tokens) fail("the model and the base cut the text into different tokens, so they cannot be compared");
+  if (base.cut(text, perplexity.text.chunks).tokens != chunks.tokens)
+    fail("the model and the base cut the text into different tokens, so they cannot be compared");
   Scorer scorer(base, chunks, load.hardware.cpu.threads);
   const std::unique_ptr<Decoder> decoder = base.load(base.program());
-  score(model, chunks, load.hardware.cpu.threads, [&](size_t chunk) { return scorer.log_probabilities(*decoder, chunk); });
+  score(model, chunks, load.hardware.cpu.threads,
+        [&](size_t chunk) { return scorer.log_probabilities(*decoder, chunk); });
 }
 
 }  // namespace
@@ -140,19 +158,22 @@ void perplexity(OptionTable& options) {
   const TextOptions& text = perplexity.text;
   if (text.lists_devices) return write_output(describe_devices());
   const bool reads_file = perplexity.reads_base_file && perplexity.base_model.empty();
-  if (reads_file && perplexity.base_file.empty()) fail_usage("--kl-divergence needs --kl-divergence-base FILE or --base MODEL");
+  if (reads_file && perplexity.base_file.empty())
+    fail_usage("--kl-divergence needs --kl-divergence-base FILE or --base MODEL");
   if (!reads_file && text.file.empty()) fail_usage("there is no text; name one with -f");
   const fs::path path = perplexity.model.resolve();
   if (reads_file) return compare_with_file(perplexity, path);
   // A forgotten --kl-divergence must not cost the hours that the base took.
   if (fs::exists(perplexity.base_file))
-    fail("{} exists; add --kl-divergence to compare with it, or remove it to write it again", perplexity.base_file.string());
+    fail("{} exists; add --kl-divergence to compare with it, or remove it to write it again",
+         perplexity.base_file.string());
   const std::string words = read_user_text(text.file);
   TextModel model(open_checkpoint(path), text.load);
   const TextChunks chunks = model.cut(words, text.chunks);
   if (!perplexity.base_model.empty()) return compare_with_model(perplexity, model, chunks, words);
   const size_t threads = text.load.hardware.cpu.threads;
-  perplexity.base_file.empty() ? score(model, chunks, threads) : save_base(model, chunks, threads, perplexity.base_file);
+  perplexity.base_file.empty() ? score(model, chunks, threads)
+                               : save_base(model, chunks, threads, perplexity.base_file);
 }
 
 }  // namespace puna::cli

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <sstream>
+#include <utility>
 
 #include "base/log.h"
 #include "base/strings.h"
@@ -53,7 +54,8 @@ const TensorType* parse_type(std::string_view name) {
 
 void add_override(TypeOptions& types, std::string_view text) {
   const size_t equals = text.rfind('=');
-  if (equals == 0 || equals == std::string_view::npos) fail_usage("expected PATTERN=TYPE, such as attn_v=q8_0, found {}", quote(text));
+  if (equals == 0 || equals == std::string_view::npos)
+    fail_usage("expected PATTERN=TYPE, such as attn_v=q8_0, found {}", quote(text));
   const TensorType* type = parse_type(text.substr(equals + 1));
   types.overrides.push_back({std::string(text), Pattern("(?i)" + std::string(text.substr(0, equals))), type});
 }
@@ -61,29 +63,37 @@ void add_override(TypeOptions& types, std::string_view text) {
 void add_type_options(OptionTable& options, QuantizeOptions& quantize) {
   TypeOptions& types = quantize.types;
   options.section("A size, in place of a TYPE");
-  options.add("--target-size SIZE", "the best mix of types within this size, such as 4.5G or 6GiB", [&quantize](std::string_view text) { quantize.target.bytes = parse_size(text); });
+  options.add("--target-size SIZE", "the best mix of types within this size, such as 4.5G or 6GiB",
+              [&quantize](std::string_view text) { quantize.target.bytes = parse_size(text); });
   options.add("--target-bpw N", "the same in bits of the file for each weight", store(quantize.target_bits, 0.1, 64));
   options.one_of({"--target-size", "--target-bpw"});
-  options.add("--target-types LIST", "the types to choose from, between commas (all)", [&quantize](std::string_view list) {
-    for (const std::string_view name : split(list, ',')) quantize.target.types.push_back(parse_type(trim(name)));
-  });
+  options.add("--target-types LIST", "the types to choose from, between commas (all)",
+              [&quantize](std::string_view list) {
+                for (const std::string_view name : split(list, ','))
+                  quantize.target.types.push_back(parse_type(trim(name)));
+              });
   options.section("Single tensors");
   options.add("--pure", "give every matrix the TYPE's own type", store(types.is_pure));
   options.add("--allow-requantize", "round tensors again that are quantized already", store(types.may_requantize));
   options.add("--leave-output-tensor", "leave output.weight as it is", store(types.leaves_head));
-  options.add("--output-tensor-type TYPE", "for the head", [&types](std::string_view name) { types.head_type = parse_type(name); });
-  options.add("--token-embedding-type TYPE", "for the table of tokens", [&types](std::string_view name) { types.table_type = parse_type(name); });
-  options.add("--tensor-type PATTERN=TYPE", "for those whose names match a regular expression; may repeat", [&types](std::string_view text) { add_override(types, text); });
-  options.add("--tensor-type-file FILE", "the same from a file, between spaces or lines", [&types](std::string_view path) {
-    std::istringstream words(read_user_text(path));
-    for (std::string word; words >> word;) add_override(types, word);
-  });
+  options.add("--output-tensor-type TYPE", "for the head",
+              [&types](std::string_view name) { types.head_type = parse_type(name); });
+  options.add("--token-embedding-type TYPE", "for the table of tokens",
+              [&types](std::string_view name) { types.table_type = parse_type(name); });
+  options.add("--tensor-type PATTERN=TYPE", "for those whose names match a regular expression; may repeat",
+              [&types](std::string_view text) { add_override(types, text); });
+  options.add("--tensor-type-file FILE", "the same from a file, between spaces or lines",
+              [&types](std::string_view path) {
+                std::istringstream words(read_user_text(path));
+                for (std::string word; words >> word;) add_override(types, word);
+              });
   options.add("--prune-layers LIST", "leave out these blocks, counted from 0", store_list(quantize.pruned, 0));
 }
 
 void add_quantize_options(OptionTable& options, QuantizeOptions& quantize) {
   add_model_options(options, quantize.model);
-  options.add_optional_argument("ARGUMENTS...", "[OUTPUT] TYPE [THREADS], such as Q4_K_M; a wrong TYPE lists them", append(quantize.arguments));
+  options.add_optional_argument("ARGUMENTS...", "[OUTPUT] TYPE [THREADS], such as Q4_K_M; a wrong TYPE lists them",
+                                append(quantize.arguments));
   options.add("-o --outfile FILE", "the file or folder to write to; also OUTPUT", store(quantize.output.path));
   add_output_options(options, quantize.output);
   options.add("--keep-split", "write the shards that the model has", store(quantize.keeps_shards));
@@ -91,7 +101,8 @@ void add_quantize_options(OptionTable& options, QuantizeOptions& quantize) {
   options.section("Calibration");
   options.add("--calibrate FILE", "first measure on this text which weights matter", store(quantize.text.file));
   options.add("--imatrix FILE", "or take that from `puna imatrix` or llama-imatrix", store(quantize.importance_file));
-  options.add("--include-weights NAME", "use it only for the tensors with this in their names; may repeat", append(quantize.included));
+  options.add("--include-weights NAME", "use it only for the tensors with this in their names; may repeat",
+              append(quantize.included));
   options.add("--exclude-weights NAME", "or for all others", append(quantize.excluded));
   options.one_of({"--include-weights", "--exclude-weights"});
   add_calibration_options(options, quantize.text);
@@ -103,13 +114,16 @@ void read_arguments(QuantizeOptions& quantize) {
   std::span<const std::string> rest = quantize.arguments;
   const auto is_type = [](std::string_view text) { return lower_case(text) == "copy" || find_preset(text) != nullptr; };
   const bool is_output_first = !rest.empty() && !is_type(rest.front()) && (rest.size() > 1 || quantize.has_target());
-  if (is_output_first && quantize.output.path.empty()) quantize.output.path = std::exchange(rest, rest.subspan(1)).front();
+  if (is_output_first && quantize.output.path.empty())
+    quantize.output.path = std::exchange(rest, rest.subspan(1)).front();
   if (quantize.has_target()) {
-    if (!rest.empty()) fail_usage("a size takes the place of a type, so leave out {}; -t sets the threads", quote(rest.front()));
+    if (!rest.empty())
+      fail_usage("a size takes the place of a type, so leave out {}; -t sets the threads", quote(rest.front()));
     if (quantize.types.is_pure) fail_usage("--pure needs a type, not a size");
     return;
   }
-  if (rest.empty() || lower_case(rest.front()).ends_with(".gguf")) fail_usage("name a type, such as Q4_K_M, or give --target-size");
+  if (rest.empty() || lower_case(rest.front()).ends_with(".gguf"))
+    fail_usage("name a type, such as Q4_K_M, or give --target-size");
   if (!quantize.target.types.empty()) fail_usage("--target-types needs --target-size or --target-bpw");
   quantize.is_copy = lower_case(rest.front()) == "copy";
   if (!quantize.is_copy) quantize.types.preset = &require_preset(rest.front());
@@ -118,9 +132,12 @@ void read_arguments(QuantizeOptions& quantize) {
 }
 
 void settle_output(QuantizeOptions& quantize, const Checkpoint& checkpoint, const fs::path& path) {
-  const std::string_view type = quantize.is_copy ? "COPY" : quantize.has_target() ? "mixed" : quantize.types.preset->name;
+  const std::string_view type = quantize.is_copy        ? "COPY"
+                                : quantize.has_target() ? "mixed"
+                                                        : quantize.types.preset->name;
   quantize.output.sources = {path, quantize.importance_file, quantize.text.file};
-  for (const AdapterChoice& adapter : quantize.text.load.changes.adapters) quantize.output.sources.push_back(adapter.path);
+  for (const AdapterChoice& adapter : quantize.text.load.changes.adapters)
+    quantize.output.sources.push_back(adapter.path);
   // Scripts for llama-quantize expect its name.
   if (quantize.output.path.empty() && path == quantize.model.given() && !fs::is_directory(path))
     quantize.output.path = path.parent_path() / fmt::format("ggml-model-{}.gguf", type);
@@ -130,7 +147,9 @@ void settle_output(QuantizeOptions& quantize, const Checkpoint& checkpoint, cons
 void require_calibration(const QuantizeOptions& quantize, const Importance& importance) {
   if (!quantize.text.file.empty()) return;
   if (quantize.has_target() && importance.sensitivities.empty())
-    fail_usage("a size needs measured sensitivities; give --calibrate TEXT, or an --imatrix from `puna imatrix --sensitivity`");
+    fail_usage(
+        "a size needs measured sensitivities; give --calibrate TEXT, or an --imatrix from `puna imatrix "
+        "--sensitivity`");
   const Preset* preset = quantize.types.preset;
   if (preset != nullptr && preset->needs_importance && importance.entries.empty() && !quantize.output.is_dry_run)
     fail_usage("{} is too coarse without calibration; give --calibrate TEXT or --imatrix FILE", preset->name);
@@ -139,7 +158,8 @@ void require_calibration(const QuantizeOptions& quantize, const Importance& impo
 void filter_importance(const QuantizeOptions& quantize, Importance& importance) {
   std::erase_if(importance.entries, [&](const auto& entry) {
     const auto is_in = [&](const std::string& part) { return entry.first.find(part) != std::string::npos; };
-    return std::ranges::any_of(quantize.excluded, is_in) || (!quantize.included.empty() && std::ranges::none_of(quantize.included, is_in));
+    return std::ranges::any_of(quantize.excluded, is_in) ||
+           (!quantize.included.empty() && std::ranges::none_of(quantize.included, is_in));
   });
 }
 
@@ -149,7 +169,8 @@ void report_uncalibrated(const TypeChoices& choices, const Importance& importanc
     if (parse_block_name(name) && type->is_quantized() && !importance.entries.contains(name)) names.push_back(name);
   }
   if (!importance.entries.empty() && !names.empty())
-    log::warning("{} of the tensors, such as {}, have no importance and are rounded without it", names.size(), quote(names.front()));
+    log::warning("{} of the tensors, such as {}, have no importance and are rounded without it", names.size(),
+                 quote(names.front()));
 }
 
 /// Everything that can be wrong is found before the calibration, which takes long.
@@ -166,7 +187,8 @@ void plan_types(QuantizeOptions& quantize, Checkpoint& checkpoint, Importance& i
   if (quantize.has_target()) require_reachable(checkpoint, choices, quantize.target);
   if (quantize.has_target() || !quantize.output.is_dry_run) {
     quantizer.check_weights(checkpoint);
-    if (!quantize.text.file.empty()) calibrate(checkpoint, quantize.text, quantize.has_target() && importance.sensitivities.empty(), importance);
+    if (!quantize.text.file.empty())
+      calibrate(checkpoint, quantize.text, quantize.has_target() && importance.sensitivities.empty(), importance);
   }
   filter_importance(quantize, importance);
   note_importance(checkpoint.metadata, importance, quantize.importance_file);

@@ -1,6 +1,7 @@
 #include "cli/runtime_options.h"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -40,7 +41,8 @@ void add_override(Metadata& overrides, std::string_view text) {
     case 0: {
       // It may be written to a file, in which llama.cpp expects 32 bits.
       const int64_t number = parse_integer(value);
-      return overrides.set(key, std::in_range<uint32_t>(number) ? MetadataValue(static_cast<uint32_t>(number)) : MetadataValue(number));
+      return overrides.set(
+          key, std::in_range<uint32_t>(number) ? MetadataValue(static_cast<uint32_t>(number)) : MetadataValue(number));
     }
     case 1:
       return overrides.set(key, parse_value<float>(value));
@@ -172,7 +174,8 @@ void add_adapter_options(OptionTable& options, std::vector<AdapterChoice>& adapt
     for (const std::string_view item : split(list, ',')) {
       const size_t colon = item.rfind(':');
       if (colon == std::string_view::npos) fail_usage("expected FILE:SCALE, found {}", quote(item));
-      adapters.push_back({item.substr(0, colon), parse_value<float>(item.substr(colon + 1), -most_adapter_scale, most_adapter_scale)});
+      adapters.push_back(
+          {item.substr(0, colon), parse_value<float>(item.substr(colon + 1), -most_adapter_scale, most_adapter_scale)});
     }
   });
 }

@@ -158,11 +158,10 @@ void add_absent_server_options(OptionTable& options) {
        "--webui-mcp-proxy !--no-webui-mcp-proxy $LLAMA_ARG_WEBUI_MCP_PROXY"});
   options.accept("one model stays loaded", {"--sleep-idle-seconds N", "--models-max N $LLAMA_ARG_MODELS_MAX",
                                             "--models-autoload !--no-models-autoload $LLAMA_ARG_MODELS_AUTOLOAD"});
-  options.accept(
-      "nothing here uses them",
-      {"--props $LLAMA_ARG_ENDPOINT_PROPS", "--tags LIST $LLAMA_ARG_TAGS",
-       "-lcs --lookup-cache-static FILE", "-lcd --lookup-cache-dynamic FILE", "-mv --model-vocoder FILE",
-       "--tts-use-guide-tokens", "-e --escape !--no-escape", "--perf !--no-perf $LLAMA_ARG_PERF", "--verbose-prompt"});
+  options.accept("nothing here uses them",
+                 {"--props $LLAMA_ARG_ENDPOINT_PROPS", "--tags LIST $LLAMA_ARG_TAGS", "-lcs --lookup-cache-static FILE",
+                  "-lcd --lookup-cache-dynamic FILE", "-mv --model-vocoder FILE", "--tts-use-guide-tokens",
+                  "-e --escape !--no-escape", "--perf !--no-perf $LLAMA_ARG_PERF", "--verbose-prompt"});
   options.refuse("name one model with -m or -hf",
                  {"--models-dir FOLDER $LLAMA_ARG_MODELS_DIR", "--models-preset FILE $LLAMA_ARG_MODELS_PRESET",
                   "--embd-gemma-default", "--fim-qwen-1.5b-default", "--fim-qwen-3b-default", "--fim-qwen-7b-default",
@@ -186,7 +185,8 @@ void serve(OptionTable& options) {
   add_reply_options(options, service.reply);
   add_load_options(options, serve.load);
   bool starts_without_adapters = false;
-  options.add("--lora-init-without-apply", "give every adapter the scale 0 until a request sets another", store(starts_without_adapters));
+  options.add("--lora-init-without-apply", "give every adapter the scale 0 until a request sets another",
+              store(starts_without_adapters));
   ProjectorReference projector;
   add_projector_options(options, projector);
   options.add("--media-path FOLDER", "let requests name images in this folder, as file://NAME",
@@ -209,7 +209,8 @@ void serve(OptionTable& options) {
   service.model_path = serve.model.given();
   if (service.names.empty()) service.names = {service.model_path};
   service.version = "puna-" PUNA_VERSION;
-  for (AdapterChoice& adapter : serve.load.changes.adapters) adapter.scale = starts_without_adapters ? 0 : adapter.scale;
+  for (AdapterChoice& adapter : serve.load.changes.adapters)
+    adapter.scale = starts_without_adapters ? 0 : adapter.scale;
   service.adapters = serve.load.changes.adapters;
   serve.load.saves_state = !service.save_folder.empty();
   if (serve.load.saves_state) make_folder(service.save_folder);

@@ -146,7 +146,8 @@ void Decoder::add_rows(const Sequence& sequence, size_t first, std::span<const T
   for (size_t group = 0; group < pool_.groups().size(); ++group) {
     executor_.write(pool_.groups()[group].blocks, std::as_bytes(sequence.blocks(group)), slot);
   }
-  const AdapterScales& scales = sequence.adapter_scales().empty() ? executor_.program().adapter_scales : sequence.adapter_scales();
+  const AdapterScales& scales =
+      sequence.adapter_scales().empty() ? executor_.program().adapter_scales : sequence.adapter_scales();
   for (size_t offset = 0; offset < tokens.size(); ++offset) {
     adapter_scales_.insert(adapter_scales_.end(), scales.begin(), scales.end());
     const auto index = static_cast<int32_t>(first + offset);

@@ -109,7 +109,8 @@ void PrefixTree::insert(std::span<const Token> tokens, const Sequence& state) {
 }
 
 std::optional<Sequence> PrefixTree::find(std::span<const Token> tokens, const AdapterScales& scales) {
-  for (Match place = match(tokens, scales); place.length > 0; place = {place.node->parent, place.node->parent->length}) {
+  for (Match place = match(tokens, scales); place.length > 0;
+       place = {place.node->parent, place.node->parent->length}) {
     if (Node* node = state_at(place)) {
       touch(*node);
       std::optional<Sequence> fork = node->state;

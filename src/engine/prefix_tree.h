@@ -33,7 +33,9 @@ class PrefixTree {
   std::optional<Sequence> find(std::span<const Token> tokens, const AdapterScales& scales = {});
 
   /// How many of the tokens an earlier request began with, whether or not their state is known.
-  size_t shared_length(std::span<const Token> tokens, const AdapterScales& scales = {}) const { return match(tokens, scales).length; }
+  size_t shared_length(std::span<const Token> tokens, const AdapterScales& scales = {}) const {
+    return match(tokens, scales).length;
+  }
 
   /// Gives up the end of the state that was used least recently, or all of it. False when there is none.
   bool evict();

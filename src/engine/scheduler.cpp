@@ -122,7 +122,8 @@ void Scheduler::start(Jobs::iterator job) {
   move_in_order(waiting_, job, running_);
   if (job->cached) return;
   job->cached = job->length();
-  if (const size_t shared = prefixes_.shared_length(job->tokens, job->options.adapter_scales); shared >= job->length() + page_tokens)
+  if (const size_t shared = prefixes_.shared_length(job->tokens, job->options.adapter_scales);
+      shared >= job->length() + page_tokens)
     job->branch_at = shared;
   job->listener->report({job->prompt_size, job->length(), job->length()});
 }

@@ -29,7 +29,8 @@ bool forgets_earlier_states(std::span<const StreamGroup> groups) {
   return std::ranges::any_of(groups, [](const StreamGroup& group) { return !group.is_paged() || group.window() > 0; });
 }
 
-Sequence::Sequence(BlockPool& pool, AdapterScales scales) : pool_(&pool), tables_(pool.groups().size()), adapter_scales_(std::move(scales)) {}
+Sequence::Sequence(BlockPool& pool, AdapterScales scales)
+    : pool_(&pool), tables_(pool.groups().size()), adapter_scales_(std::move(scales)) {}
 
 Sequence::Sequence(BlockPool& pool, size_t length, size_t source_length, const std::function<int32_t(size_t)>& block)
     : Sequence(pool) {
@@ -43,7 +44,11 @@ Sequence::Sequence(BlockPool& pool, size_t length, size_t source_length, const s
 }
 
 Sequence::Sequence(const Sequence& other)
-    : pool_(other.pool_), tables_(other.tables_), length_(other.length_), source_length_(other.source_length_), adapter_scales_(other.adapter_scales_) {
+    : pool_(other.pool_),
+      tables_(other.tables_),
+      length_(other.length_),
+      source_length_(other.source_length_),
+      adapter_scales_(other.adapter_scales_) {
   for (size_t group = 0; group < tables_.size(); ++group) {
     for (const int32_t block : tables_[group]) pool_->share(group, block);
   }
@@ -53,7 +58,8 @@ Sequence::Sequence(Sequence&& other) noexcept
     : pool_(other.pool_),
       tables_(std::exchange(other.tables_, {})),
       length_(std::exchange(other.length_, 0)),
-      source_length_(std::exchange(other.source_length_, 0)), adapter_scales_(std::move(other.adapter_scales_)) {}
+      source_length_(std::exchange(other.source_length_, 0)),
+      adapter_scales_(std::move(other.adapter_scales_)) {}
 
 Sequence& Sequence::operator=(Sequence other) noexcept {
   std::swap(pool_, other.pool_);

@@ -197,8 +197,9 @@ Checkpoint open_gguf(const std::filesystem::path& path) {
 
 Shards list_shards(const std::filesystem::path& path) {
   Shards shards(static_cast<size_t>(open_shard(path).count));
-  for (int64_t number = 1; std::vector<std::string>& names : shards) {
-    const Shard shard = open_shard(shards.size() == 1 ? path.string() : parse_shard_name(path.string()).value().sibling(number++));
+  for (int64_t number = 1; std::vector<std::string> & names : shards) {
+    const Shard shard =
+        open_shard(shards.size() == 1 ? path.string() : parse_shard_name(path.string()).value().sibling(number++));
     for (const auto& [name, tensor] : shard.checkpoint.tensors) names.push_back(name);
   }
   return shards;

@@ -127,7 +127,7 @@ std::vector<std::filesystem::path> shard_paths(const std::filesystem::path& path
     name.prefix.erase(name.prefix.rfind('.'));
   }
   std::vector<std::filesystem::path> paths(count);
-  for (int64_t number = 1; std::filesystem::path& each : paths) each = name.sibling(number++);
+  for (int64_t number = 1; std::filesystem::path & each : paths) each = name.sibling(number++);
   return paths;
 }
 

@@ -66,7 +66,8 @@ void add_repository(const std::string& name, std::vector<DownloadedModel>& model
       }
     }
   }
-  for (const fs::path& path : cache.made_models()) models.push_back({name + ':' + path.stem().string(), bytes_in(path), path});
+  for (const fs::path& path : cache.made_models())
+    models.push_back({name + ':' + path.stem().string(), bytes_in(path), path});
   uint64_t unfinished = 0;
   for (const fs::path& blob : list_folder(cache.blobs())) {
     if (blob.extension() == partial_ending) unfinished += bytes_in(blob);
@@ -122,7 +123,8 @@ Choice choose_cached(const CachedRepository& cache, const Reference& reference) 
 
 uint64_t erase_one_model(const CachedRepository& cache, const Reference& reference) {
   uint64_t bytes = 0;
-  for (const fs::path& path : reference.type.empty() ? std::vector<fs::path>() : cache.made_models(reference.type)) bytes += erase(path);
+  for (const fs::path& path : reference.type.empty() ? std::vector<fs::path>() : cache.made_models(reference.type))
+    bytes += erase(path);
   if (bytes > 0) return bytes;
   const Choice choice = choose_cached(cache, reference);
   const std::set<fs::path> linked_before = linked_blobs(cache);
@@ -137,7 +139,9 @@ uint64_t erase_one_model(const CachedRepository& cache, const Reference& referen
     if (!linked.contains(blob)) bytes += erase(cache.blobs() / blob);
   }
   const auto is_empty = [](const Listing& snapshot) { return snapshot.files.empty(); };
-  if (list_folder(cache.blobs()).empty() && std::ranges::all_of(cache.snapshots(), is_empty) && cache.made_models().empty()) erase(cache.folder());
+  if (list_folder(cache.blobs()).empty() && std::ranges::all_of(cache.snapshots(), is_empty) &&
+      cache.made_models().empty())
+    erase(cache.folder());
   return bytes;
 }
 

@@ -166,7 +166,8 @@ Choice choose_files(const FileList& files, const Reference& reference) {
   if (!reference.file.empty()) return choose_named(files, reference);
   if (const Names models = main_models(files); !models.empty()) return choose_gguf(files, models, reference);
   if (!reference.type.empty()) {
-    throw NoGguf(fmt::format("{} has no GGUF model, so no type can be chosen; leave out :{}", reference.repository, reference.type));
+    throw NoGguf(fmt::format("{} has no GGUF model, so no type can be chosen; leave out :{}", reference.repository,
+                             reference.type));
   }
   return choose_folder(files, reference.repository);
 }

@@ -9,7 +9,8 @@ namespace puna {
 /// Makes a GGUF model of a type, for a repository that has only safetensors.
 struct ModelMaker {
   void (*check)(std::string_view type) = nullptr;
-  void (*make)(const std::filesystem::path& folder, std::string_view type, const std::filesystem::path& output) = nullptr;
+  void (*make)(const std::filesystem::path& folder, std::string_view type,
+               const std::filesystem::path& output) = nullptr;
 };
 
 struct HubOptions {

@@ -159,7 +159,8 @@ std::filesystem::path resolve_projector(std::string_view reference, HubOptions o
     listings = {*saved};
   options.file = listings.empty() ? "" : hub::choose_projector(listings.front().files);
   if (!options.file.empty()) return resolve_repository(repository, options);
-  const auto source = cache.made_models().empty() ? std::nullopt : hub::find_in_any_snapshot(cache, {repository, "", "config.json"});
+  const auto source =
+      cache.made_models().empty() ? std::nullopt : hub::find_in_any_snapshot(cache, {repository, "", "config.json"});
   return source.value_or("");
 }
 

@@ -1,6 +1,7 @@
 #include "models/adapter.h"
 
 #include <cmath>
+#include <utility>
 
 #include "base/error.h"
 #include "formats/gguf.h"
@@ -37,7 +38,8 @@ std::vector<Change> list_changes(const Checkpoint& adapter) {
     const auto other = adapter.tensors.find(target + std::string(is_down ? up_ending : down_ending));
     if (other == adapter.tensors.end()) fail("tensor {} lacks its other half", quote(name));
     const auto rank = static_cast<double>(other->second.columns());
-    if (is_down) changes.push_back({std::move(target), tensor, other->second, static_cast<float>(alpha == 0 ? 1 : alpha / rank)});
+    if (is_down)
+      changes.push_back({std::move(target), tensor, other->second, static_cast<float>(alpha == 0 ? 1 : alpha / rank)});
   }
   return changes;
 }
@@ -55,13 +57,16 @@ void check_change(const Change& change, const Checkpoint& model) {
       fail("tensor {} should have the shape {}, but has {}; it is for another model", half->name, format_shape(shape),
            format_shape(half->shape));
     }
-    if (!std::isfinite(change.scale) || !std::ranges::all_of(half->to_floats(), [](float value) { return std::isfinite(value); }))
+    if (!std::isfinite(change.scale) ||
+        !std::ranges::all_of(half->to_floats(), [](float value) { return std::isfinite(value); }))
       fail("tensor {} or its scale holds NaN or infinity", half->name);
   }
 }
 
 void check_adapter(const Checkpoint& adapter, const Checkpoint& model) {
-  const auto text = [](const Checkpoint& file, std::string_view key) { return file.metadata.get<std::string>(key, ""); };
+  const auto text = [](const Checkpoint& file, std::string_view key) {
+    return file.metadata.get<std::string>(key, "");
+  };
   if (text(adapter, "adapter.type") != "lora") fail("it is not a LoRA adapter");
   if (adapter.metadata.contains("adapter.alora.invocation_tokens")) fail("activated LoRA is not supported");
   if (const std::string own = text(adapter, "general.architecture"); own != text(model, "general.architecture"))
@@ -105,7 +110,9 @@ void attach_adapter(Checkpoint& model, const Checkpoint& adapter, size_t number)
   for (const Change& change : list_changes(adapter)) {
     Tensor up = change.up;
     up.multipliers = {change.scale};
-    model.tensors.at(change.target(model)).updates.push_back({number, change.is_lookup(), std::make_shared<const Tensor>(change.down), std::make_shared<const Tensor>(std::move(up))});
+    model.tensors.at(change.target(model))
+        .updates.push_back({number, change.is_lookup(), std::make_shared<const Tensor>(change.down),
+                            std::make_shared<const Tensor>(std::move(up))});
   }
 }
 

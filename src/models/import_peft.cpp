@@ -84,7 +84,8 @@ Checkpoint import_peft(const fs::path& folder, const Checkpoint& model) {
   const Architecture& architecture = find_architecture(model.metadata.get<std::string>("general.architecture"));
   if (architecture.rows == ImportedRows::changed)
     fail("a {} model takes only GGUF adapters; convert it with llama.cpp's script", architecture.name);
-  Checkpoint named = with_usual_names(open_safetensors_file(require_file(folder, "adapter_model.safetensors")), architecture.name);
+  Checkpoint named =
+      with_usual_names(open_safetensors_file(require_file(folder, "adapter_model.safetensors")), architecture.name);
 
   Checkpoint adapter{named.metadata};
   for (auto& [name, tensor] : named.tensors) {
@@ -95,11 +96,13 @@ Checkpoint import_peft(const fs::path& folder, const Checkpoint& model) {
     if ((!is_up && half != ".lora_A.weight" && half != ".lora_embedding_A") || tensor.shape.size() != 2)
       fail("tensor {} is no half of a LoRA pair; merge the adapter with PEFT", quote(name));
     if (half == ".lora_embedding_A") tensor = transpose(tensor);
-    if (is_up && architecture.rows == ImportedRows::with_pairs_adjacent && (module.ends_with("attn_q") || module.ends_with("attn_k")))
+    if (is_up && architecture.rows == ImportedRows::with_pairs_adjacent &&
+        (module.ends_with("attn_q") || module.ends_with("attn_k")))
       tensor = with_pairs_adjacent(tensor, read_key_size({model.metadata, fmt::format("{}.", architecture.name)}));
     // Its scale is alpha over the rank's root, and GGUF's is over the rank.
     if (is_up && config.get("use_rslora", false))
-      tensor = map_values(tensor, [root = std::sqrt(static_cast<float>(tensor.columns()))](float value) { return value * root; });
+      tensor = map_values(
+          tensor, [root = std::sqrt(static_cast<float>(tensor.columns()))](float value) { return value * root; });
     tensor.name = module + (is_up ? ".weight.lora_b" : ".weight.lora_a");
     adapter.tensors[tensor.name] = tensor;
   }

@@ -21,10 +21,12 @@ void apply_updates(const Checkpoint& checkpoint, Program& program) {
   std::vector<LowRankUpdate> updates;
   for (const auto& [name, tensor] : checkpoint.tensors) std::ranges::copy(tensor.updates, std::back_inserter(updates));
   if (updates.empty()) return;
-  const std::set<Weight> applied = add_updates(program, std::ranges::max(updates, {}, &LowRankUpdate::adapter).adapter + 1);
+  const std::set<Weight> applied =
+      add_updates(program, std::ranges::max(updates, {}, &LowRankUpdate::adapter).adapter + 1);
   for (const LowRankUpdate& update : updates) {
     if (!applied.contains(update.down))
-      fail("the adapter's tensor {} cannot be applied as the model runs; merge it with `puna convert --lora`", update.down->name);
+      fail("the adapter's tensor {} cannot be applied as the model runs; merge it with `puna convert --lora`",
+           update.down->name);
   }
 }
 
@@ -62,11 +64,19 @@ uint64_t hash_weights(const Checkpoint& checkpoint) {
   }
   constexpr size_t step_rows = 1024;
   std::vector<std::byte> scratch;
-  for (const auto& [name, tensor] : checkpoint.tensors) {
+  const auto add = [&](const Tensor& tensor) {
     for (size_t first = 0; first < tensor.rows(); first += step_rows) {
       const size_t count = std::min(step_rows, tensor.rows() - first);
       hash.add(tensor.read_rows(first, count, scratch));
       tensor.release_rows(first, count);
+    }
+  };
+  for (const auto& [name, tensor] : checkpoint.tensors) {
+    add(tensor);
+    for (const LowRankUpdate& update : tensor.updates) {
+      add(*update.down);
+      add(*update.up);
+      hash.add(std::as_bytes(std::span(update.up->multipliers)));
     }
   }
   return hash.value();

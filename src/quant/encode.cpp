@@ -6,7 +6,9 @@
 
 namespace puna {
 
-float round_to_half(float scale) { return from_half(to_half(std::clamp(scale, -largest_encodable, largest_encodable))); }
+float round_to_half(float scale) {
+  return from_half(to_half(std::clamp(scale, -largest_encodable, largest_encodable)));
+}
 
 void encode(const TensorType& type, std::span<const float> values, const float* importance, std::byte* stored) {
   if (!can_encode(type)) fail("weights cannot be made into {}", type.name);

@@ -141,7 +141,8 @@ class EntrySearch {
 
   float find_free_scale(size_t group, const float* importance) {
     for (size_t run = 0; run < group_runs(); ++run) sum_entries(group * group_runs() + run, importance);
-    const float largest = std::ranges::max(std::span(magnitudes_).subspan(group * layout_.group_size, layout_.group_size));
+    const float largest =
+        std::ranges::max(std::span(magnitudes_).subspan(group * layout_.group_size, layout_.group_size));
     std::array<uint16_t, 8> indexes{};
     Choice best{0, 1};
     for (const float share : {0.65F, 0.75F, 0.85F, 0.95F, 1.05F, 1.17F, 1.32F}) {
@@ -155,7 +156,7 @@ class EntrySearch {
   size_t vectors_;  // of entries
   bool has_even_signs_;
   float top_level_ = 0;
-  std::vector<Floats> levels_;    // [vectors][entry size]
+  std::vector<Floats> levels_;   // [vectors][entry size]
   std::vector<EntrySums> sums_;  // [runs of a block][vectors]
   std::array<float, super_block_size> magnitudes_{};
 };

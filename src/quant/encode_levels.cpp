@@ -93,7 +93,8 @@ void encode_small_blocks(const TensorType& type, std::span<const float> values, 
     }
     groups.write_codes(grid, {blocks[0].codes, blocks[1].codes, blocks[2].codes, blocks[3].codes});
     for (size_t lane = 0; lane < count; ++lane, stored += type.block_bytes) {
-      blocks[lane].scales[0] = has_exponent ? std::ilogb(grid.scale[lane]) + 127 - layout.exponent : to_half(grid.scale[lane]);
+      blocks[lane].scales[0] =
+          has_exponent ? std::ilogb(grid.scale[lane]) + 127 - layout.exponent : to_half(grid.scale[lane]);
       blocks[lane].minimum_scale = to_half(grid.minimum[lane]);
       type.pack(blocks[lane], stored);
     }
@@ -139,7 +140,9 @@ class SuperBlock {
   static constexpr size_t parts = super_block_size / part_size;
 
   /// Small halves are far apart, and one that is too small would put the largest group out of reach.
-  static float round_away(float scale) { return round_to_half(scale == 0 ? 0 : scale + std::copysign(0x1p-25F, scale)); }
+  static float round_away(float scale) {
+    return round_to_half(scale == 0 ? 0 : scale + std::copysign(0x1p-25F, scale));
+  }
 
   static Grid scaled(const Grid& factors, float scale, float minimum_scale) {
     return {factors.scale * scale, factors.minimum * minimum_scale};

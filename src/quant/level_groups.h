@@ -39,7 +39,8 @@ struct Levels {
       const auto distance = [middle = least + 0.5F * static_cast<float>(half) + 0.25F](int code) {
         return (static_cast<float>(of_code(code)) - middle) * (static_cast<float>(of_code(code)) - middle);
       };
-      for (uint8_t code = 1; code < 16; ++code) nearest[half] = distance(code) < distance(nearest[half]) ? code : nearest[half];
+      for (uint8_t code = 1; code < 16; ++code)
+        nearest[half] = distance(code) < distance(nearest[half]) ? code : nearest[half];
     }
     return nearest;
   }();
@@ -144,7 +145,8 @@ class LevelGroups {
       const Floats slope = quotient_or_zero(sums.rests_by_levels - mean_level * sums.rests, spread);
       const Floats intercept = sums.rests / total - slope * mean_level;
       // The factors of a super-block have no sign.
-      const auto is_allowed = spread > 1e-4F * sums.levels_squared && (layout.factor_bits == 0 ? Floats{} : intercept - grid.minimum) <= 0;
+      const auto is_allowed =
+          spread > 1e-4F * sums.levels_squared && (layout.factor_bits == 0 ? Floats{} : intercept - grid.minimum) <= 0;
       stretch = is_allowed ? slope : stretch;
       shift = is_allowed ? intercept : shift;
     }

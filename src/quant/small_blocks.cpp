@@ -23,9 +23,7 @@ struct ScaleAndOffset {
     block.minimum_scale = offset ^ 0x8000;
   }
   void set_scales(float scale, float minimum) { *this = {to_half(scale), to_half(-minimum)}; }
-  void pack(const IntegerBlock& block) {
-    *this = {block.scales[0], static_cast<Half>(block.minimum_scale ^ 0x8000)};
-  }
+  void pack(const IntegerBlock& block) { *this = {block.scales[0], static_cast<Half>(block.minimum_scale ^ 0x8000)}; }
 };
 
 struct StoredQ1 {
@@ -49,9 +47,7 @@ struct StoredQ4 {
   Nibbles nibbles;
 
   void unpack(IntegerBlock& block) const { unpack_runs<4, 16>(nibbles, block.codes); }
-  void pack(const IntegerBlock& block) {
-    pack_runs<4, 16>(block.codes, nibbles);
-  }
+  void pack(const IntegerBlock& block) { pack_runs<4, 16>(block.codes, nibbles); }
 };
 
 struct StoredOffsetQ4 : ScaleAndOffset {

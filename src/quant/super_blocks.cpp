@@ -45,7 +45,8 @@ struct StoredQ2K {
     unpack_runs<2, 32>(pairs, block.codes);
   }
   void pack(const IntegerBlock& block) {
-    for (size_t group = 0; group < 16; ++group) group_factors[group] = block.group_scales[group] | block.group_minimums[group] << 4;
+    for (size_t group = 0; group < 16; ++group)
+      group_factors[group] = block.group_scales[group] | block.group_minimums[group] << 4;
     pack_runs<2, 32>(block.codes, pairs);
   }
 };

@@ -84,7 +84,8 @@ LoadedModel::LoadedModel(Checkpoint checkpoint, LoadOptions options)
   const bool wants_head = options.drafts_by_head && options.drafts.most > 0 && options.draft_model.path.empty();
   options.changes.attach_adapters(checkpoint);
   const auto record = [&] {
-    Program recorded = record_model(checkpoint, limits.context, options.cache_types, wants_head, sight_ ? sight_->width : 0);
+    Program recorded =
+        record_model(checkpoint, limits.context, options.cache_types, wants_head, sight_ ? sight_->width : 0);
     recorded.adapter_scales = options.changes.adapter_scales();
     return recorded;
   };

@@ -13,7 +13,8 @@ AdapterScales Adapters::read(const Field& list) const {
     const double scale = item["scale"].number(0);
     if (loaded_.empty() && scale == 0) continue;
     if (loaded_.empty()) item.refuse("no adapter is loaded; start the server with --lora");
-    if (std::abs(scale) > most_adapter_scale) item["scale"].fail_expecting(fmt::format("a number from -{0} to {0}", most_adapter_scale));
+    if (std::abs(scale) > most_adapter_scale)
+      item["scale"].fail_expecting(fmt::format("a number from -{0} to {0}", most_adapter_scale));
     scales[static_cast<size_t>(item["id"].integer(0, std::ssize(loaded_) - 1))] = static_cast<float>(scale);
   }
   // Only states of the program's own scales are saved.

@@ -139,7 +139,8 @@ struct JsonDocument::Parser {
   dom::parser parser;
 };
 
-JsonDocument::JsonDocument(std::string_view text, std::string_view source, bool is_array) : parser_(std::make_unique<Parser>()) {
+JsonDocument::JsonDocument(std::string_view text, std::string_view source, bool is_array)
+    : parser_(std::make_unique<Parser>()) {
   if (text.starts_with("\uFEFF")) text.remove_prefix(3);
   if (trim(text).empty()) text = "{}";
   dom::element root;
@@ -147,7 +148,8 @@ JsonDocument::JsonDocument(std::string_view text, std::string_view source, bool 
   if (error == simdjson::SUCCESS) error = parser_->parser.parse(text.data(), text.size()).get(root);
   if (error == simdjson::DEPTH_ERROR) fail("{} is nested {} or more levels deep", source, most_depth);
   if (error != simdjson::SUCCESS) fail("{} is not valid JSON: {}", source, simdjson::error_message(error));
-  if (is_array ? !root.is_array() : !root.is_object()) fail("{} should be a JSON {}", source, is_array ? "array" : "object");
+  if (is_array ? !root.is_array() : !root.is_object())
+    fail("{} should be a JSON {}", source, is_array ? "array" : "object");
   root_ = Field::Access::make(root, "");
 }
 

@@ -16,6 +16,7 @@ struct ProbeOptions {
 };
 
 /// Rounds a few tensors at a time coarsely, and sees how far that moves the model's probabilities.
-void measure_sensitivities(TextModel& model, const Checkpoint& checkpoint, const TextChunks& chunks, const ProbeOptions& options, Quantizer& quantizer, Importance& importance);
+void measure_sensitivities(TextModel& model, const Checkpoint& checkpoint, const TextChunks& chunks,
+                           const ProbeOptions& options, Quantizer& quantizer, Importance& importance);
 
 }  // namespace puna

@@ -41,7 +41,8 @@ Tensor cast_without_overflow(const Tensor& tensor, const TensorType& type) {
 }
 
 void require_runnable(const Checkpoint& checkpoint) {
-  is_projector(checkpoint) ? record_projector(checkpoint, read_projector_shape(checkpoint)) : record_model(checkpoint, 1, {}, true);
+  is_projector(checkpoint) ? record_projector(checkpoint, read_projector_shape(checkpoint))
+                           : record_model(checkpoint, 1, {}, true);
 }
 
 void store_as_gguf(Checkpoint& checkpoint) {

@@ -22,7 +22,8 @@ void Importance::add(const Importance& other) {
     if (own.sums.size() != entry.sums.size() || (entry.counts.size() != 1 && entry.counts.size() != own.counts.size()))
       fail("the importance matrices differ in the size of {}; they are for different models", quote(name));
     std::ranges::transform(own.sums, entry.sums, own.sums.begin(), std::plus());
-    for (size_t matrix = 0; matrix < own.counts.size(); ++matrix) own.counts[matrix] += entry.counts[matrix % entry.counts.size()];
+    for (size_t matrix = 0; matrix < own.counts.size(); ++matrix)
+      own.counts[matrix] += entry.counts[matrix % entry.counts.size()];
   }
   sensitivities.insert(other.sensitivities.begin(), other.sensitivities.end());
   texts.insert(texts.end(), other.texts.begin(), other.texts.end());
@@ -40,7 +41,8 @@ void Importance::check(const Checkpoint& model) const {
     const Tensor& tensor = found->second;
     const size_t size = tensor.elements() / tensor.shape[tensor.shape.size() - 2];
     if (entry.sums.size() != size)
-      fail("the importance matrix is for another model: it has {} values for {}, not {}", entry.sums.size(), name, size);
+      fail("the importance matrix is for another model: it has {} values for {}, not {}", entry.sums.size(), name,
+           size);
   }
 }
 

@@ -29,14 +29,17 @@ void read_sensitivities(const Metadata& metadata, Importance& importance) {
     fail("its sensitivities have version {}, but this puna reads version {}", *version, sensitivity_version);
   const std::vector<std::string>* names = metadata.find_strings("puna.sensitivity.names");
   const auto values = metadata.get<std::vector<double>>("puna.sensitivity.values");
-  if (names == nullptr || names->size() != values.size() || !std::ranges::all_of(values, [](double value) { return std::isfinite(value) && value >= 0; }))
+  if (names == nullptr || names->size() != values.size() ||
+      !std::ranges::all_of(values, [](double value) { return std::isfinite(value) && value >= 0; }))
     fail("its sensitivities are damaged");
   for (size_t index = 0; index < values.size(); ++index) importance.sensitivities[(*names)[index]] = values[index];
 }
 
 Importance read_current(const Checkpoint& file) {
   if (file.metadata.get<std::string>("general.type", "") != "imatrix") fail("it is not an importance matrix");
-  const auto count = [&](std::string_view key) { return static_cast<size_t>(std::clamp<int64_t>(file.metadata.get<int64_t>(key), 1, INT32_MAX)); };
+  const auto count = [&](std::string_view key) {
+    return static_cast<size_t>(std::clamp<int64_t>(file.metadata.get<int64_t>(key), 1, INT32_MAX));
+  };
   Importance importance{.chunks = count("imatrix.chunk_count"), .chunk_tokens = count("imatrix.chunk_size")};
   if (const auto* texts = file.metadata.find_strings("imatrix.datasets")) importance.texts = *texts;
   for (const auto& [name, sums] : file.tensors) {
@@ -67,7 +70,8 @@ Importance read_old(std::span<const std::byte> rest) {
   for (size_t count = number(); count > 0; --count) {
     const std::string name = take(std::string(), number());
     const size_t chunks = std::max(number(), 1U);
-    Importance::Entry& entry = importance.entries[name] = {checked(name, take(std::vector<float>(), number())), {static_cast<double>(chunks) * tokens}};
+    Importance::Entry& entry = importance.entries[name] = {checked(name, take(std::vector<float>(), number())),
+                                                           {static_cast<double>(chunks) * tokens}};
     for (double& sum : entry.sums) sum *= tokens;
     importance.chunks = std::max(importance.chunks, chunks);
   }
@@ -98,10 +102,12 @@ void write_importance(const Importance& importance, const std::filesystem::path&
   file.metadata.set("imatrix.chunk_count", static_cast<uint32_t>(importance.chunks));
   file.metadata.set("imatrix.chunk_size", static_cast<uint32_t>(importance.chunk_tokens));
   for (const auto& [name, entry] : importance.entries) {
-    for (const auto& [ending, values] : {std::pair(sums_ending, &entry.sums), std::pair(counts_ending, &entry.counts)}) {
+    for (const auto& [ending, values] :
+         {std::pair(sums_ending, &entry.sums), std::pair(counts_ending, &entry.counts)}) {
       const std::string own = name + std::string(ending);
       const size_t matrices = entry.counts.size();
-      file.tensors[own] = make_tensor(own, {matrices, values->size() / matrices}, std::vector<float>(values->begin(), values->end()));
+      file.tensors[own] =
+          make_tensor(own, {matrices, values->size() / matrices}, std::vector<float>(values->begin(), values->end()));
     }
   }
   if (!importance.sensitivities.empty()) {
@@ -120,14 +126,17 @@ void write_importance(const Importance& importance, const std::filesystem::path&
 
 void write_old_importance(const Importance& importance, const std::filesystem::path& path) {
   AtomicFile file(path);
-  const auto number = [&](size_t value) { file.write(std::as_bytes(std::span<const uint32_t>(std::array{static_cast<uint32_t>(value)}))); };
+  const auto number = [&](size_t value) {
+    file.write(std::as_bytes(std::span<const uint32_t>(std::array{static_cast<uint32_t>(value)})));
+  };
   const auto items = [&](const auto& all) {
     number(all.size());
     file.write(std::as_bytes(std::span(all)));
   };
   number(importance.entries.size());
   for (const auto& [name, entry] : importance.entries) {
-    const double chunks = std::max(std::ceil(std::ranges::max(entry.counts) / static_cast<double>(importance.chunk_tokens)), 1.0);
+    const double chunks =
+        std::max(std::ceil(std::ranges::max(entry.counts) / static_cast<double>(importance.chunk_tokens)), 1.0);
     std::vector<float> values(entry.sums.size());
     for (size_t index = 0; index < values.size(); ++index) {
       const double count = entry.counts[index * entry.counts.size() / values.size()];

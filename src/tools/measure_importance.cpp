@@ -18,13 +18,16 @@ struct Tap {
 
 class Taps {
  public:
-  Taps(Program& program, const Checkpoint& checkpoint, Importance& importance) : program_(program), checkpoint_(checkpoint), importance_(importance) {
+  Taps(Program& program, const Checkpoint& checkpoint, Importance& importance)
+      : program_(program), checkpoint_(checkpoint), importance_(importance) {
     for (Op& op : program.ops) {
       auto* experts = std::get_if<Experts>(&op);
-      if (experts != nullptr) experts->hidden = program.new_value(experts->input.rows, experts->choices.width * experts->down->columns());
+      if (experts != nullptr)
+        experts->hidden = program.new_value(experts->input.rows, experts->choices.width * experts->down->columns());
       for (const Weight& weight : multiplied_weights(op)) {
         const bool is_hidden = experts != nullptr && weight == experts->down;
-        add(*weight, is_hidden ? experts->hidden : operands(op).reads.front(), experts != nullptr ? experts->choices : Value());
+        add(*weight, is_hidden ? experts->hidden : operands(op).reads.front(),
+            experts != nullptr ? experts->choices : Value());
       }
     }
   }
@@ -33,7 +36,8 @@ class Taps {
     std::vector<int32_t> choices;
     for (const Tap& tap : taps_) {
       choices.clear();
-      for (const float bits : tap.choices ? decoder.read(tap.choices) : std::span<const float>()) choices.push_back(std::bit_cast<int32_t>(bits));
+      for (const float bits : tap.choices ? decoder.read(tap.choices) : std::span<const float>())
+        choices.push_back(std::bit_cast<int32_t>(bits));
       const std::span<const float> values = decoder.read(tap.input);
       const size_t matrices = tap.entry->counts.size();
       const size_t columns = tap.entry->sums.size() / matrices;
@@ -51,12 +55,15 @@ class Taps {
  private:
   void add(const Tensor& part, Value input, Value choices) {
     const auto whole = checkpoint_.tensors.find(part.name);
-    if (whole == checkpoint_.tensors.end() || !takes_any_type(whole->second) || whole->second.columns() != part.columns()) return;
+    if (whole == checkpoint_.tensors.end() || !takes_any_type(whole->second) ||
+        whole->second.columns() != part.columns())
+      return;
     // The parts of a fused tensor have one input.
     if (!seen_.emplace(part.name, input.id).second) return;
     const Tensor& tensor = whole->second;
     const size_t matrices = tensor.rows() / tensor.shape[tensor.shape.size() - 2];
-    Importance::Entry& entry = importance_.entries[part.name] = {std::vector<double>(matrices * tensor.columns()), std::vector<double>(matrices)};
+    Importance::Entry& entry = importance_.entries[part.name] = {std::vector<double>(matrices * tensor.columns()),
+                                                                 std::vector<double>(matrices)};
     taps_.push_back({&entry, input, choices});
     for (const Value& value : {input, choices}) {
       if (value) program_.outputs[fmt::format("tap.{}", value.id)] = value;

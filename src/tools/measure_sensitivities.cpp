@@ -27,9 +27,12 @@ std::vector<Names> list_probes(Program program, const Checkpoint& checkpoint, si
   for (Op& op : program.ops) {
     for (const Weight* weight : matrices_of(op)) {
       const auto whole = checkpoint.tensors.find((*weight)->name);
-      if (whole == checkpoint.tensors.end() || !takes_any_type(whole->second) || whole->second.columns() != (*weight)->columns() || probe_type(**weight) == nullptr) continue;
+      if (whole == checkpoint.tensors.end() || !takes_any_type(whole->second) ||
+          whole->second.columns() != (*weight)->columns() || probe_type(**weight) == nullptr)
+        continue;
       names.insert(whole->first);
-      if (const std::optional<BlockName> name = parse_block_name(whole->first)) blocks = std::max(blocks, name->block + 1);
+      if (const std::optional<BlockName> name = parse_block_name(whole->first))
+        blocks = std::max(blocks, name->block + 1);
     }
   }
   std::map<std::pair<std::string, size_t>, Names> groups;
@@ -58,7 +61,8 @@ Program with_rounded(Program program, const Names& names, Quantizer& quantizer, 
 
 }  // namespace
 
-void measure_sensitivities(TextModel& model, const Checkpoint& checkpoint, const TextChunks& chunks, const ProbeOptions& options, Quantizer& quantizer, Importance& importance) {
+void measure_sensitivities(TextModel& model, const Checkpoint& checkpoint, const TextChunks& chunks,
+                           const ProbeOptions& options, Quantizer& quantizer, Importance& importance) {
   const std::vector<Names> probes = list_probes(model.program(), checkpoint, options.runs);
   const size_t count = std::min(options.chunks, chunks.count());
   Progress progress("measuring sensitivity", (probes.size() + 1) * count * chunks.size, 0, Progress::Unit::tokens);
@@ -75,7 +79,10 @@ void measure_sensitivities(TextModel& model, const Checkpoint& checkpoint, const
     decoder = model.load(with_rounded(model.program(), names, quantizer, importance));
     double divergence = 0;
     for (const auto& [chunk, base] : bases) {
-      divergence += estimate(scorer.score(*decoder, chunk, base), [](const TokenScore& score) -> double { return score.divergence; }).mean / static_cast<double>(count);
+      divergence += estimate(scorer.score(*decoder, chunk, base),
+                             [](const TokenScore& score) -> double { return score.divergence; })
+                        .mean /
+                    static_cast<double>(count);
       progress.advance(chunks.size);
     }
     double error = std::numeric_limits<float>::min();

@@ -10,42 +10,56 @@
 namespace puna {
 namespace {
 
-using enum Role;
+using enum TensorRole;
 using namespace types;
 
 bool is_early(const TensorPlace& place) { return place.index < place.count / 8; }
 bool is_very_early(const TensorPlace& place) { return place.index < place.count / 16; }
 bool is_inner(const TensorPlace& place) { return !is_early(place) && place.index < 7 * place.count / 8; }
-bool is_outer_or_third(const TensorPlace& place) { return !is_inner(place) || (place.index - place.count / 8) % 3 == 2; }
+bool is_outer_or_third(const TensorPlace& place) {
+  return !is_inner(place) || (place.index - place.count / 8) % 3 == 2;
+}
 template <size_t count>
-bool is_among_first(const TensorPlace& place) { return place.index < count; }
+bool is_among_first(const TensorPlace& place) {
+  return place.index < count;
+}
 
 // More bits cost little in a tensor that is small beside the others.
 bool has_few_keys(const TensorPlace& place) { return place.heads_per_key >= 4; }
 bool has_few_keys_or_experts(const TensorPlace& place) { return has_few_keys(place) || place.experts >= 4; }
 bool has_eight_experts(const TensorPlace& place) { return place.experts == 8; }
 bool is_seventy_billion(const TensorPlace& place) { return place.count == 80 && place.heads_per_key == 8; }
-bool is_outer_or_third_of_eight(const TensorPlace& place) { return has_eight_experts(place) && is_outer_or_third(place); }
+bool is_outer_or_third_of_eight(const TensorPlace& place) {
+  return has_eight_experts(place) && is_outer_or_third(place);
+}
 
 bool is_early_and_uncalibrated(const TensorPlace& place) { return is_early(place) && !place.has_importance; }
 bool is_early_and_calibrated(const TensorPlace& place) { return is_early(place) && place.has_importance; }
 
 /// The rules that most presets start with, and then its own.
 std::vector<PresetRule> usual(std::vector<PresetRule> own, const TensorType& head_type = q6_k) {
-  std::vector<PresetRule> rules = {{head, head_type}, {values, q8_0, has_eight_experts}, {keys, q8_0, has_eight_experts}};
+  std::vector<PresetRule> rules = {
+      {head, head_type}, {values, q8_0, has_eight_experts}, {keys, q8_0, has_eight_experts}};
   std::ranges::copy(own, std::back_inserter(rules));
   return rules;
 }
 
 std::vector<PresetRule> two_bits(const TensorType& raised, const TensorType& output_type) {
-  return {{head, q5_k}, {table, raised}, {values, q4_k, has_few_keys_or_experts}, {values, raised}, {keys, q4_k, has_eight_experts},
-          {down, raised, is_early}, {attention_output, q5_k, has_eight_experts}, {attention_output, output_type}};
+  return {{head, q5_k},
+          {table, raised},
+          {values, q4_k, has_few_keys_or_experts},
+          {values, raised},
+          {keys, q4_k, has_eight_experts},
+          {down, raised, is_early},
+          {attention_output, q5_k, has_eight_experts},
+          {attention_output, output_type}};
 }
 
 std::vector<Preset> list_presets() {
   const PresetRule output_of_eight{attention_output, q5_k, has_eight_experts};
   const PresetRule values_if_few{values, q4_k, has_few_keys};
-  const std::vector<PresetRule> nonlinear = usual({output_of_eight, {values, q5_k, has_few_keys}, {down, q5_k, is_early_and_uncalibrated}});
+  const std::vector<PresetRule> nonlinear =
+      usual({output_of_eight, {values, q5_k, has_few_keys}, {down, q5_k, is_early_and_uncalibrated}});
   // clang-format off
   return {
       {"F32", 0, f32}, {"F16", 1, f16}, {"BF16", 32, bf16}, {"Q8_0", 7, q8_0},
@@ -103,7 +117,8 @@ std::span<const Preset> presets() {
 const Preset* find_preset(std::string_view name) {
   for (const std::string& wanted : {lower_case(name), lower_case(name) + "_m"}) {
     for (const Preset& preset : presets()) {
-      const bool is_named = lower_case(preset.name) == wanted && (wanted.size() == name.size() || wanted.ends_with("_k_m"));
+      const bool is_named =
+          lower_case(preset.name) == wanted && (wanted.size() == name.size() || wanted.ends_with("_k_m"));
       if (is_named || std::to_string(preset.file_type) == wanted) return &preset;
     }
   }

@@ -9,11 +9,11 @@
 // The mixes of types that llama-quantize's names stand for, so that a name gives a file of the size that users know.
 namespace puna {
 
-enum class Role : uint8_t { head, table, queries, keys, values, attention_output, gate_or_up, down, other };
+enum class TensorRole : uint8_t { head, table, queries, keys, values, attention_output, gate_or_up, down, other };
 
 /// What a preset's choice for a tensor depends on.
 struct TensorPlace {
-  Role role = Role::other;
+  TensorRole role = TensorRole::other;
   size_t index = 0;  // among the blocks, or for values among the tensors of that role
   size_t count = 1;
   bool is_stack = false;
@@ -23,7 +23,7 @@ struct TensorPlace {
 };
 
 struct PresetRule {
-  Role role;
+  TensorRole role;
   const TensorType& type;
   bool (*applies)(const TensorPlace& place) = nullptr;  // null for always
 };

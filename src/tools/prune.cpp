@@ -31,12 +31,15 @@ void prune_blocks(const std::set<size_t>& blocks, Checkpoint& checkpoint, Import
   for (const auto& [key, value] : checkpoint.metadata.entries()) {
     if (!key.starts_with(settings.name("")) || key.ends_with("dimension_sections")) continue;
     MetadataValue shorter = value;
-    std::visit([&]<typename Stored>(Stored& items) {
-      if constexpr (requires { items.erase(items.begin()); } && !std::is_same_v<Stored, std::string>) {
-        if (items.size() != count) return;
-        for (auto block = blocks.rbegin(); block != blocks.rend(); ++block) items.erase(items.begin() + static_cast<ptrdiff_t>(*block));
-      }
-    }, shorter);
+    std::visit(
+        [&]<typename Stored>(Stored& items) {
+          if constexpr (requires { items.erase(items.begin()); } && !std::is_same_v<Stored, std::string>) {
+            if (items.size() != count) return;
+            for (auto block = blocks.rbegin(); block != blocks.rend(); ++block)
+              items.erase(items.begin() + static_cast<ptrdiff_t>(*block));
+          }
+        },
+        shorter);
     checkpoint.metadata.set(key, std::move(shorter));
   }
   checkpoint.metadata.set(settings.name("block_count"), static_cast<uint32_t>(count - blocks.size()));

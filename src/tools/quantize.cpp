@@ -10,14 +10,16 @@
 
 namespace puna {
 
-void apply_types(Checkpoint& checkpoint, const TypeChoices& choices, const Preset* preset, const Importance& importance, Quantizer& quantizer) {
+void apply_types(Checkpoint& checkpoint, const TypeChoices& choices, const Preset* preset, const Importance& importance,
+                 Quantizer& quantizer) {
   std::map<const TensorType*, size_t> weights;
   for (const auto& [name, type] : choices) {
     Tensor& tensor = checkpoint.tensors.at(name);
     tensor = quantizer.quantize(tensor, *type, importance);
     weights[type] += tensor.elements();
   }
-  if (preset == nullptr) preset = &*std::ranges::max_element(presets(), {}, [&](const Preset& each) { return weights[&each.base]; });
+  if (preset == nullptr)
+    preset = &*std::ranges::max_element(presets(), {}, [&](const Preset& each) { return weights[&each.base]; });
   checkpoint.metadata.set("general.file_type", preset->file_type);
 }
 
@@ -39,9 +41,11 @@ void note_importance(Metadata& metadata, const Importance& importance, const std
 }
 
 void check_automatic_type(std::string_view type) {
-  if (!std::ranges::any_of(type, [](char letter) { return letter > '9'; })) fail_usage("expected a type such as Q4_K_M, found {}", quote(type));
+  if (!std::ranges::any_of(type, [](char letter) { return letter > '9'; }))
+    fail_usage("expected a type such as Q4_K_M, found {}", quote(type));
   if (require_preset(type).needs_importance)
-    fail("the repository has no GGUF model, and {} needs calibration; make it with `puna quantize --calibrate TEXT`", type);
+    fail("the repository has no GGUF model, and {} needs calibration; make it with `puna quantize --calibrate TEXT`",
+         type);
 }
 
 void quantize_folder(const std::filesystem::path& folder, std::string_view type, const std::filesystem::path& output) {

@@ -7,7 +7,8 @@ namespace puna {
 
 /// Gives the tensors their types, lazily, and says so in general.file_type. Without a preset, that names the one
 /// whose type most weights have.
-void apply_types(Checkpoint& checkpoint, const TypeChoices& choices, const Preset* preset, const Importance& importance, Quantizer& quantizer);
+void apply_types(Checkpoint& checkpoint, const TypeChoices& choices, const Preset* preset, const Importance& importance,
+                 Quantizer& quantizer);
 
 /// Checks the weights, and then does so with nothing but a preset.
 void apply_preset(Checkpoint& checkpoint, const Preset& preset, Quantizer& quantizer);

@@ -43,7 +43,11 @@ std::vector<float> read_values(const Tensor& tensor, size_t first, size_t count)
 class Quantized final : public TensorData {
  public:
   Quantized(const Tensor& source, const TensorType& type, const Importance& importance, Quantizer& quantizer)
-      : source_(source), type_(type), row_bytes_(type.bytes(source.columns())), importance_(source, importance), quantizer_(quantizer) {}
+      : source_(source),
+        type_(type),
+        row_bytes_(type.bytes(source.columns())),
+        importance_(source, importance),
+        quantizer_(quantizer) {}
 
   std::span<const std::byte> read(size_t offset, size_t size, std::vector<std::byte>& scratch) const override {
     scratch.resize(size);
@@ -53,12 +57,15 @@ class Quantized final : public TensorData {
       const size_t top = task * task_rows;
       const std::vector<float> values = read_values(source_, first + top, std::min(task_rows, size / row_bytes_ - top));
       for (size_t row = 0; row < values.size() / columns; ++row)
-        encode(type_, std::span(values).subspan(row * columns, columns), importance_[first + top + row], &scratch[(top + row) * row_bytes_]);
+        encode(type_, std::span(values).subspan(row * columns, columns), importance_[first + top + row],
+               &scratch[(top + row) * row_bytes_]);
     });
     return scratch;
   }
 
-  void release(size_t offset, size_t size) const override { source_.release_rows(offset / row_bytes_, size / row_bytes_); }
+  void release(size_t offset, size_t size) const override {
+    source_.release_rows(offset / row_bytes_, size / row_bytes_);
+  }
 
  private:
   Tensor source_;
@@ -74,7 +81,8 @@ void check_rows(const Tensor& tensor, size_t first, size_t count) {
   tensor.release_rows(first, count);
   const auto bad = std::ranges::find_if_not(values, [limit](float value) { return std::abs(value) <= limit; });
   if (bad == values.end()) return;
-  fail("tensor {} holds {} in row {}; {}", tensor.name, *bad, first + static_cast<size_t>(bad - values.begin()) / tensor.columns(),
+  fail("tensor {} holds {} in row {}; {}", tensor.name, *bad,
+       first + static_cast<size_t>(bad - values.begin()) / tensor.columns(),
        std::isfinite(*bad) ? "that is too large to quantize" : "the model is damaged");
 }
 
@@ -86,7 +94,8 @@ Tensor Quantizer::quantize(const Tensor& source, const TensorType& type, const I
   Tensor result = source;
   result.type = &type;
   if (source.type == &type) return result;
-  result.data = type.is_float() ? cast_without_overflow(source, type).data : std::make_shared<Quantized>(source, type, importance, *this);
+  result.data = type.is_float() ? cast_without_overflow(source, type).data
+                                : std::make_shared<Quantized>(source, type, importance, *this);
   return result;
 }
 
@@ -104,7 +113,8 @@ void Quantizer::check_weights(const Checkpoint& checkpoint) {
   }
 }
 
-std::vector<double> rounding_errors(const Tensor& tensor, std::span<const TensorType* const> types, const Importance& importance) {
+std::vector<double> rounding_errors(const Tensor& tensor, std::span<const TensorType* const> types,
+                                    const Importance& importance) {
   constexpr size_t sampled_weights = 32768;
   const size_t rows = std::min(tensor.rows(), std::max<size_t>(sampled_weights / tensor.columns(), 16));
   const RowImportance shares(tensor, importance);
@@ -121,7 +131,8 @@ std::vector<double> rounding_errors(const Tensor& tensor, std::span<const Tensor
     for (size_t index = 0; index < types.size(); ++index) {
       encode(*types[index], values, share, stored.data());
       types[index]->decode(stored.data(), rounded);
-      for (size_t column = 0; column < values.size(); ++column) errors[index] += share[column] * std::pow(values[column] - rounded[column], 2);
+      for (size_t column = 0; column < values.size(); ++column)
+        errors[index] += share[column] * std::pow(values[column] - rounded[column], 2);
     }
   }
   tensor.release_rows(0, tensor.rows());

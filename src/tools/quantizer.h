@@ -34,6 +34,7 @@ class Quantizer {
 
 /// For each type, the mean of importance * error^2 over a sample of the tensor's rows, as a share of the mean of
 /// importance * weight^2.
-std::vector<double> rounding_errors(const Tensor& tensor, std::span<const TensorType* const> types, const Importance& importance);
+std::vector<double> rounding_errors(const Tensor& tensor, std::span<const TensorType* const> types,
+                                    const Importance& importance);
 
 }  // namespace puna

@@ -32,14 +32,16 @@ std::vector<const TensorType*> types_for(const Tensor& tensor, const SizeTarget&
     // Floats are for a tensor that needs them, and the source's own 16 bits lose nothing.
     all = {tensor.type == &types::bf16 ? &types::bf16 : &types::f16};
     // Where its blocks fit, another type of its size always does better.
-    std::ranges::copy_if(tensor_types(), std::back_inserter(all), [](const TensorType* type) { return type->pack != nullptr && type != &types::mxfp4; });
+    std::ranges::copy_if(tensor_types(), std::back_inserter(all),
+                         [](const TensorType* type) { return type->pack != nullptr && type != &types::mxfp4; });
   }
   std::vector<const TensorType*> fitting;
   for (const TensorType* type : all) {
     const TensorType* own = fitting_type(*type, tensor.columns());
     if (std::ranges::count(fitting, own) == 0) fitting.push_back(own);
   }
-  std::ranges::sort(fitting, {}, [](const TensorType* type) { return std::pair(type->bytes(super_block_size), type->id); });
+  std::ranges::sort(fitting, {},
+                    [](const TensorType* type) { return std::pair(type->bytes(super_block_size), type->id); });
   return fitting;
 }
 
@@ -61,7 +63,8 @@ Menus list_menus(const Checkpoint& checkpoint, const TypeChoices& choices, const
 double median_sensitivity_by_weight(const Checkpoint& checkpoint, const Importance& importance) {
   std::vector<double> all;
   for (const auto& [name, tensor] : checkpoint.tensors) {
-    if (importance.sensitivities.contains(name)) all.push_back(importance.sensitivities.at(name) / static_cast<double>(tensor.elements()));
+    if (importance.sensitivities.contains(name))
+      all.push_back(importance.sensitivities.at(name) / static_cast<double>(tensor.elements()));
   }
   if (all.empty()) fail("the importance matrix is for another model: it has no sensitivity of this one's tensors");
   std::ranges::sort(all);
@@ -72,7 +75,9 @@ double median_sensitivity_by_weight(const Checkpoint& checkpoint, const Importan
 void choose_coarsely(std::vector<Menu>& menus, size_t room) {
   constexpr size_t most_units = 65536;
   const size_t unit = std::max<size_t>(divide_up(room, most_units), 1);
-  const auto units = [&](const Menu& menu, size_t index) { return divide_up(menu.bytes[index] - menu.bytes.front(), unit); };
+  const auto units = [&](const Menu& menu, size_t index) {
+    return divide_up(menu.bytes[index] - menu.bytes.front(), unit);
+  };
   std::vector<double> least(room / unit + 1);  // divergence, within each amount of room
   std::vector<std::vector<uint8_t>> picks;
   for (const Menu& menu : menus) {
@@ -98,7 +103,8 @@ void top_up(std::vector<Menu>& menus, size_t room) {
   while (true) {
     std::tuple<double, Menu*, size_t> best{};
     for (Menu& menu : menus) {
-      for (size_t index = menu.chosen + 1; index < menu.types.size() && menu.bytes[index] - menu.bytes[menu.chosen] <= room; ++index) {
+      for (size_t index = menu.chosen + 1;
+           index < menu.types.size() && menu.bytes[index] - menu.bytes[menu.chosen] <= room; ++index) {
         const double gain = menu.divergences[menu.chosen] - menu.divergences[index];
         if (gain > std::get<double>(best)) best = {gain, &menu, index};
       }
@@ -115,10 +121,12 @@ void top_up(std::vector<Menu>& menus, size_t room) {
 void require_reachable(const Checkpoint& checkpoint, const TypeChoices& choices, const SizeTarget& target) {
   const size_t least = list_menus(checkpoint, choices, target).least_bytes;
   if (least > target.bytes)
-    fail("the smallest file of this model has {} bytes ({}), so it cannot have {}", least, format_bytes(least), target.bytes);
+    fail("the smallest file of this model has {} bytes ({}), so it cannot have {}", least, format_bytes(least),
+         target.bytes);
 }
 
-void fill_size(const Checkpoint& checkpoint, TypeChoices& choices, const SizeTarget& target, const Importance& importance, Quantizer& quantizer) {
+void fill_size(const Checkpoint& checkpoint, TypeChoices& choices, const SizeTarget& target,
+               const Importance& importance, Quantizer& quantizer) {
   require_reachable(checkpoint, choices, target);
   Menus menus = list_menus(checkpoint, choices, target);
   const double usual = median_sensitivity_by_weight(checkpoint, importance);
@@ -127,7 +135,8 @@ void fill_size(const Checkpoint& checkpoint, TypeChoices& choices, const SizeTar
     const auto measured = importance.sensitivities.find(menu.tensor->name);
     menu.divergences = rounding_errors(*menu.tensor, menu.types, importance);
     for (double& each : menu.divergences)
-      each *= measured != importance.sensitivities.end() ? measured->second : usual * static_cast<double>(menu.tensor->elements());
+      each *= measured != importance.sensitivities.end() ? measured->second
+                                                         : usual * static_cast<double>(menu.tensor->elements());
   });
   choose_coarsely(menus.open, target.bytes - menus.least_bytes);
   top_up(menus.open, target.bytes - menus.least_bytes);
@@ -136,7 +145,8 @@ void fill_size(const Checkpoint& checkpoint, TypeChoices& choices, const SizeTar
     choices[menu.tensor->name] = menu.types[menu.chosen];
     divergence += menu.divergences[menu.chosen];
   }
-  log::info("the types that were chosen should give a divergence near {:.2g}, on text like the calibration's", divergence);
+  log::info("the types that were chosen should give a divergence near {:.2g}, on text like the calibration's",
+            divergence);
 }
 
 }  // namespace puna

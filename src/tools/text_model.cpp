@@ -1,6 +1,7 @@
 #include "tools/text_model.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/log.h"
 #include "models/model.h"
@@ -30,11 +31,14 @@ TextModel::TextModel(Checkpoint checkpoint, const LoadOptions& options)
 
 TextChunks TextModel::cut(std::string_view text, const ChunkOptions& options) const {
   TextChunks chunks{limits_.context, tokenizer_.special().prefix};
-  std::ranges::copy(tokenizer_.encode(text, {.parse_special = options.parses_special}), std::back_inserter(chunks.tokens));
+  std::ranges::copy(tokenizer_.encode(text, {.parse_special = options.parses_special}),
+                    std::back_inserter(chunks.tokens));
   if (chunks.count() <= options.skipped) {
-    fail("the text has {} tokens, but needs {} with chunks of {}; -c sets their size", chunks.tokens.size(), (options.skipped + 1) * chunks.size, chunks.size);
+    fail("the text has {} tokens, but needs {} with chunks of {}; -c sets their size", chunks.tokens.size(),
+         (options.skipped + 1) * chunks.size, chunks.size);
   }
-  chunks.tokens.erase(chunks.tokens.begin(), chunks.tokens.begin() + static_cast<ptrdiff_t>(options.skipped * chunks.size));
+  chunks.tokens.erase(chunks.tokens.begin(),
+                      chunks.tokens.begin() + static_cast<ptrdiff_t>(options.skipped * chunks.size));
   chunks.tokens.resize(std::min(chunks.count(), options.most) * chunks.size);
   return chunks;
 }
@@ -44,14 +48,16 @@ std::unique_ptr<Decoder> TextModel::load(Program program) {
   return std::make_unique<Decoder>(std::move(program), hardware_.devices(), limits_);
 }
 
-void TextModel::read(Decoder& decoder, std::span<const Token> chunk, size_t first_wanted, const TakeLogits& take) const {
+void TextModel::read(Decoder& decoder, std::span<const Token> chunk, size_t first_wanted,
+                     const TakeLogits& take) const {
   std::vector<Token> tokens(chunk.begin(), chunk.end() - 1);
   if (!tokenizer_.special().prefix.empty()) tokens.front() = tokenizer_.special().prefix.front();
   Sequence sequence = decoder.new_sequence();
   while (sequence.length() < tokens.size()) {
     const size_t done = sequence.length();
     const bool is_wanted = done >= first_wanted;
-    const size_t count = is_wanted ? std::min(limits_.output_rows, tokens.size() - done) : std::min(limits_.batch_tokens, first_wanted - done);
+    const size_t count = is_wanted ? std::min(limits_.output_rows, tokens.size() - done)
+                                   : std::min(limits_.batch_tokens, first_wanted - done);
     const Chunk step{&sequence, std::span(tokens).subspan(done, count), is_wanted ? Wanted::all : Wanted::none};
     const std::span<const float> logits = decoder.step({&step, 1});
     if (is_wanted) take(done, logits);

@@ -16,24 +16,33 @@ namespace {
 /// RWKV's low-rank matrices are small, and suffer much.
 bool may_be_quantized(const Tensor& tensor) {
   const std::string_view name = tensor.name;
-  const bool is_low_rank = name.find(".time_mix_") != std::string_view::npos && (name.ends_with("1.weight") || name.ends_with("2.weight") || name.ends_with("0.weight"));
+  const bool is_low_rank = name.find(".time_mix_") != std::string_view::npos &&
+                           (name.ends_with("1.weight") || name.ends_with("2.weight") || name.ends_with("0.weight"));
   return tensor.type->is_supported() && takes_any_type(tensor) && tensor.rows() > 1 && !is_low_rank;
 }
 
-Role role_of(std::string_view name, bool is_tied) {
-  if (name == "output.weight") return Role::head;
-  if (name.ends_with("token_embd.weight")) return is_tied ? Role::head : Role::table;
-  constexpr auto roles = std::to_array<std::pair<std::string_view, Role>>(
-      {{"attn_q.weight", Role::queries}, {"attn_k.weight", Role::keys}, {"attn_v.weight", Role::values}, {"attn_qkv.weight", Role::values},
-       {"attn_kv_b.weight", Role::values}, {"attn_output.weight", Role::attention_output}, {"ffn_up", Role::gate_or_up},
-       {"ffn_gate", Role::gate_or_up}, {"ffn_down", Role::down}});
-  const auto* found = std::ranges::find_if(roles, [&](const auto& role) { return name.find(role.first) != std::string_view::npos; });
-  return found == roles.end() ? Role::other : found->second;
+TensorRole role_of(std::string_view name, bool is_tied) {
+  if (name == "output.weight") return TensorRole::head;
+  if (name.ends_with("token_embd.weight")) return is_tied ? TensorRole::head : TensorRole::table;
+  constexpr auto roles =
+      std::to_array<std::pair<std::string_view, TensorRole>>({{"attn_q.weight", TensorRole::queries},
+                                                              {"attn_k.weight", TensorRole::keys},
+                                                              {"attn_v.weight", TensorRole::values},
+                                                              {"attn_qkv.weight", TensorRole::values},
+                                                              {"attn_kv_b.weight", TensorRole::values},
+                                                              {"attn_output.weight", TensorRole::attention_output},
+                                                              {"ffn_up", TensorRole::gate_or_up},
+                                                              {"ffn_gate", TensorRole::gate_or_up},
+                                                              {"ffn_down", TensorRole::down}});
+  const auto* found =
+      std::ranges::find_if(roles, [&](const auto& role) { return name.find(role.first) != std::string_view::npos; });
+  return found == roles.end() ? TensorRole::other : found->second;
 }
 
 class Chooser {
  public:
-  Chooser(const Checkpoint& checkpoint, const TypeOptions& options) : options_(options), is_tied_(!checkpoint.tensors.contains("output.weight")) {
+  Chooser(const Checkpoint& checkpoint, const TypeOptions& options)
+      : options_(options), is_tied_(!checkpoint.tensors.contains("output.weight")) {
     const Settings settings(checkpoint.metadata, checkpoint.metadata.get<std::string>("general.architecture") + '.');
     const size_t heads = settings.count_of_block("attention.head_count", 0, {.fallback = 0, .least = 0});
     const size_t key_heads = settings.count_of_block("attention.head_count_kv", 0, {.fallback = heads, .least = 0});
@@ -42,7 +51,7 @@ class Chooser {
               .experts = settings.count("expert_count", {.fallback = 0, .least = 0}),
               .has_importance = options.has_importance};
     for (const auto& [name, tensor] : checkpoint.tensors) {
-      if (role_of(name, is_tied_) == Role::values) values_.emplace(block_of(name), name);
+      if (role_of(name, is_tied_) == TensorRole::values) values_.emplace(block_of(name), name);
     }
   }
 
@@ -58,14 +67,17 @@ class Chooser {
       kept_ += tensor.type != type ? 1 : 0;
       return tensor.type;
     }
-    fail("tensor {} is {} already, and rounding it again would lose more than starting from floats; --allow-requantize does so",
-         tensor.name, tensor.type->name);
+    fail(
+        "tensor {} is {} already, and rounding it again would lose more than starting from floats; --allow-requantize "
+        "does so",
+        tensor.name, tensor.type->name);
   }
 
   void report() const {
     for (const auto& [kind, count] : fallbacks_) {
       const auto& [columns, wanted, type] = kind;
-      log::warning("{} of the tensors become {}, since rows of {} are no whole blocks of {}", count, type, columns, wanted);
+      log::warning("{} of the tensors become {}, since rows of {} are no whole blocks of {}", count, type, columns,
+                   wanted);
     }
     if (kept_ > 0) log::info("{} of the tensors are quantized already, and stay as they are", kept_);
     for (const TypeOverride& each : options_.overrides) {
@@ -80,7 +92,7 @@ class Chooser {
     TensorPlace place = model_;
     place.role = role_of(tensor.name, is_tied_);
     if (options_.table_type != nullptr && tensor.name.ends_with("token_embd.weight")) return options_.table_type;
-    if (options_.head_type != nullptr && place.role == Role::head) return options_.head_type;
+    if (options_.head_type != nullptr && place.role == TensorRole::head) return options_.head_type;
     std::vector<ByteRange> matches;
     for (const TypeOverride& each : options_.overrides) {
       each.pattern.find_all(tensor.name, matches);
@@ -90,12 +102,12 @@ class Chooser {
     if (options_.is_pure) return &options_.preset->base;
     place.index = block_of(tensor.name);
     place.is_stack = tensor.shape.size() > 2;
-    if (place.role == Role::values) {
+    if (place.role == TensorRole::values) {
       place.index = static_cast<size_t>(std::distance(values_.begin(), values_.find({place.index, tensor.name})));
       place.count = values_.size();
     }
     const TensorType& type = options_.preset->type_for(place);
-    return place.role == Role::head && tensor.columns() % type.block_size != 0 ? &types::q8_0 : &type;
+    return place.role == TensorRole::head && tensor.columns() % type.block_size != 0 ? &types::q8_0 : &type;
   }
 
   const TypeOptions& options_;

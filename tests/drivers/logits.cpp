@@ -1,4 +1,4 @@
-// logits MODEL TEXT_FILE PREFILL OUTPUT
+// logits MODEL TEXT_FILE PREFILL OUTPUT [ADAPTER...]
 //
 // Prints the tokens of the text and then the size of the vocabulary, and writes each token's logits to OUTPUT as 32-bit
 // floats. The first PREFILL tokens go through the CPU device in one step, and the rest one at a time.
@@ -14,6 +14,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "engine/decoder.h"
+#include "models/adapter.h"
 #include "models/model.h"
 #include "models/open_checkpoint.h"
 #include "text/tokenizer.h"
@@ -22,8 +23,10 @@ namespace puna {
 namespace {
 
 void write_logits(const std::vector<std::string>& arguments) {
-  if (arguments.size() != 4) fail("usage: logits MODEL TEXT_FILE PREFILL OUTPUT");
-  const Checkpoint checkpoint = open_checkpoint(arguments[0]);
+  if (arguments.size() < 4) fail("usage: logits MODEL TEXT_FILE PREFILL OUTPUT [ADAPTER...]");
+  Checkpoint checkpoint = open_checkpoint(arguments[0]);
+  for (size_t number = 0; const std::string& path : std::span(arguments).subspan(4))
+    attach_adapter(checkpoint, open_adapter(path, checkpoint), number++);
   const std::vector<Token> tokens =
       Tokenizer(checkpoint.metadata)
           .encode(read_text_file(arguments[1], size_t{1} << 20), {.add_special = true, .parse_special = true});

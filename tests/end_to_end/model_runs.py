@@ -24,6 +24,18 @@ def run(*command, **options) -> str:
     return done.stdout
 
 
+def failure(*command, **options) -> tuple[int, str]:
+    """The status and the one line of a command that fails."""
+    done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    assert done.stdout == ""
+    assert done.stderr.count("\n") == 1, done.stderr
+    return done.returncode, done.stderr
+
+
+def settings_of(path: Path) -> dict:
+    return {name: field.contents() for name, field in gguf.GGUFReader(path).fields.items()}
+
+
 def download(repository: str, patterns=("*config.json", "tokenizer.json", "model.safetensors", "modules.json")) -> Path:
     """File by file, since a mirror may list only the main branch, and not its commit."""
     names = list(
@@ -40,11 +52,11 @@ def convert(puna: Path, folder: Path, kind: str, output: Path, *flags: str) -> P
     return output
 
 
-def logits_of(build_folder: Path, model: Path, text: Path, prefill: int) -> tuple[list[int], np.ndarray]:
+def logits_of(build_folder: Path, model: Path, text: Path, prefill: int, adapters=()) -> tuple[list[int], np.ndarray]:
     """The tokens of the text and their logits: the first `prefill` from one step, and the rest decoded one by one."""
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder) / "logits"
-        *tokens, width = map(int, run(build_folder / "logits", model, text, str(prefill), output).split())
+        *tokens, width = map(int, run(build_folder / "logits", model, text, str(prefill), output, *adapters).split())
         return tokens, np.fromfile(output, np.float32).reshape(-1, width)
 
 

@@ -41,7 +41,7 @@ def test_every_verb_has_help(call):
         ("run model.gguf --tmep 1", "did you mean --temp?"),
         ("run model.gguf --top-p 95", "--top-p: expected a number from 0 to 1"),
         ("run model.gguf -c 4k", "-c: expected a whole number"),
-        ("run model.gguf --lora a.gguf", "--lora: adapters are not supported; use"),
+        ("run model.gguf --control-vector a.gguf", "--control-vector: control vectors are not supported; use"),
         ("run model.gguf --spec-type fast", "expected none"),
     ],
 )

@@ -2,29 +2,17 @@
 
 import json
 import shutil
-import subprocess
 
 import gguf
 import numpy as np
 import pytest
-from model_runs import FIXTURE_NAMES, FIXTURES, convert, logits_of, run, with_scale_tensors
+from model_runs import FIXTURE_NAMES, FIXTURES, convert, failure, logits_of, run, settings_of, with_scale_tensors
 from safetensors.numpy import load_file
 
 
 @pytest.fixture
 def folder(tmp_path):
     return shutil.copytree(FIXTURES / "qwen3moe", tmp_path / "my model")
-
-
-def settings_of(path):
-    return {name: field.contents() for name, field in gguf.GGUFReader(path).fields.items()}
-
-
-def failure(*command):
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert done.stdout == ""
-    assert done.stderr.count("\n") == 1, done.stderr
-    return done.returncode, done.stderr
 
 
 @pytest.mark.parametrize("name", FIXTURE_NAMES)
@@ -101,15 +89,24 @@ def test_names_the_file_after_the_model_and_its_type(puna, folder, tmp_path):
 
 def test_wrong_usage(puna, folder):
     assert failure(puna, "convert")[0] == 2
-    status, message = failure(puna, "convert", folder, "--outtype", "q8_0")
+    status, message = failure(puna, "convert", folder, "--outtype", "q4_0")
     assert status == 2
     assert "bf16" in message
 
 
-def test_refuses_a_gguf_file(puna, folder, tmp_path):
-    status, message = failure(puna, "convert", convert(puna, folder, "f16", tmp_path / "model.gguf"))
-    assert status == 1
-    assert "should be a Hugging Face folder" in message
+@pytest.mark.parametrize("limit", ["--split-max-tensors=7", "--split-max-size=40K"])
+def test_shards_run_and_join_to_the_same_file(puna, folder, tmp_path, limit):
+    whole = convert(puna, folder, "f16", tmp_path / "model.gguf")
+    first = run(puna, "convert", whole, tmp_path / "part.gguf", *limit.split("=")).strip()
+    shards = sorted(tmp_path.glob("part-*"))
+    assert len(shards) > 2
+    assert first == f"{tmp_path}/part-00001-of-{len(shards):05}.gguf"
+    for shard in shards:
+        tensors = gguf.GGUFReader(shard).tensors
+        assert len(tensors) <= 7 if "tensors" in limit else sum(tensor.n_bytes for tensor in tensors) <= 40_000
+    assert failure(puna, "convert", first, shards[1])[0] == 1
+    run(puna, "convert", "--merge", first, tmp_path / "joined.gguf")
+    assert (tmp_path / "joined.gguf").read_bytes() == whole.read_bytes()
 
 
 def test_does_not_replace_the_source(puna, folder):

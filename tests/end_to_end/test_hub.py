@@ -13,6 +13,7 @@ import huggingface_hub
 import pytest
 from huggingface_hub.utils import WeakFileLock
 from mock_hub import Faults, MockHub, git_hash, sha256
+from model_runs import FIXTURES
 
 REPOSITORY = "org/model"
 SIZE = 300_000
@@ -426,3 +427,21 @@ def test_a_page_is_not_kept_as_a_model(user, hub, page, message):
     url = hub.add_file("model.gguf", page)
     assert message in user.failure("pull", "-mu", url)
     assert user.listed() == []
+
+
+def test_a_type_is_made_once_from_safetensors(user, hub):
+    hub.repositories[REPOSITORY] = contents(FIXTURES / "llama")
+    assert "calibration" in user.failure("pull", f"{REPOSITORY}:IQ2_XS")
+    assert "Q4_K_M" in user.run("pull", f"{REPOSITORY}:Q9", status=2)[1]
+    assert hub.transfers() == []
+    arguments = ("run", f"{REPOSITORY}:q4_0", "-p", "Hello", "-n", "4", "--temp", "0")
+    reply, messages = user.run(*arguments)
+    assert "quantized now" in messages
+    hub.requests.clear()
+    again, messages = user.run(*arguments)
+    assert (again, hub.requests) == (reply, [])
+    assert "quantized now" not in messages
+    assert "Q4_0" in user.run("inspect", user.pull(f"{REPOSITORY}:Q4_0"))[0]
+    assert user.listed() == [REPOSITORY, f"{REPOSITORY}:Q4_0"]
+    user.run("rm", f"{REPOSITORY}:Q4_0")
+    assert user.listed() == [REPOSITORY]

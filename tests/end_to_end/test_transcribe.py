@@ -47,8 +47,8 @@ def piped(*flags):
 
 def test_the_prompt_the_language_and_the_task_each_reach_the_model(puna):
     choices = [("-l", "en"), ("-l", "en", "--prompt", "the other thing"), ("-l", "de"), ("-l", "de", "--translate")]
-    results = [transcribe(puna, RANDOM_WHISPER, SHORT, *QUICK, "-v", *flags)[1] for flags in choices]
-    assert len({re.search(r"mean .*", log)[0] for log in results}) == len(choices)
+    results = [segments_of(puna, RANDOM_WHISPER, SHORT, *QUICK, "-ojf", *flags) for flags in choices]
+    assert len({json.dumps(segments) for segments in results}) == len(choices)
 
 
 def test_an_unlikely_reading_is_tried_again_at_higher_temperatures(puna):

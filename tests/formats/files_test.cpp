@@ -58,7 +58,7 @@ Checkpoint random_checkpoint(Random& random) {
   return checkpoint;
 }
 
-std::string gguf_bytes(const Checkpoint& checkpoint) {
+std::string written_bytes(const Checkpoint& checkpoint) {
   const TemporaryFolder folder;
   write_gguf(checkpoint, folder.path() / "model.gguf");
   return read_text_file(folder.path() / "model.gguf", SIZE_MAX);
@@ -93,7 +93,7 @@ TEST(Gguf, ReadsWhatItWrote) {
     SCOPED_TRACE(seed);
     Random random(seed);
     const Checkpoint written = random_checkpoint(random);
-    const Checkpoint read = open_gguf(folder.write("model.gguf", gguf_bytes(written)));
+    const Checkpoint read = open_gguf(folder.write("model.gguf", written_bytes(written)));
     ASSERT_TRUE(read.metadata.entries() == written.metadata.entries());
     ASSERT_EQ(read.tensors.size(), written.tensors.size());
     for (const auto& [name, tensor] : written.tensors) {
@@ -119,7 +119,7 @@ class DamagedFile : public ::testing::TestWithParam<Opener> {
     if (GetParam() != open_gguf) return safetensors_bytes();
     Checkpoint checkpoint = random_checkpoint(random);
     checkpoint.metadata.set("general.alignment", uint32_t{1});  // so that the file does not end in padding
-    return gguf_bytes(checkpoint);
+    return written_bytes(checkpoint);
   }
 
   TemporaryFolder folder_;

@@ -1,6 +1,7 @@
 """Writes a first corpus for each fuzzer into the given folder."""
 
 import json
+import struct
 import sys
 from pathlib import Path
 
@@ -15,6 +16,13 @@ from ggml_files import SILERO_HEADER, ggml_tensors, whisper_header  # noqa: E402
 from random_schemas import PATTERNS, random_schema  # noqa: E402
 
 
+def finish(writer):
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
 def seed_gguf(folder):
     writer = gguf.GGUFWriter(folder / "seed", "llama")
     writer.add_block_count(1)
@@ -23,16 +31,26 @@ def seed_gguf(folder):
     writer.add_tensor("vector", np.ones(4, np.float32))
     kind = gguf.GGMLQuantizationType.Q8_0
     writer.add_tensor("matrix", gguf.quantize(np.ones((2, 32), np.float32), kind), raw_dtype=kind)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    finish(writer)
 
 
 def seed_ggml(folder):
     tensors = ggml_tensors({"vector": np.ones(4, np.float32), "matrix": np.ones((2, 32), np.float32)}, "Q8_0")
     (folder / "whisper").write_bytes(whisper_header([1] * 9 + [0, 2007], [b"a", b"bc"]) + tensors)
     (folder / "silero").write_bytes(SILERO_HEADER + tensors)
+
+
+def seed_importance(folder):
+    (folder / "old").write_bytes(struct.pack("<ii1sii2fii1s", 1, 1, b"a", 3, 2, 0.5, 1.5, 3, 1, b"t"))
+    writer = gguf.GGUFWriter(folder / "current", "")
+    writer.add_type("imatrix")
+    for key in ("imatrix.chunk_count", "imatrix.chunk_size", "puna.sensitivity.version"):
+        writer.add_uint32(key, 1)
+    writer.add_array("puna.sensitivity.names", ["a"])
+    writer.add_array("puna.sensitivity.values", [0.5])
+    writer.add_tensor("a.in_sum2", np.ones((2, 4), np.float32))
+    writer.add_tensor("a.counts", np.ones((2, 1), np.float32))
+    finish(writer)
 
 
 def seed_safetensors(folder):
@@ -65,7 +83,16 @@ def seed_schema(folder):
         (folder / str(number)).write_text(json.dumps(schema))
 
 
-for seed in [seed_gguf, seed_ggml, seed_safetensors, seed_image, seed_jinja, seed_grammar, seed_schema]:
+for seed in [
+    seed_gguf,
+    seed_ggml,
+    seed_importance,
+    seed_safetensors,
+    seed_image,
+    seed_jinja,
+    seed_grammar,
+    seed_schema,
+]:
     name = seed.__name__.removeprefix("seed_")
     corpus = Path(sys.argv[1]) / name
     corpus.mkdir(parents=True, exist_ok=True)

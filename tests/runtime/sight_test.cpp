@@ -37,7 +37,7 @@ TEST_P(Sighted, MatchesTransformersFromGguf) {
   const TemporaryFolder folder;
   LoadOptions options = sighted_options(GetParam());
   write_gguf(convert_checkpoint(open_checkpoint(sighted_file(GetParam())), types::f16), folder.path() / "model.gguf");
-  write_gguf(convert_projector(projector(), types::f16), options.projector.path = folder.path() / "mmproj.gguf");
+  write_gguf(convert_checkpoint(projector(), types::f16), options.projector.path = folder.path() / "mmproj.gguf");
   LoadedModel model(open_checkpoint(folder.path() / "model.gguf"), options);
   EXPECT_LE(sighted_error(GetParam(), model), tolerance);
 }

@@ -41,8 +41,7 @@ class ExpertsStep final : public Step {
     if (rows == 0) return;
     worker.share(rows + 1, [&](size_t row) { row < rows ? input_.prepare(row, values_[row]) : sort(rows); });
     multiply(worker, up_, sources_.data());
-    worker.share(rows * choices_.width(),
-                 [&](size_t pair) { prepare_hidden(pair); });
+    worker.share(rows * choices_.width(), [&](size_t pair) { prepare_hidden(pair); });
     multiply(worker, down_, nullptr);
     worker.share(rows, [&](size_t row) { sum(row); });
   }

@@ -120,8 +120,8 @@ void Weights::load(std::span<const Op> ops, ThreadPool& pool) {
   }
   place({memory.data(), memory.size()}, ops, loaded, pool.nodes());
   pool.share(pieces.size(), [&](size_t index) {
-      const auto& [matrix, first, end] = pieces[index];
-      matrix->load(first, end, matrix->data_ + first * matrix->format().bytes(), matrix->format().bytes());
+    const auto& [matrix, first, end] = pieces[index];
+    matrix->load(first, end, matrix->data_ + first * matrix->format().bytes(), matrix->format().bytes());
   });
   if (left_bytes > 0)
     log::info("{} of the weights do not fit in memory, and are read from the file at each step, which is slow",

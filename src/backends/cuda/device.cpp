@@ -106,7 +106,8 @@ bool fits_kernels(const Op& op) {
   if (const auto* route = std::get_if<Route>(&op)) return route->groups <= warp_lanes;
   if (const auto* heads = std::get_if<HeadLinear>(&op)) return heads->weight->shape[0] <= GroupArguments::most_experts;
   if (const auto* experts = std::get_if<Experts>(&op)) {
-    return !experts->hidden && experts->up->shape[0] <= GroupArguments::most_experts && experts->down->columns() <= most_width;
+    return !experts->hidden && experts->up->shape[0] <= GroupArguments::most_experts &&
+           experts->down->columns() <= most_width;
   }
   if (used.streams.empty() || !used.streams.front().shape.is_paged()) return true;
   const StreamShape& shape = used.streams.front().shape;

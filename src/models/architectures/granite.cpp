@@ -86,13 +86,20 @@ void import_hybrid(Import& folder) {
 
 }  // namespace
 
-extern const Architecture granite{
-    .name = "granite", .model_types = {"granite"}, .import_folder = import_dense, .record = record, .rows = ImportedRows::with_pairs_adjacent};
+extern const Architecture granite{.name = "granite",
+                                  .model_types = {"granite"},
+                                  .import_folder = import_dense,
+                                  .record = record,
+                                  .rows = ImportedRows::with_pairs_adjacent};
 extern const Architecture granitemoe{.name = "granitemoe",
                                      .model_types = {"granitemoe", "granitemoeshared"},
                                      .import_folder = import_with_experts,
-                                     .record = record, .rows = ImportedRows::with_pairs_adjacent};
-extern const Architecture granitehybrid{
-    .name = "granitehybrid", .model_types = {"granitemoehybrid"}, .import_folder = import_hybrid, .record = record, .rows = ImportedRows::with_pairs_adjacent};
+                                     .record = record,
+                                     .rows = ImportedRows::with_pairs_adjacent};
+extern const Architecture granitehybrid{.name = "granitehybrid",
+                                        .model_types = {"granitemoehybrid"},
+                                        .import_folder = import_hybrid,
+                                        .record = record,
+                                        .rows = ImportedRows::with_pairs_adjacent};
 
 }  // namespace puna::architectures

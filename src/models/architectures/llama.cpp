@@ -33,6 +33,7 @@ void import_folder(Import& folder) {
 extern const Architecture llama{.name = "llama",
                                 .model_types = {"llama", "mistral", "mixtral", "idefics3", "smolvlm"},
                                 .import_folder = import_folder,
-                                .record = record, .rows = ImportedRows::with_pairs_adjacent};
+                                .record = record,
+                                .rows = ImportedRows::with_pairs_adjacent};
 
 }  // namespace puna::architectures

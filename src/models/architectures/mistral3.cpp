@@ -23,7 +23,10 @@ void import_folder(Import& folder) {
 
 }  // namespace
 
-extern const Architecture mistral3{
-    .name = "mistral3", .model_types = {"mistral3", "ministral3"}, .import_folder = import_folder, .record = record, .rows = ImportedRows::with_pairs_adjacent};
+extern const Architecture mistral3{.name = "mistral3",
+                                   .model_types = {"mistral3", "ministral3"},
+                                   .import_folder = import_folder,
+                                   .record = record,
+                                   .rows = ImportedRows::with_pairs_adjacent};
 
 }  // namespace puna::architectures

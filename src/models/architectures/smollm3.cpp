@@ -39,7 +39,10 @@ void import_folder(Import& folder) {
 
 }  // namespace
 
-extern const Architecture smollm3{
-    .name = "smollm3", .model_types = {"smollm3"}, .import_folder = import_folder, .record = record, .rows = ImportedRows::with_pairs_adjacent};
+extern const Architecture smollm3{.name = "smollm3",
+                                  .model_types = {"smollm3"},
+                                  .import_folder = import_folder,
+                                  .record = record,
+                                  .rows = ImportedRows::with_pairs_adjacent};
 
 }  // namespace puna::architectures
