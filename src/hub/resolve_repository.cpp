@@ -115,7 +115,7 @@ fs::path make_model(const Reference& reference, const HubOptions& options) {
   const fs::path folder = resolve({.repository = reference.repository}, options);
   const CachedRepository cache(reference.repository);
   fs::path path = cache.made_folder() / folder.filename() / (type_in_name(reference.type) + ".gguf");
-  const FileLock lock(cache.made_folder() / "lock", reference.describe());
+  const FileLock lock(cache.lock_file({.git_hash = "quantized"}), reference.describe());
   if (fs::exists(path)) return path;
   const std::vector<fs::path> outdated = cache.made_models(reference.type);
   make_folder(path.parent_path());

@@ -8,7 +8,7 @@
 namespace puna {
 namespace {
 
-/// A column that the text never used may be used by another text. This share of the mean is added to each.
+/// A column that the text never used may be used by another text. This share of the median is added to each.
 constexpr double least_importance = 0.01;
 
 }  // namespace
@@ -53,7 +53,12 @@ std::vector<float> Importance::of_columns(const Tensor& tensor) const {
   for (std::span<const double> rest = entry->second.sums; !rest.empty(); rest = rest.subspan(tensor.columns())) {
     const std::span<const double> sums = rest.first(tensor.columns());
     const double mean = std::reduce(sums.begin(), sums.end()) / static_cast<double>(sums.size());
-    for (const double sum : sums) shares.push_back(static_cast<float>(mean > 0 ? sum / mean + least_importance : 1));
+    std::vector<double> sorted(sums.begin(), sums.end());
+    const auto median = sorted.begin() + std::ssize(sorted) / 2;
+    std::ranges::nth_element(sorted, median);
+    // The mean may be all but that of a few columns.
+    const double least = least_importance * std::max(*median, mean / 10000);
+    for (const double sum : sums) shares.push_back(static_cast<float>(mean > 0 ? (sum + least) / mean : 1));
   }
   return shares;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "base/error.h"
 #include "base/machine.h"
@@ -75,8 +76,24 @@ class Quantized final : public TensorData {
   Quantizer& quantizer_;
 };
 
+/// The squared error of each input that a matrix of this type is multiplied by, in the unit of the importance. A CPU
+/// rounds inputs to 8 bits in the type's blocks, so one large column coarsens its neighbours.
+std::vector<double> input_errors(std::span<const float> importance, const TensorType& type) {
+  std::vector<double> errors;
+  if (type.is_float()) return std::vector<double>(importance.size());
+  for (size_t first = 0; first < importance.size(); first += type.block_size) {
+    const std::span<const float> block = importance.subspan(first, type.block_size);
+    const double mean = std::reduce(block.begin(), block.end(), 0.0) / static_cast<double>(block.size());
+    // The largest of N normal values has a square near 2 ln N times theirs.
+    const double peak = std::max<double>(std::ranges::max(block), 2 * std::log(block.size()) * mean);
+    errors.insert(errors.end(), block.size(), peak / (127 * 127 * 12));
+  }
+  return errors;
+}
+
 void check_rows(const Tensor& tensor, size_t first, size_t count) {
-  const float limit = takes_any_type(tensor) ? largest_encodable : std::numeric_limits<float>::max();
+  // A bias of infinity holds a gate open or shut.
+  const float limit = takes_any_type(tensor) ? largest_encodable : std::numeric_limits<float>::infinity();
   const std::vector<float> values = read_values(tensor, first, count);
   tensor.release_rows(first, count);
   const auto bad = std::ranges::find_if_not(values, [limit](float value) { return std::abs(value) <= limit; });
@@ -118,6 +135,7 @@ std::vector<double> rounding_errors(const Tensor& tensor, std::span<const Tensor
   constexpr size_t sampled_weights = 32768;
   const size_t rows = std::min(tensor.rows(), std::max<size_t>(sampled_weights / tensor.columns(), 16));
   const RowImportance shares(tensor, importance);
+  const bool is_multiplied = importance.entries.contains(tensor.name);
   std::vector<double> errors(types.size());
   double energy = std::numeric_limits<double>::min();
   std::vector<float> rounded(tensor.columns());
@@ -131,8 +149,11 @@ std::vector<double> rounding_errors(const Tensor& tensor, std::span<const Tensor
     for (size_t index = 0; index < types.size(); ++index) {
       encode(*types[index], values, share, stored.data());
       types[index]->decode(stored.data(), rounded);
-      for (size_t column = 0; column < values.size(); ++column)
+      const std::vector<double> noise = input_errors({share, values.size()}, *types[index]);
+      for (size_t column = 0; column < values.size(); ++column) {
         errors[index] += share[column] * std::pow(values[column] - rounded[column], 2);
+        if (is_multiplied) errors[index] += noise[column] * std::pow(values[column], 2);
+      }
     }
   }
   tensor.release_rows(0, tensor.rows());

@@ -18,7 +18,7 @@ class Quantizer {
   /// Lazy, as a transform is.
   Tensor quantize(const Tensor& source, const TensorType& type, const Importance& importance);
 
-  /// Reads every weight, and fails on one that is NaN, infinite or too large for a block's scale.
+  /// Reads every weight, and fails on one that is NaN, or in a matrix too large for a block's scale.
   void check_weights(const Checkpoint& checkpoint);
 
   template <typename Task>
@@ -33,7 +33,7 @@ class Quantizer {
 };
 
 /// For each type, the mean of importance * error^2 over a sample of the tensor's rows, as a share of the mean of
-/// importance * weight^2.
+/// importance * weight^2. It includes the rounding of the inputs.
 std::vector<double> rounding_errors(const Tensor& tensor, std::span<const TensorType* const> types,
                                     const Importance& importance);
 

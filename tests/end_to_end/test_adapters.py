@@ -146,4 +146,6 @@ def test_a_saved_cache_serves_only_its_own_adapters(serve, tmp_path, adapter):
     assert reply(same) == expected
     other = write_adapter(LLAMA, tmp_path / "other", [*usual_modules(LLAMA), "model.embed_tokens"], seed=1)
     for changes in ((), ("--lora-scaled", f"{adapter}:2"), ("--lora", other)):
-        serve(LLAMA, *flags, *changes).post("/slots/0?action=restore", 400, filename="state")
+        server = serve(LLAMA, *flags, *changes)
+        server.post("/slots/0?action=restore", filename="state")
+        assert reply(server) == reply(server, cache_prompt=False) != expected

@@ -76,7 +76,7 @@ def test_importance_sums_the_squares_of_a_matrix_s_input(puna, build_folder, tmp
     run(puna, "imatrix", LLAMA, "-f", text, "-c", str(SIZE), "--chunks", "1", "-o", output)
     entries, weights = weights_of(output), load_file(LLAMA / "model.safetensors")
     rows = weights["model.embed_tokens.weight"][logits_of(build_folder, LLAMA, text, SIZE)[0][: SIZE - 1]].astype(float)
-    rows *= weights["model.layers.0.input_layernorm.weight"] / np.sqrt((rows**2).mean(-1, keepdims=True))
+    rows *= weights["model.layers.0.input_layernorm.weight"] / np.sqrt((rows**2).mean(-1, keepdims=True) + 0.01)
     np.testing.assert_allclose(entries["blk.0.attn_q.weight.in_sum2"].ravel(), (rows**2).sum(0), rtol=0.002)
     assert entries["blk.0.attn_q.weight.counts"].ravel().tolist() == [SIZE - 1]
     assert "output.weight.counts" not in entries

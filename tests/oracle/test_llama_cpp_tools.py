@@ -94,11 +94,12 @@ def figure(report: str, label: str) -> float:
     return float(re.search(rf"{re.escape(label)}\s*:\s*(\S+)", report)[1])
 
 
-@pytest.mark.parametrize("repository", REAL_MODELS)
-def test_perplexity(puna, llama_cpp, wikitext, tmp_path, repository):
+# A llama.cpp with BLAS rounds no inputs, and gpt2's head suffers much from that rounding.
+@pytest.mark.parametrize(("repository", "table"), list(zip(REAL_MODELS, ["Q8_0", "F16"], strict=True)))
+def test_perplexity(puna, llama_cpp, wikitext, tmp_path, repository, table):
     """Each program compares the quantized model with the base that the other one saved."""
     whole = convert(puna, download(repository), "f16", tmp_path / "whole.gguf")
-    model = run(puna, "quantize", whole, "Q4_K_M").strip()
+    model = run(puna, "quantize", whole, "Q4_K_M", "--token-embedding-type", table).strip()
     programs = [(puna, "perplexity"), (llama_cpp / "llama-perplexity",)]
     reports = []
     for reader, writer in zip(programs, reversed(programs), strict=True):

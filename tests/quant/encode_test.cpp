@@ -87,6 +87,7 @@ TEST(Encode, KeepsZerosAndConstants) {
   for (const TensorType* type : encodable_types()) {
     const std::vector<float> zeros(super_block_size);
     EXPECT_EQ(rounded(*type, zeros), zeros) << type->name;
+    if (type->codebook != nullptr) continue;  // few entries are constant
     for (const float constant : {0.75F, -0.75F}) {
       const std::vector<float> values(super_block_size, constant);
       EXPECT_LT(relative_error(values, rounded(*type, values)), 1e-3) << type->name << ' ' << constant;
@@ -102,9 +103,10 @@ TEST(Encode, DoesNoWorseThanZerosAtAnyMagnitude) {
       for (float& value : values) value *= factor;
       values.back() = factor > 1 ? -largest_encodable : values.back();
       const std::vector<float> result = rounded(*type, values);
-      // The least power of two that a block can hold is not 0.
+      // No scale of 16 bits is small enough for some of these.
       const bool is_negligible = std::ranges::all_of(result, [](float value) { return std::abs(value) < 1e-6F; });
-      EXPECT_TRUE(is_negligible ? factor < 1e-5F : relative_error(values, result) < 1) << type->name << ' ' << factor;
+      EXPECT_TRUE(relative_error(values, result) < 1 || (is_negligible && factor < 1e-4F))
+          << type->name << ' ' << factor;
     }
   }
 }

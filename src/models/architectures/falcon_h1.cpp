@@ -90,7 +90,10 @@ void import_folder(Import& folder) {
 
 }  // namespace
 
-extern const Architecture falcon_h1{
-    .name = "falcon-h1", .model_types = {"falcon_h1"}, .import_folder = import_folder, .record = record};
+extern const Architecture falcon_h1{.name = "falcon-h1",
+                                    .model_types = {"falcon_h1"},
+                                    .import_folder = import_folder,
+                                    .record = record,
+                                    .rows = ImportedRows::changed};
 
 }  // namespace puna::architectures
