@@ -42,11 +42,18 @@ void turn_signals_into_errors() {
   install(SIGBUS, report_lost_mapping);
 }
 
-InterruptScope::InterruptScope() : interrupted_(interrupt_flag()) {
+InterruptScope::InterruptScope(Also also) : interrupted_(interrupt_flag()) {
   interrupt_flag() = false;
-  previous_handler_ = install(SIGINT, [](int) { interrupt_flag() = true; });
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+    if (signal != SIGINT && also == Also::nothing) continue;
+    previous_handlers_[signal] = install(signal, [](int) { interrupt_flag() = true; });
+    // As under nohup.
+    if (signal == SIGHUP && previous_handlers_[signal] == SIG_IGN) install(signal, SIG_IGN);
+  }
 }
 
-InterruptScope::~InterruptScope() { install(SIGINT, previous_handler_); }
+InterruptScope::~InterruptScope() {
+  for (const auto& [signal, handler] : previous_handlers_) install(signal, handler);
+}
 
 }  // namespace puna

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
+#include <map>
 
 namespace puna {
 
@@ -11,7 +13,10 @@ void turn_signals_into_errors();
 /// While one exists, Ctrl-C sets a flag instead of ending the program. It also ends a read that is waiting.
 class InterruptScope {
  public:
-  InterruptScope();
+  /// For work that ends the program when it is stopped, but must tidy up first: SIGTERM and SIGHUP then count too.
+  enum class Also : uint8_t { nothing, termination };
+
+  explicit InterruptScope(Also also = Also::nothing);
   ~InterruptScope();
   InterruptScope(const InterruptScope&) = delete;
   InterruptScope& operator=(const InterruptScope&) = delete;
@@ -20,7 +25,7 @@ class InterruptScope {
 
  private:
   const std::atomic<bool>& interrupted_;
-  void (*previous_handler_)(int);
+  std::map<int, void (*)(int)> previous_handlers_;
 };
 
 }  // namespace puna

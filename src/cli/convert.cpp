@@ -9,6 +9,7 @@
 #include "cli/shared_options.h"
 #include "cli/verbs.h"
 #include "formats/ggml_file.h"
+#include "formats/transforms.h"
 #include "models/adapter.h"
 #include "models/model.h"
 #include "models/open_checkpoint.h"
@@ -91,6 +92,10 @@ void convert_model(ConvertOptions& convert, const fs::path& path) {
   const bool is_copy = is_gguf && convert.type == nullptr && convert.changes.adapters.empty();
   convert.output.settle(is_copy ? name + ".gguf" : fmt::format("{}-{}.gguf", name, type.name));
   convert.changes.merge_adapters(checkpoint);
+  // The types of a folder stay, since its model was trained or published in them.
+  for (auto& [tensor_name, tensor] : checkpoint.tensors) {
+    if (is_gguf && !is_copy && type.is_float() && tensor.type->is_quantized()) tensor = cast(tensor, types::f32);
+  }
   Quantizer quantizer(0);
   if (type.is_quantized()) {
     apply_preset(checkpoint, require_preset(type.name), quantizer);

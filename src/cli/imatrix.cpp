@@ -4,7 +4,6 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/terminal.h"
-#include "cli/model_output.h"
 #include "cli/shared_options.h"
 #include "cli/text_options.h"
 #include "cli/verbs.h"
@@ -61,13 +60,20 @@ void show_statistics(const Importance& importance) {
   }
 }
 
+/// A slip must not cost a model, an adapter or the text.
+void require_replaceable(const fs::path& path) {
+  try {
+    if (fs::exists(path)) read_importance(path);
+  } catch (const Error&) {
+    fail("{} exists and is not an importance matrix, so it is left as it is", path.string());
+  }
+  const AtomicFile trial(path);
+}
+
 void measure(const ImatrixOptions& imatrix, Importance& importance) {
-  const fs::path path = imatrix.model.resolve();
-  require_other_file(imatrix.output, std::array<fs::path, 2>{path, imatrix.text.file});
-  if (const AtomicFile trial(imatrix.output); fs::is_directory(imatrix.output))
-    fail("{} is a folder", imatrix.output.string());
-  const Checkpoint checkpoint = open_checkpoint(path);
+  const Checkpoint checkpoint = open_checkpoint(imatrix.model.resolve());
   importance.check(checkpoint);
+  if (imatrix.text.file.empty()) return;
   const bool had_head =
       importance.entries.contains("output.weight") || importance.entries.contains("token_embd.weight");
   calibrate(checkpoint, imatrix.text, imatrix.wants_sensitivities, importance);
@@ -90,7 +96,8 @@ void imatrix(OptionTable& options) {
   Importance importance;
   for (const std::string& input : imatrix.inputs) importance.add(read_importance(input));
   if (imatrix.shows_statistics) return show_statistics(importance);
-  if (!imatrix.text.file.empty()) measure(imatrix, importance);
+  require_replaceable(imatrix.output);
+  if (!imatrix.text.file.empty() || options.given("-m") || options.given("-hf")) measure(imatrix, importance);
   for (const auto& [name, entry] : importance.entries) {
     if (const auto unused = std::ranges::count(entry.counts, 0); unused > 0)
       log::warning("the text never reached {} of the {} experts of {}; a longer or more varied one may", unused,

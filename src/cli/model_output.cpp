@@ -32,8 +32,7 @@ void describe_plan(const Checkpoint& checkpoint, const Shards& shards, std::span
                            8.0 * static_cast<double>(bytes) / static_cast<double>(weights)));
 }
 
-}  // namespace
-
+/// Fails if writing the path would replace one of the files, or a shard that goes with one.
 void require_other_file(const fs::path& path, std::span<const fs::path> sources) {
   for (const fs::path& source : sources) {
     const std::optional<ShardName> shard = parse_shard_name(source.string());
@@ -43,6 +42,8 @@ void require_other_file(const fs::path& path, std::span<const fs::path> sources)
     }
   }
 }
+
+}  // namespace
 
 void ModelOutput::settle(const std::string& usual_name) {
   if (path.empty() || fs::is_directory(path)) path /= usual_name;
@@ -59,7 +60,7 @@ void ModelOutput::write(const Checkpoint& checkpoint, Shards shards) const {
   if (is_dry_run) return describe_plan(checkpoint, shards, paths);
   for (const fs::path& each : paths) require_other_file(each, sources);
   hub::check_free_space(absolute(path).parent_path(), gguf_bytes(checkpoint), path.string());
-  const InterruptScope scope;
+  const InterruptScope scope(InterruptScope::Also::termination);
   write_gguf(checkpoint, path, shards, &scope.interrupted());
   write_output(paths.front().string() + "\n");
 }

@@ -24,9 +24,6 @@ struct ModelOutput {
 /// --split-max-size, --split-max-tensors, --no-tensor-first-split and --dry-run.
 void add_output_options(OptionTable& options, ModelOutput& output);
 
-/// Fails if writing the path would replace one of the files, or a shard that goes with one.
-void require_other_file(const std::filesystem::path& path, std::span<const std::filesystem::path> sources);
-
 /// For a file that is made from the model at this path.
 std::string model_name(const Checkpoint& checkpoint, const std::filesystem::path& path);
 

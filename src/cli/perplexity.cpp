@@ -101,7 +101,7 @@ void save_base(TextModel& model, const TextChunks& chunks, size_t threads, const
   Scorer scorer(model, chunks, threads);
   const std::unique_ptr<Decoder> decoder = model.load(model.program());
   decoder->check(chunks.tokens);
-  const InterruptScope scope;
+  const InterruptScope scope(InterruptScope::Also::termination);
   BaseWriter writer(path, chunks, model.vocabulary_size());
   log::info("the file will take {}; --base needs none", format_bytes(chunks.tokens.size() * model.vocabulary_size()));
   score_all(chunks, [&](size_t chunk) {

@@ -155,12 +155,10 @@ void require_calibration(const QuantizeOptions& quantize, const Importance& impo
     fail_usage("{} is too coarse without calibration; give --calibrate TEXT or --imatrix FILE", preset->name);
 }
 
-void filter_importance(const QuantizeOptions& quantize, Importance& importance) {
-  std::erase_if(importance.entries, [&](const auto& entry) {
-    const auto is_in = [&](const std::string& part) { return entry.first.find(part) != std::string::npos; };
-    return std::ranges::any_of(quantize.excluded, is_in) ||
-           (!quantize.included.empty() && std::ranges::none_of(quantize.included, is_in));
-  });
+bool takes_importance(const QuantizeOptions& quantize, std::string_view name) {
+  const auto is_in = [&](const std::string& part) { return name.find(part) != std::string_view::npos; };
+  return std::ranges::none_of(quantize.excluded, is_in) &&
+         (quantize.included.empty() || std::ranges::any_of(quantize.included, is_in));
 }
 
 void report_uncalibrated(const TypeChoices& choices, const Importance& importance) {
@@ -179,6 +177,9 @@ void plan_types(QuantizeOptions& quantize, Checkpoint& checkpoint, Importance& i
   quantize.types.has_importance = !importance.entries.empty() || !quantize.text.file.empty();
   store_as_gguf(checkpoint);
   TypeChoices choices = choose_types(checkpoint, quantize.types);
+  if (!choices.empty() &&
+      std::ranges::none_of(choices, [&](const auto& choice) { return takes_importance(quantize, choice.first); }))
+    fail_usage("--include-weights or --exclude-weights leaves no tensor");
   if (quantize.target_bits > 0) {
     double weights = 0;
     for (const auto& [name, tensor] : checkpoint.tensors) weights += static_cast<double>(tensor.elements());
@@ -190,7 +191,7 @@ void plan_types(QuantizeOptions& quantize, Checkpoint& checkpoint, Importance& i
     if (!quantize.text.file.empty())
       calibrate(checkpoint, quantize.text, quantize.has_target() && importance.sensitivities.empty(), importance);
   }
-  filter_importance(quantize, importance);
+  std::erase_if(importance.entries, [&](const auto& entry) { return !takes_importance(quantize, entry.first); });
   note_importance(checkpoint.metadata, importance, quantize.importance_file);
   checkpoint.metadata.set("general.file_type", uint32_t{0});  // so that its bytes count
   if (quantize.has_target()) fill_size(checkpoint, choices, quantize.target, importance, quantizer);
@@ -207,6 +208,10 @@ void quantize(OptionTable& options) {
   if (quantize.text.lists_devices) return write_output(describe_devices());
   quantize.model.given();
   read_arguments(quantize);
+  for (const char* flag : {"--calibrate", "--imatrix", "--tensor-type", "--tensor-type-file", "--output-tensor-type",
+                           "--token-embedding-type"}) {
+    if (quantize.is_copy && options.given(flag)) fail_usage("COPY changes no tensor, so leave out {}", flag);
+  }
   const fs::path path = quantize.model.resolve();
   const bool is_gguf = !fs::is_directory(path) && !is_ggml_file(path);
   if (quantize.keeps_shards && (!is_gguf || !quantize.pruned.empty() || !quantize.text.load.changes.adapters.empty()))
@@ -216,6 +221,10 @@ void quantize(OptionTable& options) {
   settle_output(quantize, checkpoint, path);
   const ModelChanges changes = std::exchange(quantize.text.load.changes, {});
   changes.apply_overrides(checkpoint.metadata);
+  const auto is_quantized = [](const auto& entry) { return entry.second.type->is_quantized(); };
+  if (!changes.adapters.empty() && !quantize.types.may_requantize &&
+      std::ranges::any_of(checkpoint.tensors, is_quantized))
+    fail("the model is quantized already, and merging an adapter rounds it again; --allow-requantize does so");
   changes.merge_adapters(checkpoint);
   Importance importance = quantize.importance_file.empty() ? Importance() : read_importance(quantize.importance_file);
   importance.check(checkpoint);

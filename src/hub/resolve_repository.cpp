@@ -135,7 +135,10 @@ fs::path resolve_or_make(const Reference& reference, const HubOptions& options) 
     const CachedRepository cache(reference.repository);
     if (const std::vector<fs::path> made = cache.made_models(reference.type); !made.empty()) return made.front();
     const std::optional<Listing> saved = cache.saved_listing();
-    if (saved && gguf_models(saved->files).empty()) return make_model(reference, options);
+    const bool has_source = saved ? gguf_models(saved->files).empty()
+                                  : is_offline(options) && !find_in_any_snapshot(cache, reference) &&
+                                        find_in_any_snapshot(cache, {reference.repository, "", "config.json"});
+    if (has_source) return make_model(reference, options);
   }
   try {
     return resolve(reference, options);

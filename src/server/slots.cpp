@@ -17,6 +17,7 @@ struct SlotAction {
   size_t slot;
   std::filesystem::path path;
   uint64_t fingerprint;
+  bool has_adapters;
   std::shared_ptr<Exchange> exchange;
   Clock::time_point start = Clock::now();
 
@@ -32,8 +33,11 @@ struct SlotAction {
 
   void save(Scheduler& scheduler) const {
     const std::vector<PrefixTree::Entry> entries = scheduler.prefixes().entries_along(scheduler.slot_tokens(slot));
+    const size_t tokens = entries.empty() ? 0 : entries.front().tokens.size();
+    if (has_adapters && tokens < scheduler.slot_tokens(slot).size())
+      throw ApiError(400, "the slot has no state with the adapters' scales of the command line; only those are saved");
     const size_t bytes = save_prefixes(entries, scheduler.decoder().pool(), fingerprint, path);
-    answer("n_saved", entries.empty() ? 0 : entries.front().tokens.size(), "n_written", bytes, "save_ms");
+    answer("n_saved", tokens, "n_written", bytes, "save_ms");
   }
 
   void restore(Scheduler& scheduler) const {
@@ -71,7 +75,9 @@ void act_on_slot(const Call& call) {
   if (action != "save" && action != "restore" && action != "erase")
     throw ApiError(400, "action: expected save, restore or erase, found " + quote(action), "action");
   const LoadedModel& model = call.service.model();
-  SlotAction slot{.fingerprint = model.fingerprint(), .exchange = call.exchange};
+  SlotAction slot{.fingerprint = model.fingerprint(),
+                  .has_adapters = !call.service.options().adapters.empty(),
+                  .exchange = call.exchange};
   try {
     slot.slot = parse_value<size_t>(call.rest, 0, model.concurrency() - 1);
   } catch (const UsageError& error) {

@@ -46,6 +46,9 @@ void require_runnable(const Checkpoint& checkpoint) {
 }
 
 void store_as_gguf(Checkpoint& checkpoint) {
+  if (const auto kind = checkpoint.metadata.get<std::string>("general.type", "");
+      kind == "adapter" || kind == "imatrix")
+    fail("the file is an {}, and only a model's type can be changed", kind);
   for (auto& [name, tensor] : checkpoint.tensors) {
     if (tensor.type->is_float() && !takes_any_type(tensor)) tensor = cast(tensor, types::f32);
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/signals.h"
 #include "formats/gguf.h"
 #include "hub/download.h"
 #include "models/open_checkpoint.h"
@@ -54,7 +55,8 @@ void quantize_folder(const std::filesystem::path& folder, std::string_view type,
   require_runnable(checkpoint);
   apply_preset(checkpoint, require_preset(type), quantizer);
   hub::check_free_space(output.parent_path(), gguf_bytes(checkpoint), output.filename().string());
-  write_gguf(checkpoint, output);
+  const InterruptScope scope(InterruptScope::Also::termination);
+  write_gguf(checkpoint, output, {}, &scope.interrupted());
 }
 
 }  // namespace puna

@@ -13,12 +13,13 @@
 namespace puna {
 namespace {
 
-/// RWKV's low-rank matrices are small, and suffer much.
+/// RWKV's low-rank matrices are small, and suffer much. Gemma's projection of images is transposed as it is loaded.
 bool may_be_quantized(const Tensor& tensor) {
   const std::string_view name = tensor.name;
   const bool is_low_rank = name.find(".time_mix_") != std::string_view::npos &&
                            (name.ends_with("1.weight") || name.ends_with("2.weight") || name.ends_with("0.weight"));
-  return tensor.type->is_supported() && takes_any_type(tensor) && tensor.rows() > 1 && !is_low_rank;
+  return tensor.type->is_supported() && takes_any_type(tensor) && tensor.rows() > 1 && !is_low_rank &&
+         name != "mm.input_projection.weight";
 }
 
 TensorRole role_of(std::string_view name, bool is_tied) {

@@ -90,6 +90,10 @@ def test_a_damaged_adapter_is_refused(puna, adapter, change, cause):
 def test_a_model_is_no_adapter(puna, tmp_path, adapter):
     model = convert(puna, LLAMA, "f16", tmp_path / "model.gguf")
     assert "not a LoRA adapter" in failure(puna, "run", LLAMA, "--lora", model, "-p", "a")[1]
+    converted = convert(puna, adapter, "f32", tmp_path / "adapter.gguf", "--base", model)
+    assert "is an adapter" in failure(puna, "quantize", converted, "Q8_0")[1]
+    quantized = convert(puna, LLAMA, "q8_0", tmp_path / "quantized.gguf")
+    assert "--allow-requantize" in failure(puna, "quantize", quantized, "Q8_0", "--lora", adapter)[1]
     assert "--base" in failure(puna, "convert", adapter)[1]
     assert run(puna, "run", LLAMA, "--lora-scaled", f"{adapter}:0", "-p", "a", "-n", "8", "--temp", "0") == run(
         puna, "run", LLAMA, "-p", "a", "-n", "8", "--temp", "0"
@@ -98,7 +102,7 @@ def test_a_model_is_no_adapter(puna, tmp_path, adapter):
 
 def reply(server, scales=None, **fields):
     lora = [{"id": number, "scale": scale} for number, scale in enumerate(scales or [])]
-    steps = server.post("/completion", **GREEDY, **fields, lora=lora)["completion_probabilities"]
+    steps = server.post("/completion", **GREEDY | fields, lora=lora)["completion_probabilities"]
     return [(step["id"], step["logprob"]) for step in steps]
 
 
@@ -141,6 +145,8 @@ def test_a_saved_cache_serves_only_its_own_adapters(serve, tmp_path, adapter):
     first = serve(LLAMA, *flags, "--lora", adapter)
     expected = reply(first, id_slot=0)
     first.post("/slots/0?action=save", filename="state")
+    reply(first, [0.5], id_slot=0, prompt="another text")
+    first.post("/slots/0?action=save", 400, filename="state")
     same = serve(LLAMA, *flags, "--lora", adapter)
     same.post("/slots/0?action=restore", filename="state")
     assert reply(same) == expected

@@ -71,6 +71,14 @@ def test_what_cannot_be_scored(puna):
     assert failure(puna, "perplexity", LLAMA)[0] == 2
 
 
+def test_an_importance_matrix_replaces_only_another(puna, tmp_path):
+    text, output = plain_text(tmp_path), tmp_path / "importance.gguf"
+    assert "left as it is" in failure(puna, "imatrix", LLAMA, *FIRST_CHUNK, "-o", text)[1]
+    for _ in range(2):
+        run(puna, "imatrix", LLAMA, *FIRST_CHUNK, "-o", output)
+    assert "another model" in failure(puna, "imatrix", FIXTURES / "gpt2", "--in-file", output, "-o", output)[1]
+
+
 def test_importance_sums_the_squares_of_a_matrix_s_input(puna, build_folder, tmp_path):
     text, output = plain_text(tmp_path), tmp_path / "importance.gguf"
     run(puna, "imatrix", LLAMA, "-f", text, "-c", str(SIZE), "--chunks", "1", "-o", output)

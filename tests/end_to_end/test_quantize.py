@@ -10,7 +10,7 @@ import gguf
 import numpy as np
 import pytest
 from made_models import CALIBRATED_PRESETS, PLAIN_PRESETS, squared_error, types_of, weights_of, write_wide_model
-from model_runs import FIXTURE_NAMES, FIXTURES, convert, failure, logits_of, run, settings_of
+from model_runs import FIXTURE_NAMES, FIXTURES, SIGHTED, convert, failure, logits_of, run, settings_of
 from safetensors.numpy import load_file, save_file
 from server_runs import eventually
 
@@ -121,6 +121,8 @@ def test_a_quantized_file_is_rounded_again_only_on_request(puna, whole, output):
     assert "--allow-requantize" in failure(puna, "quantize", source, output, "Q4_0")[1]
     assert "Q4_0" in types_of(quantize(puna, "--allow-requantize", source, output, "Q4_0")).values()
     assert quantize(puna, source, output, "COPY").read_bytes() == source.read_bytes()
+    assert squared_error(weights_of(source), convert(puna, source, "f32", output)) == 0
+    assert set(types_of(output).values()) == {"F32"}
 
 
 def test_shards_are_kept(puna, whole, tmp_path):
@@ -138,6 +140,17 @@ def test_pruned_blocks_are_gone_and_the_rest_move_up(puna, tmp_path):
     assert settings_of(pruned)["llama.block_count"] == 2
     run(puna, "run", pruned, "-p", "a", "-n", "1")
     assert "0 to 2" in failure(puna, "quantize", "--prune-layers", "3", source, tmp_path / "none.gguf", "F16")[1]
+
+
+@pytest.mark.parametrize("name", ["gemma2", "gemma3", "gemma4", "smollm3", "qwen35", "glm4moe-head"])
+def test_pruning_never_changes_the_kind_of_a_block(puna, output, name):
+    assert "cannot do without" in failure(puna, "quantize", "--prune-layers", "0", FIXTURES / name, output, "COPY")[1]
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in SIGHTED.iterdir() if path.is_dir()))
+def test_a_quantized_projector_still_runs(puna, output, name):
+    convert(puna, SIGHTED / name, "q8_0", output, "--mmproj")
+    run(puna, "run", SIGHTED / name, "--mmproj", output, "--image", SIGHTED / "wide.png", "-p", "a", "-n", "1")
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, 1e6])
@@ -170,11 +183,12 @@ def test_a_full_disk_leaves_the_old_file(puna, whole, output):
 
 
 @pytest.mark.heavy
-def test_ctrl_c_leaves_no_file(puna, tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_stop_leaves_no_file(puna, tmp_path, stop):
     source = write_wide_model(tmp_path / "deep", blocks=40)
     process = subprocess.Popen([puna, "quantize", source, tmp_path / "out.gguf", "IQ3_S", "1"])
     eventually(lambda: any(path.stat().st_size > 0 for path in tmp_path.glob("*out.gguf*")))
-    process.send_signal(signal.SIGINT)
+    process.send_signal(stop)
     assert process.wait() != 0
     assert list(tmp_path.iterdir()) == [source]
 
@@ -192,6 +206,8 @@ def test_the_source_is_never_the_output(puna, whole, output):
         ("out.gguf Q4_X", "Q4_K_M"),
         ("Q4_0 --target-size 1G", "leave out"),
         ("--target-size 1X", "4.5G"),
+        ("COPY --tensor-type attn_v=q4_0", "leave out"),
+        ("Q4_0 --include-weights typo", "leaves no tensor"),
         ("Q4_0 --tensor-type attn_v", "PATTERN=TYPE"),
         ("Q4_0 --output-tensor-type TQ1_0", "Q6_K"),
     ],
