@@ -4,6 +4,8 @@
 #include <sstream>
 #include <utility>
 
+#include <fmt/format.h>
+
 #include "base/log.h"
 #include "base/strings.h"
 #include "base/terminal.h"

@@ -1,4 +1,5 @@
 #include "layers/vision.h"
+#include <algorithm>
 
 #include <cmath>
 

@@ -1,4 +1,5 @@
 #include "models/adapter.h"
+#include <algorithm>
 
 #include <cmath>
 #include <utility>

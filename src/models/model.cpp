@@ -1,4 +1,5 @@
 #include "models/model.h"
+#include <algorithm>
 
 #include "base/error.h"
 #include "base/hash.h"

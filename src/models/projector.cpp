@@ -4,6 +4,8 @@
 #include <array>
 #include <cmath>
 
+#include <fmt/format.h>
+
 #include "base/folders.h"
 #include "formats/gguf.h"
 #include "formats/json_settings.h"

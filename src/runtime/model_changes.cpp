@@ -1,4 +1,5 @@
 #include "runtime/model_changes.h"
+#include <algorithm>
 
 #include "base/error.h"
 #include "base/log.h"

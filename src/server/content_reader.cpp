@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <chrono>
 
+#include <fmt/format.h>
+
 #include "base/base64.h"
 #include "base/files.h"
 #include "base/folders.h"

@@ -1,6 +1,7 @@
 // Qwen2.5-VL, whose blocks mostly attend within windows, and Qwen3-VL and Qwen 3.5, which add learnt positions and may
 // pass on the features of some earlier blocks too. An image keeps about its own size.
 
+#include <algorithm>
 #include <cmath>
 
 #include "formats/transforms.h"
