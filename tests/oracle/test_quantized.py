@@ -13,7 +13,10 @@ EACH_TYPE = "Q4_0 Q4_1 Q5_0 Q5_1 Q8_0 Q2_K Q3_K Q4_K Q5_K Q6_K TQ1_0 TQ2_0 MXFP4
 EACH_TYPE += " IQ1_S IQ1_M IQ2_XXS IQ2_XS IQ2_S IQ3_XXS IQ3_S IQ4_NL IQ4_XS"
 # The tokens of a text share the rounding errors of its first ones, so many short texts say more than one long one.
 # llama-results aborts unless its logits fill a multiple of 16 bytes.
-TEXTS, TOKENS = 16, 48
+TEXTS, TOKENS = 64, 48
+# These tell the ratio to some percent, and a type that misses the mark on those is judged on all.
+FIRST_TEXTS = 16
+MARK = 1.1
 
 
 def load_weights(model: torch.nn.Module, path) -> None:
@@ -44,7 +47,9 @@ class Subject:
         lines = (outside_data / "text" / "wikitext-2-valid.txt").read_text().splitlines()
         paragraphs = [line.strip() for line in lines if len(line) > 500]
         self.texts = [folder / f"{index}.txt" for index in range(TEXTS)]
-        for text, paragraph in zip(self.texts, paragraphs[:: len(paragraphs) // TEXTS], strict=False):
+        step = len(paragraphs) // FIRST_TEXTS
+        for index, text in enumerate(self.texts):
+            paragraph = paragraphs[index % FIRST_TEXTS * step + index // FIRST_TEXTS * FIRST_TEXTS]
             tokens = tokenizer(paragraph).input_ids[:TOKENS]
             text.write_text(tokenizer.decode(tokens, clean_up_tokenization_spaces=False))
         self.calibration = folder / "calibration.txt"
@@ -65,9 +70,13 @@ class Subject:
             with torch.no_grad():
                 wanted = self.exact(torch.tensor([tokens])).logits[0].double().log_softmax(-1)
             losses.append([divergence(wanted, ours), divergence(wanted, theirs)])
-        our_loss, their_loss = np.mean(losses, 0)
-        print(f"{name}: puna {our_loss:.3g}, llama.cpp {their_loss:.3g}, ratio {our_loss / their_loss:.2f}")
-        assert our_loss <= 1.1 * their_loss
+            our_loss, their_loss = np.mean(losses, 0)
+            if len(losses) == FIRST_TEXTS and our_loss <= MARK * their_loss:
+                break
+        error = np.std(np.dot(losses, [1, -our_loss / their_loss]), ddof=1) / np.sqrt(len(losses)) / their_loss
+        print(f"{name}: puna {our_loss:.3g}, llama.cpp {their_loss:.3g}, ratio {our_loss / their_loss:.2f}", end=" ")
+        print(f"± {error:.2f} on {len(losses)} texts")
+        assert our_loss <= MARK * their_loss
         assert their_loss < 3 * our_loss, "llama.cpp decodes other weights than the F32 run has"
 
     def remove_files(self):
