@@ -4,6 +4,10 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+# The program and libpuna are linked from the same objects. With hidden symbols, their code is as fast as a program's.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -11,6 +15,9 @@ endif()
 # The hot loops are written with vectors or ask for -O3 themselves; the rest builds sooner at -O2.
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 set(CMAKE_CXX_FLAGS_SANITIZE "-O1 -gline-tables-only")
+
+# A program's own files would get -fPIE, and could not share the libraries' precompiled header.
+set(CMAKE_CXX_COMPILE_OPTIONS_PIE -fPIC)
 
 # Results are bit-identical only if the compiler never fuses a multiply and an add on its own.
 add_compile_options(-ffp-contract=off)

@@ -11,12 +11,16 @@
 
 namespace puna {
 
+class ThreadPool;
+
 struct CpuOptions {
   size_t threads = 0;        // 0 for one on each physical core that the process may use
   size_t batch_threads = 0;  // for steps with a prompt in them; 0 for the same as `threads`
   /// The most to keep packed in memory; by default, what fits. The other weights are read from their files at each
   /// step.
   std::optional<size_t> weight_bytes;
+  size_t most_bytes = SIZE_MAX;      // to take of the memory that is free
+  std::shared_ptr<ThreadPool> pool;  // to share with other devices, whose size then limits the threads
   std::shared_ptr<Profile> profile;  // if set, each op is timed into it
   std::string instruction_set;       // empty for PUNA_ISA, or else the best that the machine has
 };

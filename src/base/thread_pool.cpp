@@ -85,13 +85,17 @@ void ThreadPool::stop() {
 }
 
 void ThreadPool::start(size_t threads, const void* job, Call call) {
+  const uint32_t turn = turns_given_++;
+  for (uint32_t done = turns_done_; done != turn; done = turns_done_) turns_done_.wait(done);
   job_ = job;
   call_ = call;
   active_ = threads;
   for (size_t index = 0; index < threads; ++index) slots_[index].taken[0].store(0, std::memory_order_relaxed);
   for (size_t index = 1; index < threads; ++index) signal(slots_[index].jobs);
   work(0);
-  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+  const std::exception_ptr failure = std::exchange(failure_, nullptr);
+  signal(turns_done_);
+  if (failure) std::rethrow_exception(failure);
 }
 
 void ThreadPool::serve(size_t index) {

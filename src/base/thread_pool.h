@@ -66,6 +66,7 @@ class ThreadPool {
   const MemoryNodes& nodes() const { return nodes_; }
 
   /// Calls `job(worker)` on the first `threads` workers. Only its tasks may throw; the first failure is rethrown.
+  /// Several callers take turns, in the order of their calls.
   template <typename Job>
   void run(size_t threads, const Job& job) {
     start(threads, &job, [](const void* erased, Worker& worker) { (*static_cast<const Job*>(erased))(worker); });
@@ -101,6 +102,9 @@ class ThreadPool {
   size_t active_ = 0;
   std::mutex failure_mutex_;
   std::exception_ptr failure_;
+  // A mutex would let one busy model take the pool again before another had woken.
+  std::atomic<uint32_t> turns_given_ = 0;
+  std::atomic<uint32_t> turns_done_ = 0;
   alignas(cache_line) std::atomic<size_t> arrived_ = 0;
   alignas(cache_line) std::atomic<uint32_t> barriers_ = 0;
 };

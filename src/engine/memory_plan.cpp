@@ -1,6 +1,7 @@
 #include "engine/memory_plan.h"
 
 #include <algorithm>
+#include <array>
 #include <functional>
 #include <ranges>
 
@@ -234,6 +235,13 @@ MemoryBudget plan_pool(const Program& program, std::span<Device* const> devices,
       demand.refuse_pool(limits, bytes);
     demand.add_to(budget, limits);
   }
+  return budget;
+}
+
+MemoryBudget measure_demand(const Program& program, Device& device, const DecoderLimits& limits) {
+  const std::array devices = {&device};
+  MemoryBudget budget;
+  Demand(make_plan(program, devices, limits), 0, limits).add_to(budget, limits);
   return budget;
 }
 

@@ -35,6 +35,9 @@ struct MemoryBudget {
 MemoryBudget plan_pool(const Program& program, std::span<Device* const> devices, DecoderLimits& limits, size_t contexts,
                        size_t extra_bytes);
 
+/// What these limits would take of one device, whether or not it has the room.
+MemoryBudget measure_demand(const Program& program, Device& device, const DecoderLimits& limits);
+
 /// The most blocks of a group that one sequence holds during a step.
 size_t sequence_blocks(const StreamGroup& group, const DecoderLimits& limits);
 

@@ -121,6 +121,26 @@ size_t OptionTable::index_of(std::string_view flag) const {
              suggestion.empty() ? fmt::format("; see `{} --help`", command_) : suggestion);
 }
 
+std::string_view OptionTable::flag_for_key(std::string_view key) const {
+  std::string name = lower_case(key.substr(std::min(key.find_first_not_of('-'), key.size())));
+  std::ranges::replace(name, '_', '-');
+  for (const Option& option : options_) {
+    if (!option.flags.empty() && !key.empty() && lower_case(option.variable) == lower_case(key))
+      return option.flags.front();
+    for (const std::string_view flag : option.spellings()) {
+      // -c and -C are different options.
+      if (flag.starts_with("--") ? flag.substr(2) == name : flag.substr(1) == key || flag == key) return flag;
+    }
+  }
+  return {};
+}
+
+bool OptionTable::is_settled(std::string_view flag) const {
+  const size_t choice = options_[index_of(flag)].choice;
+  return std::ranges::any_of(options_,
+                             [&](const Option& option) { return option.choice == choice && !option.given_as.empty(); });
+}
+
 bool OptionTable::is_taken(size_t option, std::span<const Use> uses) const {
   return std::ranges::any_of(uses,
                              [&](const Use& use) { return options_[use.option].choice == options_[option].choice; });
@@ -204,6 +224,7 @@ void OptionTable::report_accepted() const {
 }
 
 bool OptionTable::parse() {
+  if (only_declares_) return false;
   std::vector<Use> uses;
   std::vector<std::string_view> free_arguments;
   for (std::span<const std::string_view> rest = arguments_; !rest.empty();) {

@@ -41,6 +41,19 @@ class OptionTable {
   /// has printed the help instead, and the verb has nothing more to do.
   [[nodiscard]] bool parse();
 
+  /// Makes `parse` return false at once, so that a verb does no more than declare its options.
+  void only_declare() { only_declares_ = true; }
+  std::span<const Option> options() const { return options_; }
+
+  /// The flag that a key of a settings file stands for: it is one without its dashes, or a variable. Empty if none.
+  std::string_view flag_for_key(std::string_view key) const;
+  /// Gives an option a value, as if it came from the command line.
+  void set(std::string_view flag, std::string_view value) { apply({index_of(flag), flag, std::string(value)}); }
+  /// Whether this option was given, or one that excludes it.
+  bool is_settled(std::string_view flag) const;
+  /// The notice about options that are ignored, which `parse` gives by itself.
+  void report_accepted() const;
+
   bool knows(std::string_view flag) const;
   /// Whether the command line or the environment gave this option.
   bool given(std::string_view flag) const { return !given_as(flag).empty(); }
@@ -62,13 +75,13 @@ class OptionTable {
   void read_free_argument(std::string_view argument, std::vector<Use>& uses) const;
   void read_variable(size_t index);
   void apply(const Use& use);
-  void report_accepted() const;
 
   std::string command_;
   std::string_view summary_;
   std::span<const std::string_view> arguments_;
   std::string_view section_ = "Options";
   std::vector<Option> options_;
+  bool only_declares_ = false;
 };
 
 /// "; did you mean X?" for the candidate that a slip of the fingers would explain, or nothing.

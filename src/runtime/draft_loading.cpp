@@ -27,22 +27,26 @@ void require_same_tokens(const Tokenizer& own, const Tokenizer& draft) {
 
 }  // namespace
 
+DecoderLimits draft_limits(const Checkpoint& draft, const DraftModelOptions& options, const DecoderLimits& served) {
+  const size_t context = std::min(
+      served.context, options.context > 0 ? options.context : std::min(usual_context, trained_context(draft)));
+  // Each sequence has a fork for its drafts, which copies a page. More than a few never gain from drafts.
+  const size_t sequences = 2 * std::min<size_t>(served.sequences, 8);
+  return {.context = context,
+          .batch_tokens = served.batch_tokens,
+          .sequences = sequences,
+          .pool_tokens = context + sequences * page_tokens,
+          .output_rows = sequences};
+}
+
 std::unique_ptr<Decoder> load_draft_model(const DraftModelOptions& options, const Tokenizer& tokenizer,
                                           Hardware& hardware, const DecoderLimits& served) {
   const Checkpoint checkpoint = open_checkpoint(options.path);
   require_same_tokens(tokenizer, Tokenizer(checkpoint.metadata));
-  const size_t context = std::min(
-      served.context, options.context > 0 ? options.context : std::min(usual_context, trained_context(checkpoint)));
-  Program program = record_model(checkpoint, context, options.cache_types);
+  const DecoderLimits limits = draft_limits(checkpoint, options, served);
+  Program program = record_model(checkpoint, limits.context, options.cache_types);
   if (!program.outputs.contains("logits")) fail("the draft model only embeds or ranks text, and cannot generate");
   if (program.has_encoder()) fail("a model with an encoder cannot be a draft model");
-  // Each sequence has a fork for its drafts, which copies a page. More than a few never gain from drafts.
-  const size_t sequences = 2 * std::min<size_t>(served.sequences, 8);
-  const DecoderLimits limits{.context = context,
-                             .batch_tokens = served.batch_tokens,
-                             .sequences = sequences,
-                             .pool_tokens = context + sequences * page_tokens,
-                             .output_rows = sequences};
   hardware.place_beside(program, limits, options.offload);
   auto decoder = std::make_unique<Decoder>(std::move(program), hardware.devices(), limits);
   hardware.report(decoder->plan(), limits, ", for the draft model");

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "engine/decoder.h"
+#include "formats/checkpoint.h"
 #include "runtime/hardware.h"
 #include "text/tokenizer.h"
 
@@ -15,6 +16,8 @@ struct DraftModelOptions {
   CacheTypes cache_types;
   OffloadOptions offload;
 };
+
+DecoderLimits draft_limits(const Checkpoint& draft, const DraftModelOptions& options, const DecoderLimits& served);
 
 /// On the devices of the model that it serves, which has these limits. Fails unless the two have the same tokens.
 std::unique_ptr<Decoder> load_draft_model(const DraftModelOptions& options, const Tokenizer& tokenizer,

@@ -7,12 +7,10 @@
 #include "base/log.h"
 #include "engine/saved_prefixes.h"
 #include "models/model.h"
+#include "runtime/load_limits.h"
 
 namespace puna {
 namespace {
-
-/// As many as llama-server has slots.
-constexpr size_t sure_sequences = 4;
 
 ModelFacts read_facts(const Checkpoint& checkpoint) {
   ModelFacts facts{.trained_context = trained_context(checkpoint),
@@ -31,17 +29,6 @@ ModelFacts read_facts(const Checkpoint& checkpoint) {
   return facts;
 }
 
-/// An encoder reads each text in one step, as some models do an image, and every running job needs at least one row.
-size_t step_tokens(const Program& program, size_t context, const LoadOptions& options,
-                   const std::optional<Sight>& sight) {
-  const size_t wanted = std::max(std::min(options.batch_tokens, context * options.concurrency), options.concurrency);
-  const size_t others = options.concurrency + most_step_drafts;
-  if (program.has_encoder()) return std::max(wanted, context + others);
-  if (program.inputs.contains("image_places"))
-    return std::max(wanted, sight->shape.recipe.most_piece_tokens() + others);
-  return program.is_causal ? wanted : std::max(wanted, context);
-}
-
 size_t fit_context(const Program& program, std::span<Device* const> devices, const DecoderLimits& limits,
                    size_t least) {
   const size_t fitting = largest_context(program, devices, limits);
@@ -51,15 +38,6 @@ size_t fit_context(const Program& program, std::span<Device* const> devices, con
               limits.context);
   }
   return context;
-}
-
-/// A window of speech has one size, and nothing of it is wanted again.
-LoadOptions for_speech(LoadOptions options) {
-  if (!options.may_transcribe) fail("the model transcribes speech; use `puna transcribe` or `puna serve`");
-  if (options.saves_state) fail_usage("a speech model has no cache to save; leave out --slot-save-path");
-  options.context = options.pool_tokens = options.drafts.most = 0;
-  options.fit = options.chat = false;
-  return options;
 }
 
 }  // namespace
@@ -74,13 +52,9 @@ LoadedModel::LoadedModel(Checkpoint checkpoint, LoadOptions options)
     speech_.emplace(tokenizer_, *shape);
   }
   const size_t trained = facts_.trained_context;
-  DecoderLimits limits{.context = options.context > 0 ? options.context : trained, .pool_tokens = options.pool_tokens};
-  if (options.context == 0 && options.pool_tokens > 0) limits.context = std::min(trained, options.pool_tokens);
-  // Command lines for llama-server ask for the positions of all its slots together.
-  if (facts_.pooling != Pooling::none && checkpoint.tensors.contains("position_embd.weight") &&
-      limits.context > trained) {
-    log::info("the context is {} tokens, since the model has no more positions", limits.context = trained);
-  }
+  DecoderLimits limits{.context = wanted_context(checkpoint, options), .pool_tokens = options.pool_tokens};
+  if (limits.context < options.context)
+    log::info("the context is {} tokens, since the model has no more positions", limits.context);
   const bool wants_head = options.drafts_by_head && options.drafts.most > 0 && options.draft_model.path.empty();
   options.changes.attach_adapters(checkpoint);
   const auto record = [&] {
@@ -97,18 +71,10 @@ LoadedModel::LoadedModel(Checkpoint checkpoint, LoadOptions options)
     limits.promised_bytes = sight_->encoder->untouched_bytes();
   }
   if (options.chat) load_template(checkpoint.metadata, options, program.reply_start.has_value());
-  limits.batch_tokens = step_tokens(program, limits.context, options, sight_);
-
-  limits.sequences = options.concurrency + (forgets_earlier_states(program.groups) ? options.snapshots : 0);
-  if (options.drafts.most > 0 && !std::ranges::all_of(program.groups, &StreamGroup::is_paged))
-    limits.sequences += std::min(options.concurrency, most_draft_forks);
-  limits.sure_sequences = sure_sequences;
-  if (program.outputs.contains("logits")) {
-    limits.output_rows = options.concurrency + mixed_tokens + (options.drafts.most > 0 ? most_step_drafts : 0);
-    // It comes first, so that the larger model is fitted to what it leaves.
-    if (!options.draft_model.path.empty() && options.drafts.most > 0)
-      draft_decoder_ = load_draft_model(options.draft_model, tokenizer_, hardware_, limits);
-  }
+  size_steps(limits, program, options, projector());
+  // It comes first, so that the larger model is fitted to what it leaves.
+  if (program.outputs.contains("logits") && !options.draft_model.path.empty() && options.drafts.most > 0)
+    draft_decoder_ = load_draft_model(options.draft_model, tokenizer_, hardware_, limits);
   const bool fits_context = options.context == 0 && options.fit;
   // As in llama.cpp, the context shrinks before any weights leave the GPU.
   DecoderLimits least = limits;

@@ -1,1 +1,1 @@
-puna_test(runtime USES tools)
+puna_test(runtime USES tools LINKS rapidcheck)

@@ -18,6 +18,8 @@ CpuOptions with_defaults(CpuOptions options) {
   if (const size_t threads = std::max(options.threads, options.batch_threads); threads > most_threads) {
     fail("the number of threads should be at most {}, but is {}", most_threads, threads);
   }
+  if (!options.pool) options.pool = std::make_shared<ThreadPool>(std::max(options.threads, options.batch_threads));
+  for (size_t* count : {&options.threads, &options.batch_threads}) *count = std::min(*count, options.pool->size());
   return options;
 }
 
@@ -25,9 +27,9 @@ CpuOptions with_defaults(CpuOptions options) {
 class CpuSegment final : public Segment {
  public:
   CpuSegment(const Device& device, std::span<const Op> ops, const Bindings& bindings, const Kernels& kernels,
-             const Weights& weights, Scratch& scratch, ThreadPool& pool, const CpuOptions& options)
-      : device_(device), ops_(ops.begin(), ops.end()), bindings_(bindings), pool_(pool), options_(options) {
-    const StepContext context{kernels, bindings, weights, scratch, pool.size()};
+             const Weights& weights, Scratch& scratch, const CpuOptions& options)
+      : device_(device), ops_(ops.begin(), ops.end()), bindings_(bindings), pool_(*options.pool), options_(options) {
+    const StepContext context{kernels, bindings, weights, scratch, pool_.size()};
     for (const Op& op : ops) {
       scratch.begin_step();
       steps_.push_back(std::visit([&](const auto& kind) { return make_step(kind, context); }, op));
@@ -67,8 +69,7 @@ class CpuDevice final : public Device {
   explicit CpuDevice(const CpuOptions& options)
       : options_(with_defaults(options)),
         set_(choose_instruction_set(options.instruction_set)),
-        pool_(std::max(options_.threads, options_.batch_threads)),
-        weights_(set_.kernels, options.weight_bytes, options_.threads) {}
+        weights_(set_.kernels, options.weight_bytes, CpuDevice::free_bytes(), options_.threads) {}
 
   std::string name() const override { return "CPU"; }
   bool supports(const Op& /*op*/) const override { return true; }
@@ -82,19 +83,30 @@ class CpuDevice final : public Device {
     return {.weights = weights_.missing_bytes(ops)};
   }
 
-  size_t free_bytes() const override { return free_memory(); }
-  std::unique_ptr<Buffer> allocate(size_t bytes) override { return std::make_unique<HostBuffer>(bytes); }
-  void load(std::span<const Op> ops, const Bindings& /*bindings*/) override { weights_.load(ops, pool_); }
+  size_t free_bytes() const override {
+    return std::min(free_memory(), options_.most_bytes - std::min(options_.most_bytes, taken_bytes_));
+  }
+
+  std::unique_ptr<Buffer> allocate(size_t bytes) override {
+    taken_bytes_ += bytes;
+    return std::make_unique<HostBuffer>(bytes);
+  }
+
+  void load(std::span<const Op> ops, const Bindings& /*bindings*/) override {
+    taken_bytes_ += weights_.missing_bytes(ops);
+    weights_.load(ops, *options_.pool);
+  }
+
   std::optional<LentMatrix> lend(const Weight& weight) const override { return weights_.lend(weight); }
 
   std::unique_ptr<Segment> prepare(std::span<const Op> ops, const Bindings& bindings) override {
-    return std::make_unique<CpuSegment>(*this, ops, bindings, set_.kernels, weights_, scratch_, pool_, options_);
+    return std::make_unique<CpuSegment>(*this, ops, bindings, set_.kernels, weights_, scratch_, options_);
   }
 
  private:
   CpuOptions options_;
   InstructionSet set_;
-  ThreadPool pool_;
+  size_t taken_bytes_ = 0;
   Weights weights_;
   Scratch scratch_;
 };

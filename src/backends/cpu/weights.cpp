@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "base/log.h"
-#include "base/machine.h"
 #include "base/units.h"
 
 namespace puna::cpu {
@@ -36,10 +35,10 @@ const std::byte* Matrix::pack_panel(size_t index, size_t expert, std::byte* pane
   return panel;
 }
 
-Weights::Weights(const Kernels& kernels, std::optional<size_t> most_bytes, size_t readers)
+Weights::Weights(const Kernels& kernels, std::optional<size_t> most_bytes, size_t free_bytes, size_t readers)
     : kernels_(kernels),
       readers_(readers),
-      room_(most_bytes.value_or(free_memory() / 10 * 9)),
+      room_(most_bytes.value_or(free_bytes / 10 * 9)),
       // The rest is for the state, and for the pages of the file that pass through.
       tight_room_(most_bytes.value_or(room_ / 3 * 2)) {}
 
@@ -119,10 +118,14 @@ void Weights::load(std::span<const Op> ops, ThreadPool& pool) {
     }
   }
   place({memory.data(), memory.size()}, ops, loaded, pool.nodes());
-  pool.share(pieces.size(), [&](size_t index) {
-    const auto& [matrix, first, end] = pieces[index];
-    matrix->load(first, end, matrix->data_ + first * matrix->format().bytes(), matrix->format().bytes());
-  });
+  // In rounds, so that the other models of a shared pool go on answering.
+  const size_t round = 16 * pool.size();
+  for (size_t start = 0; start < pieces.size(); start += round) {
+    pool.share(std::min(round, pieces.size() - start), [&](size_t index) {
+      const auto& [matrix, first, end] = pieces[start + index];
+      matrix->load(first, end, matrix->data_ + first * matrix->format().bytes(), matrix->format().bytes());
+    });
+  }
   if (left_bytes > 0)
     log::info("{} of the weights do not fit in memory, and are read from the file at each step, which is slow",
               format_bytes(left_bytes));

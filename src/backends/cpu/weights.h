@@ -52,7 +52,7 @@ class Matrix : public PanelMatrix {
 class Weights {
  public:
   /// See CpuOptions::weight_bytes. `readers` are the workers that decode, for whom the weights are placed in memory.
-  Weights(const Kernels& kernels, std::optional<size_t> most_bytes, size_t readers);
+  Weights(const Kernels& kernels, std::optional<size_t> most_bytes, size_t free_bytes, size_t readers);
 
   /// What `load` would add.
   size_t missing_bytes(std::span<const Op> ops) const;
