@@ -2,6 +2,9 @@
 
 #include <sys/resource.h>
 #include <unistd.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 #if defined(__APPLE__)
 #include <sys/sysctl.h>
 #elif defined(__aarch64__)
@@ -95,6 +98,12 @@ size_t free_memory() {
 #else
   const size_t available = read_number("/proc/meminfo", "MemAvailable:").value_or(installed / 1024) * 1024;
   return std::min(available, read_group_limits().free_bytes.value_or(available));
+#endif
+}
+
+void return_free_memory() {
+#ifdef __GLIBC__
+  malloc_trim(0);
 #endif
 }
 

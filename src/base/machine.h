@@ -20,6 +20,8 @@ GroupLimits read_group_limits(const std::filesystem::path& root = "/");
 size_t usable_cores();
 /// What the process can still take without swapping or passing its control group's limit.
 size_t free_memory();
+/// Hands the system what the allocator has kept of freed memory.
+void return_free_memory();
 std::string processor_name();
 
 struct ArmFeatures {

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/signals.h"
 #include "base/terminal.h"
+#include "base/version.h"
 #include "cli/verbs.h"
 
 namespace puna::cli {
@@ -62,7 +63,7 @@ void dispatch(std::vector<std::string_view> arguments) {
   if (arguments[0] == "help" || arguments[0] == "--help" || arguments[0] == "-h") {
     write_output(overview());
   } else if (arguments.size() <= 2 && arguments.back() == "--version") {
-    write_output("puna " PUNA_VERSION "\n");
+    write_output(fmt::format("puna {}\n", version()));
   } else {
     const Verb& verb = find_verb(arguments[0]);
     OptionTable options(fmt::format("puna {}", verb.name), verb.summary, std::span(arguments).subspan(1));

@@ -12,6 +12,7 @@
 #include "cli/user_text.h"
 #include "cli/verbs.h"
 #include "models/open_checkpoint.h"
+#include "runtime/prompts.h"
 
 namespace puna::cli {
 namespace {
@@ -179,7 +180,7 @@ void run(OptionTable& options) {
   LoadedModel model(open_checkpoint(path), with_draft_model(run.load, run.draft_model, run.model));
   if (!model.can_generate()) fail("the model only embeds or ranks text; use `puna embed` or `puna serve`");
   if (run.load.chat && !model.chat_template()) log::info("the model has no chat template, so it continues the text");
-  check_format(model, run.dialogue.reply);
+  check_format(model, run.dialogue.reply.format);
   Dialogue dialogue(model, run.dialogue);
   keep_usable(images, [&](const auto& image) { dialogue.attach(image); });
   if (is_chat && is_terminal(StandardStream::input)) {

@@ -205,14 +205,6 @@ void add_template_options(OptionTable& options, LoadOptions& load, Conversation&
               store(reply.budget_message));
 }
 
-void check_format(const LoadedModel& model, const ReplyChoices& reply) {
-  try {
-    text_rules(model, reply.format);
-  } catch (const Error& error) {
-    fail_usage("the grammar: {}", error.what());
-  }
-}
-
 void add_reply_options(OptionTable& options, ReplyChoices& reply) {
   options.section("Reply");
   options.add("-n --predict --n-predict N $LLAMA_ARG_N_PREDICT", "the most tokens in a reply (-1, no limit)",

@@ -21,8 +21,6 @@ void add_adapter_options(OptionTable& options, std::vector<AdapterChoice>& adapt
 void add_template_options(OptionTable& options, LoadOptions& load, Conversation& defaults, ReplyOptions& reply);
 /// The length and format of a reply, and the samplers.
 void add_reply_options(OptionTable& options, ReplyChoices& reply);
-/// Fails with a UsageError on a fault in the grammar of the options, which would otherwise show only in each reply.
-void check_format(const LoadedModel& model, const ReplyChoices& reply);
 /// Those that every such verb accepts with a notice or refuses.
 void add_absent_options(OptionTable& options);
 /// Those that only `serve` honours.

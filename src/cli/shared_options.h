@@ -16,6 +16,7 @@ struct ModelReference {
   std::string url;
   HubOptions hub;
 
+  bool is_named() const { return !name.empty() || !repository.empty() || !url.empty(); }
   /// Whichever name is set. Fails with a UsageError when none is.
   const std::string& given() const;
   /// The local file or folder, downloaded if need be.

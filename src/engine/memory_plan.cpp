@@ -125,6 +125,7 @@ class Demand {
     budget.weights += fixed_ - step_;
     budget.step += step_;
     budget.pool += static_cast<size_t>(pool_bytes(limits));
+    if (!is_host_) budget.on_gpu += fixed_ + static_cast<size_t>(pool_bytes(limits));
     budget.context += static_cast<size_t>(state_bytes(limits));
   }
 

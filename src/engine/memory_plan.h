@@ -27,6 +27,7 @@ struct MemoryBudget {
   size_t step = 0;
   size_t pool = 0;     // when it is full
   size_t context = 0;  // the part of that which one full sequence takes
+  size_t on_gpu = 0;   // of the weights, the step and the pool
 };
 
 /// Sizes the pool. With no `pool_tokens`, it is for `contexts` whole contexts and `extra_bytes` more, or as much of

@@ -4,19 +4,17 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/pages.h"
 #include "base/strings.h"
 
 namespace puna {
 namespace {
 
-/// A page fault also maps the page's neighbours, within an aligned window, so whole windows must be released.
+/// A page fault also maps the page's neighbours, up to a whole huge page of the file, so whole ones must be released.
 /// Otherwise reading each range would bring back much of the range before it.
 void release_windows(const MappedFile& file, size_t offset, size_t size) {
-  constexpr size_t window = size_t{64} << 10;
-  const auto address = reinterpret_cast<uintptr_t>(file.bytes().data());
-  const size_t first = offset - std::min(offset, (address + offset) % window);
-  const size_t end = offset + size + (window - (address + offset + size) % window) % window;
-  file.release(first, std::min(end, file.bytes().size()) - first);
+  const size_t first = offset / huge_page * huge_page;
+  file.release(first, std::min(round_up(offset + size, huge_page), file.bytes().size()) - first);
 }
 
 class MappedData final : public TensorData {

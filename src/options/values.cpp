@@ -140,6 +140,12 @@ std::string expand_escapes(std::string_view text) {
   return result;
 }
 
+void add_items(std::vector<std::string>& target, std::string_view list, char separator) {
+  for (const std::string_view item : split(list, separator)) {
+    if (!trim(item).empty()) target.emplace_back(trim(item));
+  }
+}
+
 Setter append(std::vector<std::string>& target) {
   return [&target](std::string_view text) { target.emplace_back(text); };
 }

@@ -68,6 +68,8 @@ Setter store(std::optional<T>& target, Bounds... bounds) {
 /// Keeps every value given, each whole.
 Setter append(std::vector<std::string>& target);
 
+/// Each item of a list, without the blank ones.
+void add_items(std::vector<std::string>& target, std::string_view list, char separator);
 /// For a flag that may repeat and takes comma lists. What the target holds now is the default, which the first value
 /// replaces.
 Setter store_list(std::vector<std::string>& target);

@@ -127,6 +127,7 @@ void LoadedModel::load_template(const Metadata& metadata, const LoadOptions& opt
     log::info("the model has no chat template, so ChatML is used; --chat-template sets another");
     template_source_ = builtin_template("chatml").value();
     has_own_template_ = false;
+    has_stand_in_template_ = true;
   }
   if (template_source_.empty()) return;
   const auto text = [&](std::optional<Token> token) { return token ? std::string(tokenizer_.bytes(*token)) : ""; };

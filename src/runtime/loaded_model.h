@@ -87,6 +87,8 @@ class LoadedModel {
   const std::string& template_source() const { return template_source_; }
   /// Whether the template is the one that the model was trained with.
   bool has_own_template() const { return has_own_template_; }
+  /// Whether ChatML stands in, since neither the model nor the user had a template.
+  bool has_stand_in_template() const { return has_stand_in_template_; }
 
   ReplySyntax syntax() const { return chat_template_ ? chat_template_->syntax() : ReplySyntax(); }
   /// The first call takes a moment.
@@ -123,6 +125,7 @@ class LoadedModel {
   std::string template_source_;
   std::optional<ChatTemplate> chat_template_;
   bool has_own_template_ = false;
+  bool has_stand_in_template_ = false;
   MemoryBudget budget_;
   uint64_t fingerprint_ = 0;
   Hardware hardware_;

@@ -8,6 +8,7 @@
 #include "models/open_checkpoint.h"
 #include "models/projector.h"
 #include "speech/model.h"
+#include "text/tokenizer.h"
 
 namespace puna {
 namespace {
@@ -39,6 +40,8 @@ ModelCard read_card(const std::filesystem::path& model, const std::filesystem::p
                  .trained_context = trained_context(checkpoint),
                  .chat_template = checkpoint.metadata.get<std::string>("tokenizer.chat_template", "")};
   card.sees = card.work == ModelCard::Work::text && has_usable_projector(projector);
+  const SpecialTokens special = Tokenizer(checkpoint.metadata).special();
+  card.infills = special.fill_prefix && special.fill_suffix && special.fill_middle;
   std::map<std::string_view, size_t> type_bytes;
   for (const auto& [name, tensor] : checkpoint.tensors) {
     card.parameters += tensor.elements();

@@ -14,6 +14,7 @@ struct ModelCard {
 
   Work work = Work::text;
   bool sees = false;
+  bool infills = false;
   std::string architecture;
   std::string weight_type;  // that holds most of its bytes
   size_t parameters = 0;

@@ -135,6 +135,14 @@ Prompt infill_prompt(const LoadedModel& model, const Infill& infill) {
   return prompt;
 }
 
+void check_format(const LoadedModel& model, const std::optional<grammar::Format>& format) {
+  try {
+    text_rules(model, format);
+  } catch (const Error& error) {
+    fail_usage("the grammar: {}", error.what());
+  }
+}
+
 bool can_infill(const LoadedModel& model) {
   const SpecialTokens& special = model.tokenizer().special();
   return special.fill_prefix && special.fill_suffix && special.fill_middle;

@@ -20,6 +20,8 @@ Prompt chat_prompt(const LoadedModel& model, const Conversation& conversation);
 std::shared_ptr<const ReplyRules> chat_rules(const LoadedModel& model, const Conversation& conversation,
                                              const Prompt& prompt, const std::optional<grammar::Format>& format);
 std::shared_ptr<const ReplyRules> text_rules(const LoadedModel& model, const std::optional<grammar::Format>& format);
+/// Fails with a UsageError on a fault in a format that is given for all replies.
+void check_format(const LoadedModel& model, const std::optional<grammar::Format>& format);
 
 /// A gap in a file. All its texts are plain text.
 struct Infill {

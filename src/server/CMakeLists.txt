@@ -4,5 +4,5 @@ find_package(nlohmann_json REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(ZLIB REQUIRED)
 
-puna_library(server USES base options hub runtime
+puna_library(server USES base options hub models runtime
              LINKS Boost::headers OpenSSL::SSL nlohmann_json::nlohmann_json simdjson::simdjson ZLIB::ZLIB)

@@ -43,11 +43,13 @@ Json Adapters::describe() const {
   return all;
 }
 
-void list_adapters(const Call& call) { call.exchange->send_json(call.service.adapters().describe()); }
+void list_adapters(const Visit& visit, const Field& body) {
+  visit.exchange->send_json(named_model(visit, body)->adapters().describe());
+}
 
-void set_adapters(const Call& call) {
-  call.service.adapters().set(call.body);
-  call.exchange->send_json(Json::object({{"success", true}}));
+void set_adapters(const Visit& visit, const Field& body) {
+  named_model(visit, body)->adapters().set(body);
+  visit.exchange->send_json(Json::object({{"success", true}}));
 }
 
 }  // namespace puna::server

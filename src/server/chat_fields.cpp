@@ -8,7 +8,6 @@
 namespace puna::server {
 namespace {
 
-constexpr size_t most_tools = 1024;
 constexpr size_t longest_tool_name = 256;
 
 Field budget_field(const Field& body) {

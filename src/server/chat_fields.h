@@ -7,6 +7,8 @@
 
 namespace puna::server {
 
+inline constexpr size_t most_tools = 1024;
+
 void add_tool(Conversation& conversation, const Field& definition, std::string_view schema_key);
 /// After the tools. It takes the words and the objects of every dialect.
 void read_tool_choice(Conversation& conversation, const Field& body);

@@ -49,6 +49,7 @@ class Connection final : public Link, public std::enable_shared_from_this<Connec
 
   void stop(bool is_gentle) override {
     is_stopping_ = true;
+    if (state_ == State::answering && stream_ == Stream::notices) close_stream();
     if (!is_gentle || state_ == State::lingering || (state_ == State::reading && !parser_->got_some())) close();
   }
 
@@ -104,6 +105,7 @@ class Connection final : public Link, public std::enable_shared_from_this<Connec
     parser_->body_limit(most_body_bytes);
     request_ = {};
     headers_.clear();
+    stream_ = Stream::events;
     keeps_alive_ = false;
     set_deadline(site_.options.timeout);
   }
@@ -197,13 +199,14 @@ class Connection final : public Link, public std::enable_shared_from_this<Connec
         (request_.method == "HEAD" ? "" : response.body));
   }
 
-  void open_stream() {
+  void open_stream(Stream kind) {
+    stream_ = kind;
     is_chunked_ = parser_->get().version() > 10;
     keeps_alive_ = keeps_alive_ && is_chunked_;
     // The second keeps nginx from holding events back.
     Headers headers = {{"Cache-Control", "no-cache"}, {"X-Accel-Buffering", "no"}};
     if (is_chunked_) headers.emplace_back("Transfer-Encoding", "chunked");
-    put(head(200, "text/event-stream; charset=utf-8", headers));
+    put(head(200, kind == Stream::lines ? "application/x-ndjson" : "text/event-stream; charset=utf-8", headers));
     await_heartbeat();
   }
 
@@ -221,6 +224,8 @@ class Connection final : public Link, public std::enable_shared_from_this<Connec
   }
 
   void await_heartbeat() {
+    // Readers of JSON lines take no comments, and no blank lines either.
+    if (stream_ == Stream::lines) return;
     heartbeat_.expires_after(ticks(site_.options.heartbeat));
     heartbeat_.async_wait(then(&Connection::on_heartbeat));
   }
@@ -305,6 +310,7 @@ class Connection final : public Link, public std::enable_shared_from_this<Connec
   uint64_t exchanges_ = 0;  // that are over
   Headers headers_;
   bool keeps_alive_ = false;
+  Stream stream_ = Stream::events;
   bool is_chunked_ = false;
   bool is_writing_ = false;
   std::string sending_;
@@ -330,7 +336,9 @@ class Connection::Answer final : public Exchange {
     while_answering(
         [response = std::move(response)](Connection& connection) mutable { connection.send(std::move(response)); });
   }
-  void open_stream() override { while_answering(&Connection::open_stream); }
+  void open_stream(Stream kind) override {
+    while_answering([kind](Connection& connection) { connection.open_stream(kind); });
+  }
   void write(std::string text) override {
     while_answering([text = std::move(text)](Connection& connection) { connection.write(text); });
   }
@@ -372,9 +380,10 @@ void Connection::on_request() {
   Request request = request_;
   request.body = std::exchange(parser_->get().body(), {});
   const auto answer = std::make_shared<Answer>(*this);
-  if (request.method != "POST") return site_.responder.handle(request, answer);
-  answer->offload(
-      [&responder = site_.responder, request = std::move(request), answer] { responder.handle(request, answer); });
+  if (request.method != "POST") return site_.responder.handle(std::move(request), answer);
+  answer->offload([&responder = site_.responder, request = std::move(request), answer]() mutable {
+    responder.handle(std::move(request), answer);
+  });
 }
 
 }  // namespace

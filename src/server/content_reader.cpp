@@ -65,15 +65,16 @@ void ContentReader::add_content(Message& message, const Field& content) {
 
 void ContentReader::add_part(Message& message, const Field& part) {
   const std::string_view type = part["type"].text("text");
-  if (type == "image_url" || type == "input_image" || type == "image") return add_image(message, part);
+  if (type == "image_url" || type == "input_image" || type == "image")
+    return add_image(message, part, find_address(part));
   const bool follows_text = message.content.size() > (message.images.empty() ? 0 : message.images.back().offset);
   message.content.append(follows_text ? "\n" : "").append(text_of(part));
 }
 
-void ContentReader::add_image(Message& message, const Field& part) {
-  if (service_.model().projector() == nullptr) part["type"].refuse(no_sight);
-  if (!message.is_literal()) part["type"].refuse("only a user's message or a tool's result may have an image");
-  const Field field = find_address(part);
+void ContentReader::add_image(Message& message, const Field& part, const Field& field) {
+  const Field culprit = part.is(Field::Kind::object) ? part["type"] : part;
+  if (service_.model().projector() == nullptr) culprit.refuse(no_sight);
+  if (!message.is_literal()) culprit.refuse("only a user's message or a tool's result may have an image");
   const std::string_view address = field.text();
   constexpr std::string_view file_scheme = "file://";
   try {

@@ -20,9 +20,11 @@ class ContentReader {
   void add_content(Message& message, const Field& content);
   /// A line end comes between two texts.
   void add_part(Message& message, const Field& part);
+  /// From its address or its base64 alone.
+  void add_image(Message& message, const Field& address) { add_image(message, address, address); }
 
  private:
-  void add_image(Message& message, const Field& part);
+  void add_image(Message& message, const Field& part, const Field& field);
   std::string fetch(std::string_view address) const;
   std::string read_local_file(std::string_view name) const;
 

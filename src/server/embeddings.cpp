@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "runtime/embed.h"
+#include "server/ollama.h"
 #include "server/prompt_fields.h"
 #include "server/routes.h"
 
@@ -27,6 +28,7 @@ using Describe = std::function<Json(const std::vector<Vectors>&, size_t)>;
 struct Gathering {
   Service& service;
   std::shared_ptr<Exchange> exchange;
+  Dialect dialect;
   Describe describe;
   Service::Ticket ticket;
   std::shared_ptr<JobControl> control = std::make_shared<JobControl>();
@@ -41,9 +43,9 @@ struct Gathering {
     if (++finished < results.size()) return;
     ticket.reset();
     if (control->is_cancelled) return;
-    if (failure) return exchange->send(ApiError::from(failure, 500).response(Dialect::openai));
+    if (failure) return exchange->send(ApiError::from(failure, 500).response(dialect));
     service.metrics().record({.prompt_tokens = tokens});
-    answer_later(exchange, Dialect::openai, [self] { return self->describe(self->results, self->tokens); });
+    answer_later(exchange, dialect, [self] { return self->describe(self->results, self->tokens); });
   }
 };
 
@@ -51,7 +53,7 @@ void gather(const Call& call, std::vector<Input> inputs, const EmbeddingOptions&
   if (inputs.empty()) return call.exchange->send_json(describe({}, 0));
   const LoadedModel& model = call.service.model();
   const auto all = std::make_shared<Gathering>(
-      Gathering{call.service, call.exchange, std::move(describe), call.service.take_ticket()});
+      Gathering{call.service, call.exchange, call.dialect, std::move(describe), call.service.take_ticket()});
   all->results.resize(inputs.size());
   const AdapterScales scales = call.service.adapters().scales_for(call.body["lora"]);
   std::vector<Job> jobs;
@@ -80,20 +82,22 @@ void gather(const Call& call, std::vector<Input> inputs, const EmbeddingOptions&
   call.service.submit(std::move(jobs), all->control, *call.exchange);
 }
 
-std::vector<Input> read_inputs(const Call& call) {
+std::vector<Input> read_inputs(const Call& call, const Field& source) {
   const LoadedModel& model = call.service.model();
   // Such vectors are poor, and a client that asks for them has more likely been given the wrong address.
   if (model.can_generate() && !call.service.options().embeds)
     throw ApiError(501, "a model that generates embeds only if the server is started with --embeddings");
   if (call.service.pooling() == Pooling::rank) throw ApiError(501, "the model is a reranker; use /v1/rerank");
   std::vector<Input> inputs;
-  for (const Field& field : split_inputs(call.body.any_of({"input", "content"}), most_inputs)) {
+  for (const Field& field : split_inputs(source, most_inputs)) {
     inputs.push_back({field.is(Field::Kind::text) ? embedding_input(model, field.text())
                                                   : TokenPair{.tokens = read_mixed_tokens(field, model, {})},
                       field.name()});
   }
   return inputs;
 }
+
+std::vector<Input> read_inputs(const Call& call) { return read_inputs(call, call.body.any_of({"input", "content"})); }
 
 EmbeddingOptions read_options(const Call& call) {
   const Field norm = call.body["embd_normalize"];
@@ -116,7 +120,57 @@ Json describe_list(std::string_view model, std::string_view key, const Json& ite
                        {"usage", Json::object({{"prompt_tokens", tokens}, {"total_tokens", tokens}})}});
 }
 
+/// In this dialect a long text is cut unless the request says otherwise. It keeps the model's end tokens.
+void gather_for_ollama(const Call& call, const Field& source, EmbeddingOptions options, Describe describe) {
+  const LoadedModel& model = call.service.model();
+  if (options.pooling == Pooling::none) fail("this route gives one vector for each input, but the pooling is none");
+  const bool is_empty = source.is(Field::Kind::array) ? source.items().empty() : !source || source.dump() == R"("")";
+  std::vector<Input> inputs = is_empty ? std::vector<Input>() : read_inputs(call, source);
+  const auto kept = static_cast<std::ptrdiff_t>(std::min(model.tokenizer().special().suffix.size(), model.context()));
+  for (Input& input : inputs) {
+    std::vector<Token>& tokens = input.tokens.tokens;
+    if (tokens.size() > model.context() && call.body["truncate"].boolean(true))
+      tokens.erase(tokens.begin() + static_cast<std::ptrdiff_t>(model.context()) - kept, tokens.end() - kept);
+  }
+  gather(call, std::move(inputs), options, std::move(describe));
+}
+
+void embed_many(const Call& call) {
+  const auto start = call.arrival;
+  gather_for_ollama(call, call.body["input"], read_options(call),
+                    [start, load_time = Seconds(std::chrono::steady_clock::now() - start),
+                     name = std::string(call.body["model"].text(call.service.name()))](
+                        const std::vector<Vectors>& results, size_t tokens) {
+                      Json vectors = Json::array();
+                      for (const Vectors& result : results) vectors.push(Json::array_of(result.front()));
+                      return Json::object({{"model", name},
+                                           {"embeddings", vectors},
+                                           {"total_duration", nanoseconds(std::chrono::steady_clock::now() - start)},
+                                           {"load_duration", nanoseconds(load_time)},
+                                           {"prompt_eval_count", tokens}});
+                    });
+}
+
+/// Ollama's older route, whose vector is not normalised.
+void embed_one(const Call& call) {
+  const Field source = call.body["prompt"];
+  if (source && !source.is(Field::Kind::text)) source.fail_expecting("a string");
+  gather_for_ollama(
+      call, source, {.pooling = call.service.pooling(), .norm = -1},
+      [](const std::vector<Vectors>& results, size_t /*tokens*/) {
+        return Json::object({{"embedding", results.empty() ? Json::array() : Json::array_of(results[0][0])}});
+      });
+}
+
 }  // namespace
+
+void ollama_embed(const Visit& visit, const Field& body) {
+  with_model(visit, body, ollama_model(visit, body), embed_many);
+}
+
+void ollama_embeddings(const Visit& visit, const Field& body) {
+  with_model(visit, body, ollama_model(visit, body), embed_one);
+}
 
 void embeddings(const Call& call) {
   std::vector<Input> inputs = read_inputs(call);

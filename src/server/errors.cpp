@@ -59,7 +59,7 @@ ApiError ApiError::from(const std::exception_ptr& failure, int status) {
 }
 
 Json ApiError::body(Dialect dialect) const {
-  if (dialect == Dialect::whisper) return Json::object({{"error", what()}});
+  if (dialect == Dialect::whisper || dialect == Dialect::ollama) return Json::object({{"error", what()}});
   const auto* found = std::ranges::find(kinds, status, &Kind::status);
   const Kind& kind = found == kinds.end() ? kinds.front() : *found;
   Json error = Json::object();
@@ -87,6 +87,7 @@ Response ApiError::response(Dialect dialect) const {
 }
 
 std::string ApiError::last_event(Dialect dialect) const {
+  if (dialect == Dialect::ollama) return body(dialect).text() + '\n';
   return event(body(dialect), dialect == Dialect::anthropic ? "error" : "");
 }
 

@@ -11,7 +11,7 @@
 namespace puna::server {
 
 /// Whose shape an error takes. llama-server's own routes have OpenAI's.
-enum class Dialect : uint8_t { openai, anthropic, whisper };
+enum class Dialect : uint8_t { openai, anthropic, whisper, ollama };
 
 class ApiError : public Error {
  public:

@@ -37,6 +37,12 @@ struct Response {
 /// One server-sent event.
 std::string event(const Json& data, std::string_view name = "");
 
+enum class Stream : uint8_t {
+  events,   // server-sent
+  notices,  // the same but endless, so a server that stops does not wait for it
+  lines     // of JSON
+};
+
 /// How a client keeps up with its answer.
 enum class Flow : uint8_t { reading, behind, gone };
 
@@ -48,8 +54,8 @@ class Exchange {
   /// Either a whole answer,
   virtual void send(Response response) = 0;
   void send_json(const Json& body) { send({.body = body.text()}); }
-  /// or a stream of events.
-  virtual void open_stream() = 0;
+  /// or a stream.
+  virtual void open_stream(Stream kind) = 0;
   virtual void write(std::string text) = 0;
   virtual void close_stream() = 0;
 
@@ -71,7 +77,7 @@ class Responder {
   /// For a fault that the transport found.
   virtual Response refusal(const Request& request, int status, const std::string& message) const = 0;
   /// A GET is handled on the transport's thread, so that it is answered however busy the workers are.
-  virtual void handle(const Request& request, const std::shared_ptr<Exchange>& exchange) = 0;
+  virtual void handle(Request request, const std::shared_ptr<Exchange>& exchange) = 0;
 };
 
 }  // namespace puna::server

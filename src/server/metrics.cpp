@@ -37,6 +37,11 @@ void Metrics::record(const Usage& usage) {
   whole_.add(usage.queue_time + usage.prompt_time + usage.generation_time);
 }
 
+Usage Metrics::total() const {
+  const std::lock_guard lock(mutex_);
+  return total_;
+}
+
 std::string Metrics::render(const EngineStatus& engine, size_t pool_capacity_bytes) const {
   const std::lock_guard lock(mutex_);
   const SchedulerStatus& now = engine.scheduler;

@@ -13,6 +13,7 @@ namespace puna::server {
 class Metrics {
  public:
   void record(const Usage& usage);
+  Usage total() const;
   /// In Prometheus's text format.
   std::string render(const EngineStatus& engine, size_t pool_capacity_bytes) const;
 

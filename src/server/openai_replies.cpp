@@ -1,5 +1,6 @@
 #include "server/openai_replies.h"
 
+#include "base/version.h"
 #include "server/reply_json.h"
 
 namespace puna::server {
@@ -18,7 +19,7 @@ Json OpenAiReplies::envelope(std::string_view kind, const Json& choices) const {
                        {"object", kind},
                        {"created", created()},
                        {"model", service().name()},
-                       {"system_fingerprint", service().options().version},
+                       {"system_fingerprint", build_name()},
                        {"choices", choices}});
 }
 

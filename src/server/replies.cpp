@@ -75,7 +75,8 @@ void Replies::start(const std::shared_ptr<Replies>& replies) {
   Replies& self = *replies;
   self.ticket_ = self.service_.take_ticket();
   std::vector<Job> jobs = self.make_jobs(replies);
-  if (self.order_.streams) self.exchange_->open_stream();
+  if (self.order_.streams)
+    self.exchange_->open_stream(self.dialect_ == Dialect::ollama ? Stream::lines : Stream::events);
   self.service_.submit(std::move(jobs), self.control_, *self.exchange_);
 }
 

@@ -109,21 +109,25 @@ ReasoningFormat parse_reasoning_format(std::string_view name) {
   return index < 2 ? ReasoningFormat::apart : index == 2 ? ReasoningFormat::in_text : ReasoningFormat::both;
 }
 
+void read_sampling(const Field& object, const LoadedModel& model, ReplyOptions& options) {
+  refuse_unsupported(object);
+  read_samplers(object, model, options.sampling);
+  if (const Field stops = object.any_of({"stop", "stop_sequences"})) options.stops = read_stops(stops);
+}
+
 Order read_order(const Call& call, std::vector<Prompt> prompts, const Field& source, const Conversation* conversation) {
   const Field& body = call.body;
   const LoadedModel& model = call.service.model();
   require_generation(call);
-  refuse_unsupported(body);
   ReplyChoices defaults = call.service.options().reply;
   if (const Field keep = body["n_keep"]) defaults.keep = keep.count();
   Order order{.prompts = std::move(prompts), .source = source.name()};
   ReplyOptions& options = order.options = defaults.for_model(model, order.prompts.front().tokens.size());
-  read_samplers(body, model, options.sampling);
+  read_sampling(body, model, options);
   // Of these the last wins. -1 leaves the server's limit, as does -2, llama.cpp's "until the context is full".
   for (const auto* key : {"max_tokens", "max_output_tokens", "max_completion_tokens", "n_predict"}) {
     if (const Field most = body[key]; most.number(-1) != -2 && most.count()) options.most_tokens = most.count();
   }
-  if (const Field stops = body.any_of({"stop", "stop_sequences"})) options.stops = read_stops(stops);
   if (const size_t count = body["n_probs"].count(0, most_top_tokens).value_or(0); count > 0)
     options.top_log_probabilities = count;
   options.are_after_sampling = body["post_sampling_probs"].boolean(false);

@@ -2,30 +2,33 @@
 
 #include <atomic>
 
-#include "server/access.h"
-#include "server/service.h"
+#include "server/visit.h"
+#include "server/web_page.h"
 
 namespace puna::server {
 
-/// Checks who is asking, finds the route, and turns whatever it throws into an answer.
+/// Checks who is asking, and finds the route.
 class Router final : public Responder {
  public:
-  explicit Router(AccessOptions access) : access_(std::move(access)) {}
+  Router(Host& host, PageOptions page) : host_(host), access_(host.access), page_(std::move(page)) {}
 
   /// Until this, every route answers 503.
-  void open(Service& service) { service_ = &service; }
+  void open() { is_open_ = true; }
 
   Headers headers_for(const Request& request) const override;
   std::optional<Response> screen(const Request& request) const override;
   Response refusal(const Request& request, int status, const std::string& message) const override;
-  void handle(const Request& request, const std::shared_ptr<Exchange>& exchange) override;
+  void handle(Request request, const std::shared_ptr<Exchange>& exchange) override;
 
  private:
   /// Without the prefix; empty for a path that lacks it.
   std::string path_of(const Request& request) const;
+  std::optional<Response> page_file(const Request& request) const;
 
-  AccessOptions access_;
-  std::atomic<Service*> service_ = nullptr;
+  Host& host_;
+  const AccessOptions& access_;
+  PageOptions page_;
+  std::atomic<bool> is_open_ = false;
 };
 
 }  // namespace puna::server

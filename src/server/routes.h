@@ -1,8 +1,13 @@
 #pragma once
 
-#include "server/service.h"
+#include "server/visit.h"
 
 namespace puna::server {
+
+/// Those of a list of models, after a new look at the folders. It opens files, so it is for a worker.
+std::vector<ModelPool::Model> listed_models(const Visit& visit);
+
+// A route that takes a Call has its model loaded first.
 
 // OpenAI
 void chat_completions(const Call& call);
@@ -13,8 +18,8 @@ void count_response_tokens(const Call& call);
 void embeddings(const Call& call);
 void transcriptions(const Call& call);
 void translations(const Call& call);
-void list_models(const Call& call);
-void show_model(const Call& call);
+void list_models(const Visit& visit, const Field& body);
+void show_model(const Visit& visit, const Field& body);
 
 // Anthropic
 void messages(const Call& call);
@@ -28,16 +33,33 @@ void rerank(const Call& call);
 void tokenize(const Call& call);
 void detokenize(const Call& call);
 void apply_template(const Call& call);
-void health(const Call& call);
-void properties(const Call& call);
-void metrics(const Call& call);
-void list_adapters(const Call& call);
-void set_adapters(const Call& call);
-void list_slots(const Call& call);
 void act_on_slot(const Call& call);
+void health(const Visit& visit, const Field& body);
+void properties(const Visit& visit, const Field& body);
+void metrics(const Visit& visit, const Field& body);
+void list_adapters(const Visit& visit, const Field& body);
+void set_adapters(const Visit& visit, const Field& body);
+void list_slots(const Visit& visit, const Field& body);
+void load_model(const Visit& visit, const Field& body);
+void unload_model(const Visit& visit, const Field& body);
+void watch_models(const Visit& visit, const Field& body);
 
 // whisper-server
 void native_transcription(const Call& call);
-void load_speech_model(const Call& call);
+void load_speech_model(const Visit& visit, const Field& body);
+
+// Ollama
+void ollama_chat(const Visit& visit, const Field& body);
+void ollama_generate(const Visit& visit, const Field& body);
+void ollama_embed(const Visit& visit, const Field& body);
+void ollama_embeddings(const Visit& visit, const Field& body);
+void ollama_tags(const Visit& visit, const Field& body);
+void ollama_running(const Visit& visit, const Field& body);
+void ollama_show(const Visit& visit, const Field& body);
+void ollama_pull(const Visit& visit, const Field& body);
+void ollama_version(const Visit& visit, const Field& body);
+
+// puna's own
+void activity(const Visit& visit, const Field& body);
 
 }  // namespace puna::server

@@ -1,40 +1,60 @@
 #include "server/server.h"
 
+#include <future>
+
 #include "base/log.h"
 #include "server/router.h"
-#include "server/saved_cache.h"
 
 namespace puna::server {
 namespace {
 
-void describe(const LoadedModel& model) {
-  const DecoderLimits& limits = model.decoder().limits();
-  const MemoryBudget& budget = model.budget();
-  log::info("a request holds up to {} tokens (-c), {} run at once (-np), and the pool has {} tokens (--kv-pool)",
-            limits.context, model.concurrency(), limits.pool_tokens);
-  log::info("memory: {} of weights, {} for a step and up to {} for the pool, of {} free", format_bytes(budget.weights),
-            format_bytes(budget.step), format_bytes(budget.pool), format_bytes(budget.free));
+void load_and_wait(ModelPool& pool, const ModelPool::Model& model) {
+  const auto done = std::make_shared<std::promise<void>>();
+  std::future<void> result = done->get_future();
+  pool.acquire(pool.new_request(), model, [done](const ModelPool::Lease& /*lease*/, const std::exception_ptr& failure) {
+    failure ? done->set_exception(failure) : done->set_value();
+  });
+  result.get();
 }
+
+void start_router(Host& host) {
+  const std::vector<ModelPool::Model> models = host.models.all();
+  if (models.empty()) log::warning("there is no model yet; `puna pull org/repo` fetches one, with no need to restart");
+  for (const ModelPool::Model& model : models) {
+    if (model->source().loads_at_start) host.pool.load(model);
+  }
+}
+
+/// The models write to the transport's connections until they have stopped.
+class StopFirst {
+ public:
+  explicit StopFirst(Host& host) : host_(host) {}
+  StopFirst(const StopFirst&) = delete;
+  StopFirst& operator=(const StopFirst&) = delete;
+  ~StopFirst() {
+    host_.pool.stop();
+    host_.events.clear();
+  }
+
+ private:
+  Host& host_;
+};
 
 }  // namespace
 
-void serve(const ServerOptions& options, const std::function<std::unique_ptr<LoadedModel>()>& load) {
-  // A fault in these would otherwise show only in each request.
-  const JsonDocument arguments(options.service.opening.template_arguments, "--chat-template-kwargs");
-  std::optional<Service> service;
-  Router router(options.access);
+void serve(const ServerOptions& options, ModelFinder finder) {
+  Host host(std::move(finder), options.pool, options.access);
+  host.loads_on_demand = options.loads_on_demand;
+  Router router(host, options.page);
   Transport transport(options.transport, router);
-  std::unique_ptr<LoadedModel> model = load();
-  describe(*model);
-  service.emplace(std::move(model), options.service);
-  restore_cache(*service);
+  const StopFirst stop_first(host);
+  host.is_router() ? start_router(host) : load_and_wait(host.pool, host.models.all().front());
   if (!transport.is_local() && options.access.keys.empty())
     log::warning("anyone who can reach this machine can use the server; --api-key sets a key");
   transport.wait_for_signal([&] {
-    router.open(*service);
+    router.open();
     log::info("server is listening on {}{}", transport.address(), options.access.prefix);
   });
-  save_cache(*service, service->stop());
 }
 
 }  // namespace puna::server

@@ -1,29 +1,27 @@
 #include "server/service.h"
 
-#include <ctime>
-
 #include "runtime/embed.h"
+#include "runtime/prompts.h"
 
 namespace puna::server {
 
-int64_t unix_time() { return std::time(nullptr); }
-
-Service::Service(std::unique_ptr<LoadedModel> model, ServiceOptions options)
+Service::Service(std::unique_ptr<LoadedModel> model, std::shared_ptr<ServedModel> served)
     : model_(std::move(model)),
-      options_(std::move(options)),
-      adapters_(options_.adapters),
-      pooling_(choose_pooling(*model_, options_.pooling)),
-      start_time_(unix_time()),
+      served_(std::move(served)),
+      pooling_(choose_pooling(*model_, options().pooling)),
       engine_(model_->scheduler()),
       transcriptions_(model_->speech() ? transcriptions_at_once(model_->concurrency()) : 0) {
-  if (!options_.vad_model.empty()) detector_.emplace(options_.vad_model);
-  if (model_->speech()) transcriber().check(options_.speech);
+  // A fault in these would otherwise show only in each request.
+  check_format(*model_, options().reply.format);
+  if (!model_->speech()) return;
+  if (!options().vad_model.empty()) detector_.emplace(options().vad_model);
+  transcriber().check(options().speech);
 }
 
 Service::Ticket Service::take_ticket() {
-  const size_t before = requests_++;
-  Ticket ticket(this, [this](void* /*self*/) { --requests_; });
-  if (before >= model_->concurrency() + options_.most_waiting) {
+  const size_t before = (*requests_)++;
+  Ticket ticket(this, [requests = requests_](void* /*self*/) { --*requests; });
+  if (before >= model_->concurrency() + options().most_waiting) {
     throw ApiError(429, fmt::format("the queue is full, with {} requests in progress; try again later", before));
   }
   return ticket;

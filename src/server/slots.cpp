@@ -1,9 +1,6 @@
-#include <algorithm>
-
 #include "base/folders.h"
 #include "engine/saved_prefixes.h"
 #include "options/values.h"
-#include "server/reply_json.h"
 #include "server/routes.h"
 #include "server/saved_cache.h"
 
@@ -92,32 +89,6 @@ void act_on_slot(const Call& call) {
           ApiError::from(std::current_exception(), action == "restore" ? 400 : 500).response(Dialect::openai));
     }
   });
-}
-
-void list_slots(const Call& call) {
-  if (!call.service.options().shows_slots) throw ApiError(501, "the server was started with --no-slots");
-  const LoadedModel& model = call.service.model();
-  const std::vector<SchedulerStatus::Running> running = call.service.engine().status().scheduler.running;
-  const std::optional<std::string> must_have_room = call.request.parameter("fail_on_no_slot");
-  if (must_have_room && find_boolean(*must_have_room).value_or(true) && running.size() == model.concurrency())
-    throw ApiError(503, "no slot available");
-  const Json defaults = describe_settings(call.service.options().reply.for_model(model, 0));
-  Json slots = Json::array();
-  for (size_t slot = 0; slot < model.concurrency(); ++slot) {
-    const auto job = std::ranges::find(running, slot, &SchedulerStatus::Running::slot);
-    const bool is_busy = job != running.end();
-    slots.push(Json::object(
-        {{"id", slot},
-         {"id_task", is_busy ? Json(job->id) : Json(-1)},
-         {"n_ctx", model.context()},
-         {"speculative", false},
-         {"is_processing", is_busy},
-         {"n_tokens", is_busy ? job->tokens : 0},
-         {"params", defaults},
-         {"next_token",
-          Json::array({Json::object({{"has_next_token", is_busy}, {"n_decoded", is_busy ? job->generated : 0}})})}}));
-  }
-  call.exchange->send_json(slots);
 }
 
 }  // namespace puna::server

@@ -91,7 +91,7 @@ void work(const speech::Transcriber& transcriber, const Wish& wish, Exchange& ex
   };
   try {
     audio.emplace(std::move(*wish.file), wish.settings.diarizes);
-    if (wish.streams) exchange.open_stream();
+    if (wish.streams) exchange.open_stream(Stream::events);
     const speech::Summary summary = transcriber.run(*audio, wish.settings, deliver);
     if (!wish.streams) return exchange.send(whole_answer(wish, all, summary));
     exchange.write(event(Json::object({{"type", "transcript.text.done"}, {"text", transcript_text(all, false)}})));
@@ -125,8 +125,9 @@ void translations(const Call& call) {
 
 void native_transcription(const Call& call) { answer(call, read_wish(call, true)); }
 
-void load_speech_model(const Call& /*call*/) {
-  throw ApiError(501, "the server keeps its one model; start it with another");
+void load_speech_model(const Visit& /*visit*/, const Field& /*body*/) {
+  throw ApiError(
+      501, "the server opens no file that a client names; start it without a model, and name one in each request");
 }
 
 }  // namespace puna::server
