@@ -149,7 +149,7 @@ void serve(OptionTable& options) {
   add_log_options(options);
   if (!options.parse()) return;
   if (served.lists_devices) return write_output(describe_devices());
-  server.pool.most_waiting = served.service.most_waiting + served.load.concurrency;
+  server.pool.most_waiting = served.service.most_waiting;
   served.model.is_named() ? serve_one(options, server, served) : serve_many(options, server, router, served);
 }
 

@@ -51,11 +51,6 @@ bool is_type(std::string_view word) {
 
 bool is_projector(const std::string& name) { return lower_case(name).find("mmproj") != std::string::npos; }
 
-/// An image or audio projector, or an importance matrix.
-bool is_no_model(const std::string& name) {
-  return is_projector(name) || has_word(name, "projector") || (has_word(name, "imatrix") && type_in_name(name).empty());
-}
-
 bool is_draft(const std::string& name) {
   return std::ranges::any_of(std::array{"draft", "mtp", "eagle", "eagle3", "dflash"},
                              [&](std::string_view word) { return has_word(name, word); });
@@ -170,6 +165,10 @@ Choice choose_files(const FileList& files, const Reference& reference) {
                              reference.type));
   }
   return choose_folder(files, reference.repository);
+}
+
+bool is_no_model(const std::string& name) {
+  return is_projector(name) || has_word(name, "projector") || (has_word(name, "imatrix") && type_in_name(name).empty());
 }
 
 std::string choose_projector(const FileList& files) {

@@ -32,6 +32,9 @@ class NoGguf : public Error {
 /// Goes by names and sizes alone. A GGUF model is preferred to safetensors. Fails, saying what there is instead.
 Choice choose_files(const FileList& files, const Reference& reference);
 
+/// Whether a GGUF file is named as an image or audio projector, or an importance matrix.
+bool is_no_model(const std::string& name);
+
 /// The mmproj file that serves best, or nothing.
 std::string choose_projector(const FileList& files);
 

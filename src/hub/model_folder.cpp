@@ -38,6 +38,7 @@ void add_models(const fs::path& folder, const std::string& name, int depth, std:
     if (fs::is_regular_file(entry, ignored)) files[entry.filename().string()].size = fs::file_size(entry, ignored);
   }
   std::vector<std::string> found = hub::gguf_models(files);
+  std::erase_if(found, hub::is_no_model);
   bool has_safetensors = false;
   for (const auto& [file, facts] : files) {
     if (is_whisper_file(file)) found.push_back(file);

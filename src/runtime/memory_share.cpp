@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/log.h"
 #include "base/machine.h"
 #include "models/model.h"
 #include "models/open_checkpoint.h"
@@ -34,9 +35,8 @@ Appetite measure(Checkpoint checkpoint, LoadOptions options) {
   options.changes.apply_overrides(checkpoint.metadata);
   options.changes.attach_adapters(checkpoint);
   if (read_speech_shape(checkpoint.metadata)) options = for_speech(std::move(options));
-  const std::unique_ptr<Device> device =
-      make_cpu_device({.weight_bytes = options.hardware.cpu.weight_bytes.value_or(SIZE_MAX),
-                       .pool = options.hardware.cpu.pool});
+  const std::unique_ptr<Device> device = make_cpu_device(
+      {.weight_bytes = options.hardware.cpu.weight_bytes.value_or(SIZE_MAX), .pool = options.hardware.cpu.pool});
   Appetite appetite;
   // A step counts twice, for the scratch memory and the buffers that no plan shows.
   const auto add = [&](const Program& program, const DecoderLimits& limits) {
@@ -51,8 +51,8 @@ Appetite measure(Checkpoint checkpoint, LoadOptions options) {
     shape = read_projector_shape(*projector, options.projector.budget);
     const Program program = record_projector(*projector, *shape);
     image_width = program.outputs.at("image_rows").width;
-    appetite.least += static_cast<double>(
-        add(program, ImageEncoder::limits_for(shape->most_patches(), shape->patches)).pool);
+    appetite.least +=
+        static_cast<double>(add(program, ImageEncoder::limits_for(shape->most_patches(), shape->patches)).pool);
   }
   DecoderLimits limits{.context = wanted_context(checkpoint, options), .pool_tokens = options.pool_tokens};
   const Program program =
@@ -61,7 +61,8 @@ Appetite measure(Checkpoint checkpoint, LoadOptions options) {
   if (!options.draft_model.path.empty() && options.drafts.most > 0) {
     const Checkpoint draft = open_checkpoint(options.draft_model.path);
     const DecoderLimits own = draft_limits(draft, options.draft_model, limits);
-    appetite.least += static_cast<double>(add(record_model(draft, own.context, options.draft_model.cache_types), own).pool);
+    appetite.least +=
+        static_cast<double>(add(record_model(draft, own.context, options.draft_model.cache_types), own).pool);
   }
 
   const MemoryBudget whole = add(program, limits);
@@ -89,8 +90,13 @@ size_t SharedMemory::allot(const std::filesystem::path& model, LoadOptions& opti
   const Appetite appetite = measure(open_checkpoint(model), options);
   const auto whole = static_cast<double>(bytes_);
   const double equal_part = std::floor(whole / static_cast<double>(models_));
-  const auto share = static_cast<size_t>(std::min(whole, std::max(appetite.least, std::min(appetite.most, equal_part))));
+  const auto share =
+      static_cast<size_t>(std::min(whole, std::max(appetite.least, std::min(appetite.most, equal_part))));
   if (is_gpu_) return hardware.most_gpu_bytes = std::min(hardware.most_gpu_bytes, share);
+  if (appetite.least > whole) {
+    log::info("{} could use {:.0f} MiB, more than the {} MiB that all models share; --models-ram sets that",
+              model.filename().string(), appetite.least / (1 << 20), bytes_ >> 20);
+  }
   // Within its share, a model that fits must not be taken for one whose weights leave too little room.
   if (appetite.least <= whole && !hardware.cpu.weight_bytes) hardware.cpu.weight_bytes = share;
   return hardware.cpu.most_bytes = share;

@@ -36,8 +36,10 @@ std::optional<std::string> Request::parameter(std::string_view name) const {
   const size_t mark = target.find('?');
   if (mark == std::string::npos) return std::nullopt;
   for (const std::string_view pair : split(std::string_view(target).substr(mark + 1), '&')) {
-    if (pair.substr(0, pair.find('=')) == name)
-      return decode_percents(pair.substr(std::min(name.size() + 1, pair.size())));
+    if (pair.substr(0, pair.find('=')) != name) continue;
+    std::string value(pair.substr(std::min(name.size() + 1, pair.size())));
+    std::ranges::replace(value, '+', ' ');
+    return decode_percents(value);
   }
   return std::nullopt;
 }

@@ -56,7 +56,7 @@ ModelPool::Lease ModelPool::acquire(Request request, const Model& model, Waiter 
   if (is_stopping_) throw ApiError(503, "the server is stopping");
   const Number number = number_of(model);
   const bool must_wait = !entries_.at(number).service || residency_.waiting(number) > 0;
-  if (must_wait && residency_.waiting() > options_.most_waiting) {
+  if (must_wait && residency_.waiting() >= std::max<size_t>(options_.most_waiting, 1)) {
     throw ApiError(429, fmt::format("the queue is full, with {} requests that wait for their models; try again later",
                                     residency_.waiting()));
   }

@@ -10,6 +10,7 @@
 
 #include "base/machine.h"
 #include "base/units.h"
+#include "base/version.h"
 
 namespace puna {
 namespace {
@@ -73,7 +74,7 @@ Json fields_of(const BenchResult& result, bool with_samples) {
   for (const std::chrono::nanoseconds sample : result.samples) nanoseconds.push_back(sample.count());
   const std::vector<double> rates = rates_of(result);
   Json fields;
-  fields["build_commit"] = "puna " PUNA_VERSION;
+  fields["build_commit"] = fmt::format("puna {}", version());
   fields["build_number"] = 0;
   fields["cpu_info"] = processor_name();
   fields["gpu_info"] = result.gpu_model;

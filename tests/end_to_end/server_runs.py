@@ -77,6 +77,6 @@ class Server:
         assert response.status_code == status, response.text
         return events_in(response.text) if "event-stream" in response.headers["Content-Type"] else response.json()
 
-    def metric(self, name: str) -> float:
-        text = self.session.get(self.url + "/metrics", timeout=600).text
+    def metric(self, name: str, model: str | None = None) -> float:
+        text = self.session.get(self.url + "/metrics", params={"model": model}, timeout=600).text
         return float(re.search(rf"^\w+:{re.escape(name)} (\S+)$", text, re.MULTILINE)[1])

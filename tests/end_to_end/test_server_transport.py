@@ -228,7 +228,7 @@ def test_health_is_503_while_the_model_loads(puna, tmp_path):
         (["--api-key", " , "], "at least one key"),
         (["-c", "512", "--kv-pool", "64"], "smaller than the context"),
         (["--chat-template-kwargs", "{a}"], "--chat-template-kwargs is not valid JSON"),
-        (["--path", "www"], "files are not served"),
+        (["--path", "www"], "www is not a folder"),
         ([], "cannot listen on 127.0.0.1"),
     ],
 )

@@ -139,7 +139,7 @@ class World {
     if (action.kind != Kind::admit && action.kind != Kind::refuse) return;
     RC_ASSERT(first_waiting(model) == action.request);
     waiting_.erase(action.request);
-    RC_ASSERT(action.kind == Kind::admit ? ready_.contains(model) : broken_.contains(model));
+    RC_ASSERT((action.kind == Kind::admit ? ready_ : broken_).contains(model));
     users_[model] += action.kind == Kind::admit ? 1 : 0;
   }
 
@@ -164,7 +164,8 @@ class World {
   }
 
   Request first_without_model() const {
-    const auto found = std::ranges::find_if(waiting_, [&](const auto& entry) { return !ready_.contains(entry.second); });
+    const auto found =
+        std::ranges::find_if(waiting_, [&](const auto& entry) { return !ready_.contains(entry.second); });
     return found == waiting_.end() ? UINT64_MAX : found->first;
   }
 
