@@ -84,8 +84,9 @@ void gather(const Call& call, std::vector<Input> inputs, const EmbeddingOptions&
 
 std::vector<Input> read_inputs(const Call& call, const Field& source) {
   const LoadedModel& model = call.service.model();
-  // Such vectors are poor, and a client that asks for them has more likely been given the wrong address.
-  if (model.can_generate() && !call.service.options().embeds)
+  // Such vectors are poor, and a client that asks for them has more likely been given the wrong address. Ollama's
+  // apps expect them, though.
+  if (model.can_generate() && !call.service.options().embeds && call.dialect != Dialect::ollama)
     throw ApiError(501, "a model that generates embeds only if the server is started with --embeddings");
   if (call.service.pooling() == Pooling::rank) throw ApiError(501, "the model is a reranker; use /v1/rerank");
   std::vector<Input> inputs;

@@ -5,6 +5,7 @@
 #include "server/chat_fields.h"
 #include "server/content_reader.h"
 #include "server/ollama.h"
+#include "server/prompt_fields.h"
 #include "server/reply_fields.h"
 #include "server/reply_json.h"
 #include "server/routes.h"
@@ -62,15 +63,20 @@ class OllamaReplies final : public Replies {
 
   Json describe_end(const Choice& choice, const Content& content) const {
     const Usage& usage = choice.summary.usage;
-    return describe(name_, form_, content, true)
-        .add({{"done_reason", choice.is_unfinished() ? "length" : "stop"},
-              {"total_duration", nanoseconds(Clock::now() - arrival_)},
-              {"load_duration", nanoseconds(load_time_)},
-              {"prompt_eval_count", usage.input_tokens()},
-              {"prompt_eval_duration", nanoseconds(usage.prompt_time)},
-              {"eval_count", usage.generated_tokens},
-              // Clients divide by it.
-              {"eval_duration", std::max<int64_t>(nanoseconds(usage.generation_time), 1)}});
+    Json end = describe(name_, form_, content, true);
+    if (form_ == Form::response && choice.prompt->images.empty()) {
+      Json context = Json::array_of(choice.prompt->tokens);
+      for (const Token token : choice.tokens) context.push(token);
+      end.add("context", context);
+    }
+    return end.add({{"done_reason", choice.is_unfinished() ? "length" : "stop"},
+                    {"total_duration", nanoseconds(Clock::now() - arrival_)},
+                    {"load_duration", nanoseconds(load_time_)},
+                    {"prompt_eval_count", usage.input_tokens()},
+                    {"prompt_eval_duration", nanoseconds(usage.prompt_time)},
+                    {"eval_count", usage.generated_tokens},
+                    // Clients divide by it.
+                    {"eval_duration", std::max<int64_t>(nanoseconds(usage.generation_time), 1)}});
   }
 
   Json whole() const override {
@@ -158,7 +164,7 @@ void start(const Call& call, Order order, Form form, Seconds load_time) {
   const Field options = call.body["options"];
   keep_to_one_reply(call, order);
   read_sampling(options, call.service.model(), order.options);
-  if (const Field most = options["num_predict"]; most.number(-1) >= 0) order.options.most_tokens = most.count();
+  if (const Field most = options["num_predict"]; most.number(0) > 0) order.options.most_tokens = most.count();
   if (call.body["logprobs"].boolean(false))
     order.options.top_log_probabilities = call.body["top_logprobs"].count(0, most_top_tokens).value_or(0);
   order.streams = call.body["stream"].boolean(true);
@@ -179,7 +185,6 @@ Order read_generation(const Call& call) {
   require_generation(call);
   if (!body["template"].text("").empty())
     body["template"].refuse("templates here are Jinja; use --chat-template, or raw");
-  if (!body["context"].items().empty()) body["context"].refuse("send the earlier turns to /api/chat instead");
   if (const Field suffix = body["suffix"]; !suffix.text("").empty()) {
     if (!can_infill(model)) suffix.refuse("the model has no tokens for filling in the middle of a file");
     const Infill gap{.prefix = std::string(source.text("")),
@@ -202,9 +207,24 @@ Order read_generation(const Call& call) {
   return read_chat_order(call, open_with_thinking(call, std::move(messages)), source);
 }
 
+/// The tokens of the earlier turns, as their answer gave them.
+void add_context(Prompt& prompt, const Field& context, const LoadedModel& model) {
+  std::vector<Token> earlier;
+  for (const Field& item : context.items()) earlier.push_back(read_token(item, model));
+  if (earlier.empty()) return;
+  if (!prompt.images.empty()) context.refuse("it cannot be used with images; use /api/chat");
+  if (!prompt.tokens.empty() && prompt.tokens.front() == model.tokenizer().special().bos &&
+      !model.tokenizer().special().prefix.empty())
+    prompt.tokens.erase(prompt.tokens.begin());
+  prompt.tokens.insert(prompt.tokens.begin(), earlier.begin(), earlier.end());
+  prompt.snapshot_at.reset();
+}
+
 void generate(const Call& call) {
   const Seconds load_time = Clock::now() - call.arrival;
-  start(call, read_generation(call), Form::response, load_time);
+  Order order = read_generation(call);
+  add_context(order.prompts.front(), call.body["context"], call.service.model());
+  start(call, std::move(order), Form::response, load_time);
 }
 
 /// A request with nothing to answer loads its model, or with a `keep_alive` of 0 unloads it.

@@ -104,6 +104,10 @@ def test_generate(server, client):
     assert client.generate("base", "Once", options=GREEDY).response == raw
     chat = completion("/v1/chat/completions", messages=[{"role": "system", "content": "Be brief."}, *HELLO])
     assert client.generate("llama", "Hello", system="Be brief.", options=GREEDY).response == chat["message"]["content"]
+    first = client.generate("base", "Once", options=GREEDY)
+    second = client.generate("base", " more", context=first.context, options=GREEDY)
+    assert second.context[: len(first.context)] == first.context and len(first.context) == first.prompt_eval_count + 12
+    assert second.response == completion("/v1/completions", prompt=second.context[:-12])["text"]
     gap = server.post("/infill", model="thinker", input_prefix="a", input_suffix="b")
     filled = client.generate("thinker", "a", suffix="b")
     assert (filled.response, filled.prompt_eval_count) == (gap["content"], gap["tokens_evaluated"])
@@ -129,6 +133,7 @@ def test_embeddings(server, client):
     assert client.embed("vectors", texts).embeddings == expected
     assert len(client.embed("vectors", "One", dimensions=8).embeddings[0]) == 8
     assert client.embed("vectors", []).embeddings == []
+    assert len(client.embed("llama", "One").embeddings) == 1
     old = np.array(client.embeddings("vectors", "One").embedding)
     assert old / np.linalg.norm(old) == pytest.approx(expected[0], abs=1e-6)
     long = "word " * 5000
@@ -177,7 +182,7 @@ def test_keep_alive(client):
         (lambda client: client.chat("llama", HELLO, keep_alive="soon"), 400, "keep_alive: expected"),
         (lambda client: client.chat("llama", HELLO, options={"top_p": 7}), 400, "options.top_p"),
         (lambda client: client.generate("llama", "Hello", template="{{ .Prompt }}"), 400, "Jinja"),
-        (lambda client: client.generate("llama", "Hello", context=[1]), 400, "/api/chat"),
+        (lambda client: client.generate("llama", "Hello", context=[10**6]), 400, "context[0]"),
     ],
 )
 def test_errors(client, ask, status, message):

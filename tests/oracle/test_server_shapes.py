@@ -3,7 +3,7 @@
 import pytest
 import requests
 from model_runs import REAL_MODELS, convert, download
-from server_runs import events_in
+from server_runs import events_in, eventually
 
 QUESTION = [{"role": "user", "content": "What is the capital of France?"}]
 REQUESTS = [
@@ -72,3 +72,26 @@ def test_answers_have_llama_servers_fields_and_text(serve, model, llama_server):
         line for path, body in REQUESTS for line in differences(ask(theirs, path, body), ask(ours, path, body), path)
     ]
     assert not found, "\n".join(found)
+
+
+def test_the_router_reads_the_same_folder_and_presets(serve, model, llama_server, tmp_path):
+    presets = tmp_path / "presets.ini"
+    presets.write_text(f"version = 1\n[*]\nc = 256\n[other]\nmodel = {model}\nLLAMA_ARG_CTX_SIZE = 512\n")
+    flags = ("--models-dir", tmp_path, "--models-preset", presets, "--models-max", "1", "--offline")
+
+    def walk(url):
+        def statuses():
+            listed = requests.get(url + "/models", timeout=600).json()["data"]
+            return {each["id"]: each["status"]["value"] for each in listed if "/" not in each["id"]}
+
+        seen = [statuses(), ask(url, "/completion", {"prompt": "a"})[0]]
+        for name in ("model", "other"):
+            _, answer = ask(url, "/v1/chat/completions", {"model": name, "messages": QUESTION, "max_tokens": 4})
+            properties = requests.get(url + "/props", params={"model": name}, timeout=600).json()
+            seen += [answer["model"], answer["choices"][0]["message"], statuses()]
+            seen.append(properties["default_generation_settings"]["n_ctx"])
+        seen.append(ask(url, "/models/unload", {"model": "other"}))
+        eventually(lambda: set(statuses().values()) == {"unloaded"})
+        return seen
+
+    assert walk(serve(*flags).url) == walk(llama_server(*flags))
