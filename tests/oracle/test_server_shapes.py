@@ -76,7 +76,7 @@ def test_answers_have_llama_servers_fields_and_text(serve, model, llama_server):
 
 def test_the_router_reads_the_same_folder_and_presets(serve, model, llama_server, tmp_path):
     presets = tmp_path / "presets.ini"
-    presets.write_text(f"version = 1\n[*]\nc = 256\n[other]\nmodel = {model}\nLLAMA_ARG_CTX_SIZE = 512\n")
+    presets.write_text(f"[*]\nc = 256\n[other]\nmodel = {model}\nLLAMA_ARG_CTX_SIZE = 512\n")
     flags = ("--models-dir", tmp_path, "--models-preset", presets, "--models-max", "1", "--offline")
 
     def walk(url):
