@@ -118,7 +118,10 @@ std::vector<ModelCatalog::Found> ModelCatalog::look_at_folders() const {
   std::vector<Found> found;
   std::set<std::string> names;
   const auto add = [&](FolderModel model, bool is_cached) {
-    if (!model.path.empty() && names.insert(model.name).second) found.push_back({std::move(model), is_cached});
+    if (model.path.empty()) return;
+    if (names.insert(model.name).second) return found.push_back({std::move(model), is_cached});
+    if (!is_cached)
+      log::warning_once(fmt::format("{} is not served, since another model has its name", model.path.string()));
   };
   if (!router_.folder.empty()) {
     for (FolderModel& model : models_in_folder(router_.folder)) add(std::move(model), false);
@@ -138,7 +141,7 @@ server::ModelSource ModelCatalog::make_source(Preset preset, const Found* found)
   const bool is_from_cache = !model.is_named() && found != nullptr && found->is_cached;
   if (model.is_named()) found = nullptr;
   if (is_from_cache) {
-    (hub::is_url(preset.name) ? model.url : model.repository) = preset.name;
+    (hub::is_url(found->model.name) ? model.url : model.repository) = found->model.name;
     model.hub.offline = true;
   } else if (found != nullptr) {
     model.name = found->model.path.string();
@@ -152,11 +155,16 @@ server::ModelSource ModelCatalog::make_source(Preset preset, const Found* found)
                               options.service.names.end());
 
   server::ModelSource source = options.source(preset.name);
-  std::error_code ignored;
-  if (found != nullptr || fs::exists(model.name, ignored))
-    source.path = found != nullptr ? found->model.path : fs::path(model.name);
+  const auto is_local = [](const ModelReference& reference) {
+    std::error_code ignored;
+    return fs::exists(reference.name, ignored);
+  };
+  server::ModelFiles& files = source.files;
+  files.model = found != nullptr ? found->model.path : is_local(model) ? fs::path(model.name) : fs::path();
+  source.may_download = files.model.empty() || !projector.url.empty() ||
+                        (options.draft_model.is_named() && !is_local(options.draft_model));
   try {
-    if (!source.path.empty() && projector.url.empty()) source.projector = projector.resolve(model, source.path).path;
+    if (!files.model.empty() && projector.url.empty()) files.projector = projector.resolve(model, files.model).path;
   } catch (const Error& error) {
     log::debug("{}", error.what());  // loading it fails with the same
   }
@@ -171,8 +179,12 @@ std::vector<server::ModelSource> ModelCatalog::find(bool rereads_presets) {
   std::vector<server::ModelSource> sources;
   std::vector<Found> found = look_at_folders();
   for (const Preset& preset : std::span(presets_).subspan(1)) {
-    const auto is_meant = [&](const Found& each) { return lower_case(each.model.name) == lower_case(preset.name); };
-    const auto own = std::ranges::find_if(found, is_meant);
+    const std::string wanted = lower_case(preset.name);
+    const auto has_name = [&](const Found& each) { return lower_case(each.model.name) == wanted; };
+    const auto has_type = [&](const Found& each) { return lower_case(each.model.name).starts_with(wanted + ':'); };
+    const bool omits_type = !preset.options.model.is_named() && std::ranges::none_of(found, has_name) &&
+                            std::ranges::count_if(found, has_type) == 1;
+    const auto own = omits_type ? std::ranges::find_if(found, has_type) : std::ranges::find_if(found, has_name);
     // A section that is named after a repository downloads it at its first request.
     if (own == found.end() && !preset.options.model.is_named() && !hub::is_reference(preset.name)) {
       log::warning_once(fmt::format("{}: no model is named {}, and its section has no `model` or `hf-repo`",
@@ -180,7 +192,8 @@ std::vector<server::ModelSource> ModelCatalog::find(bool rereads_presets) {
       continue;
     }
     Preset named = preset;
-    if (own != found.end()) named.name = own->model.name;
+    if (omits_type) named.options.service.names.push_back(own->model.name);
+    if (own != found.end() && !omits_type) named.name = own->model.name;
     sources.push_back(make_source(std::move(named), own == found.end() ? nullptr : &*own));
     if (own != found.end()) found.erase(own);
   }

@@ -122,6 +122,7 @@ server::ModelSource ServedOptions::source(const std::string& name) const {
 
   server::ModelSource result{.options = service, .sleep_after = sleep_after};
   result.options.model_path = model.given();
+  result.options.cache_name = name;
   if (service.names.empty()) result.options.names = {name};
   result.options.adapters = own.load.changes.adapters;
   result.resolve = [own = std::move(own)] {

@@ -24,9 +24,8 @@ size_t step_tokens(const Program& program, size_t context, const LoadOptions& op
 
 LoadOptions for_speech(LoadOptions options) {
   if (!options.may_transcribe) fail("the model transcribes speech; use `puna transcribe` or `puna serve`");
-  if (options.saves_state) fail_usage("a speech model has no cache to save; leave out --slot-save-path");
   options.context = options.pool_tokens = options.drafts.most = 0;
-  options.fit = options.chat = false;
+  options.fit = options.chat = options.saves_state = false;
   return options;
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/log.h"
 #include "base/machine.h"
 #include "models/model.h"
 #include "models/open_checkpoint.h"
@@ -17,6 +16,7 @@ constexpr size_t useful_context = 32768;
 
 /// In bytes, which may not fit in 64 bits.
 struct Appetite {
+  double bare = 0;  // without its weights, and with the shortest context that it would take
   double least = 0;
   double most = 0;
 };
@@ -38,9 +38,11 @@ Appetite measure(Checkpoint checkpoint, LoadOptions options) {
   const std::unique_ptr<Device> device = make_cpu_device(
       {.weight_bytes = options.hardware.cpu.weight_bytes.value_or(SIZE_MAX), .pool = options.hardware.cpu.pool});
   Appetite appetite;
+  double weights = 0;
   // A step counts twice, for the scratch memory and the buffers that no plan shows.
   const auto add = [&](const Program& program, const DecoderLimits& limits) {
     const MemoryBudget demand = measure_demand(program, *device, limits);
+    weights += static_cast<double>(demand.weights);
     appetite.least += static_cast<double>(demand.weights + 2 * demand.step);
     return demand;
   };
@@ -69,9 +71,14 @@ Appetite measure(Checkpoint checkpoint, LoadOptions options) {
   const bool generates = program.outputs.contains("logits") && !program.has_encoder();
   // The pool takes only a part of the memory beside the weights, and the states of fixed size half of that.
   appetite.most = appetite.least + 2.5 * static_cast<double>(whole.pool + (generates ? options.cache_bytes : 0));
-  if (options.context == 0 && options.fit) limits.context = std::min(limits.context, useful_context);
-  const size_t state = options.pool_tokens > 0 ? whole.pool : measure_demand(program, *device, limits).context;
-  appetite.least += 1.25 * static_cast<double>(state);
+  const auto state_bytes = [&](size_t context) {
+    if (options.context == 0 && options.fit) limits.context = std::min(limits.context, context);
+    return 1.25 *
+           static_cast<double>(options.pool_tokens > 0 ? whole.pool : measure_demand(program, *device, limits).context);
+  };
+  const double fixed = appetite.least;
+  appetite.least = fixed + state_bytes(useful_context);
+  appetite.bare = fixed - weights + state_bytes(std::max<size_t>(options.least_context, 1));
   return appetite;
 }
 
@@ -93,12 +100,12 @@ size_t SharedMemory::allot(const std::filesystem::path& model, LoadOptions& opti
   const auto share =
       static_cast<size_t>(std::min(whole, std::max(appetite.least, std::min(appetite.most, equal_part))));
   if (is_gpu_) return hardware.most_gpu_bytes = std::min(hardware.most_gpu_bytes, share);
-  if (appetite.least > whole) {
-    log::info("{} could use {:.0f} MiB, more than the {} MiB that all models share; --models-ram sets that",
-              model.filename().string(), appetite.least / (1 << 20), bytes_ >> 20);
+  if (appetite.bare > whole) {
+    fail("its context and a step need {:.0f} MiB, but all models share {}; lower -c or raise --models-ram",
+         appetite.bare / (1 << 20), format_bytes(bytes_));
   }
-  // Within its share, a model that fits must not be taken for one whose weights leave too little room.
-  if (appetite.least <= whole && !hardware.cpu.weight_bytes) hardware.cpu.weight_bytes = share;
+  if (!hardware.cpu.weight_bytes)
+    hardware.cpu.weight_bytes = share - std::min(share, static_cast<size_t>(appetite.bare));
   return hardware.cpu.most_bytes = share;
 }
 

@@ -33,6 +33,8 @@ void retire(Service& service) {
   }
 }
 
+bool is_done(const std::future<void>& work) { return work.wait_for(Seconds::zero()) == std::future_status::ready; }
+
 }  // namespace
 
 std::string_view status_name(ModelStatus status) {
@@ -62,7 +64,7 @@ ModelPool::Lease ModelPool::acquire(Request request, const Model& model, Waiter 
   }
   waiters_[request] = std::move(waiter);
   entries_.at(number).failure.clear();
-  return carry_out(residency_.request(request, number, model->source().path.empty()), lock, nullptr, request);
+  return carry_out(residency_.request(request, number, model->source().may_download), lock, nullptr, request);
 }
 
 void ModelPool::cancel(Request request) {
@@ -76,7 +78,8 @@ void ModelPool::load(const Model& model) {
 
 void ModelPool::unload(const Model& model) {
   Lock lock(mutex_);
-  const Number number = number_of(model);
+  if (!numbers_.contains(model)) return;
+  const Number number = numbers_.at(model);
   entries_.at(number).is_asleep = false;
   carry_out(residency_.dismiss(number), lock);
 }
@@ -156,8 +159,10 @@ ModelPool::Lease ModelPool::carry_out(const Residency::Actions& actions, Lock& l
 }
 
 void ModelPool::start(void (ModelPool::*work)(Number, Entry&), Number number) {
-  work_.remove_if([](const auto& each) { return each.wait_for(Seconds::zero()) == std::future_status::ready; });
-  work_.push_back(std::async(std::launch::async, [this, work, number, &entry = entries_.at(number)] {
+  std::list<std::future<void>>& list =
+      work == &ModelPool::measure && entries_.at(number).model->source().may_download ? downloads_ : work_;
+  list.remove_if(is_done);
+  list.push_back(std::async(std::launch::async, [this, work, number, &entry = entries_.at(number)] {
     try {
       (this->*work)(number, entry);
     } catch (const std::exception& error) {
@@ -222,6 +227,11 @@ void ModelPool::put_idle_models_to_sleep() {
     carry_out(residency_.dismiss(*first), lock);
     lock.lock();
   }
+}
+
+bool ModelPool::is_downloading() {
+  const Lock lock(mutex_);
+  return !std::ranges::all_of(downloads_, is_done);
 }
 
 void ModelPool::stop() {

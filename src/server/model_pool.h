@@ -67,8 +67,10 @@ class ModelPool {
   void keep_for(const Model& model, std::optional<Seconds> time);
 
   ModelState state(const Model& model);
-  /// Ends all work and saves the caches. No waiter is called afterwards.
+  /// Ends all work but downloads, and saves the caches. No waiter is called afterwards.
   void stop();
+  /// The destructor would wait for that.
+  bool is_downloading();
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -112,6 +114,7 @@ class ModelPool {
   bool is_stopping_ = false;
   std::condition_variable changed_;
   std::thread timer_;
+  std::list<std::future<void>> downloads_;  // last, so that they end before all that they use
 };
 
 }  // namespace puna::server

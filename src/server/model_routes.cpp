@@ -34,7 +34,7 @@ Json describe_model(const Visit& visit, const ModelPool::Model& model, std::stri
   if (!state.failure.empty()) status.add({{"failed", true}, {"exit_code", 1}});
   // The list needs no key, but the server's files are not for everyone to see.
   if (visit.host.is_router() && has_key(visit.host.access, *visit.request)) {
-    result.add("path", model->source().path.string());
+    result.add("path", model->path().string());
     status.add("args", Json::array_of(model->source().arguments));
     if (!state.failure.empty()) status.add("error", state.failure);
   }

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "options/values.h"
 #include "runtime/prompts.h"
 #include "server/chat_fields.h"
 #include "server/content_reader.h"
@@ -131,12 +132,20 @@ std::string find_answered_call(std::vector<ToolCall>& open_calls, const Field& r
   return found;
 }
 
+Role read_role(const Field& field) {
+  try {
+    return static_cast<Role>(parse_choice(field.text(), {"system", "developer", "user", "assistant", "tool"}));
+  } catch (const UsageError& error) {
+    field.refuse(error.what());
+  }
+}
+
 std::vector<Message> read_messages(const Call& call) {
   std::vector<Message> messages;
   std::vector<ToolCall> open_calls;
   ContentReader reader(call.service);
   for (const Field& field : call.body["messages"].items()) {
-    const auto role = static_cast<Role>(field["role"].choice({"system", "developer", "user", "assistant", "tool"}));
+    const Role role = read_role(field["role"]);
     Message& message = messages.emplace_back(read_content(role, field["content"], field["images"], reader));
     message.reasoning = field["thinking"].text("");
     for (const Field& item : field["tool_calls"].items(most_tools)) {
@@ -229,7 +238,7 @@ void generate(const Call& call) {
 
 /// A request with nothing to answer loads its model, or with a `keep_alive` of 0 unloads it.
 void load_or_unload(Visit visit, const Field& body, Form form) {
-  const ModelPool::Model model = ollama_model(visit, body);
+  const ModelPool::Model model = is_kept_no_time(body) ? named_model(visit, body) : ollama_model(visit, body);
   const auto answer = [exchange = visit.exchange, form,
                        name = name_for_answer(body, model->name())](const char* reason) {
     exchange->send({.body = describe(name, form, {}, true).add("done_reason", reason).text() + '\n'});

@@ -114,6 +114,8 @@ std::string Router::path_of(const Request& request) const {
 std::optional<Response> Router::page_file(const Request& request) const {
   if (request.method != "GET" && request.method != "HEAD") return std::nullopt;
   const std::string path = request.path();
+  // Ollama's clients ask this to see whether the server is up.
+  if (path == "/" && request.method == "HEAD" && !page_.is_served) return Response{.content_type = "text/plain"};
   // The page's own addresses are relative to it.
   if (path == access_.prefix && page_.is_served)
     return Response{.status = 301, .content_type = "text/plain", .headers = {{"Location", access_.prefix + '/'}}};

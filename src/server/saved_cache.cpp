@@ -13,10 +13,12 @@ namespace {
 std::filesystem::path cache_file(const ServiceOptions& options) {
   constexpr size_t longest = 200;
   std::string name =
-      options.model_path.substr(options.model_path.size() - std::min(options.model_path.size(), longest));
+      options.cache_name.substr(options.cache_name.size() - std::min(options.cache_name.size(), longest));
   std::ranges::replace_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0 && letter != '-'; }, '_');
   return options.save_folder / (name + ".prefixes");
 }
+
+bool keeps_cache(const Service& service) { return !service.options().save_folder.empty() && !service.model().speech(); }
 
 class Recomputation final : public Listener {
  public:
@@ -43,7 +45,7 @@ void recompute(Scheduler& scheduler, std::vector<std::vector<Token>> prompts, st
 
 void restore_cache(Service& service) {
   const std::filesystem::path path = cache_file(service.options());
-  if (service.options().save_folder.empty() || !std::filesystem::exists(path)) return;
+  if (!keeps_cache(service) || !std::filesystem::exists(path)) return;
   service.engine().post([path, &service](Scheduler& scheduler) {
     try {
       LoadedPrefixes loaded = load_prefixes(scheduler, service.model().fingerprint(), path);
@@ -61,7 +63,7 @@ void restore_cache(Service& service) {
 }
 
 void save_cache(const Service& service, Scheduler& scheduler) {
-  if (service.options().save_folder.empty() || scheduler.prefixes().size() == 0) return;
+  if (!keeps_cache(service) || scheduler.prefixes().size() == 0) return;
   if (service.is_cache_incomplete)
     return log::info("the saved prompts were not all computed again, so their file stays as it is");
   const std::filesystem::path path = cache_file(service.options());

@@ -18,6 +18,7 @@ namespace puna::server {
 struct ServiceOptions {
   std::vector<std::string> names;  // at least one
   std::string model_path;
+  std::string cache_name;               // of its file in `save_folder`
   std::vector<AdapterChoice> adapters;  // as the model was loaded with
   size_t most_waiting = 1024;
   std::filesystem::path save_folder;
@@ -47,13 +48,19 @@ struct ModelPlan {
   LoadOptions load;
 };
 
+struct ModelFiles {
+  std::filesystem::path model;
+  std::filesystem::path projector;
+
+  bool operator==(const ModelFiles&) const = default;
+};
+
 /// A model that the server offers.
 struct ModelSource {
   ServiceOptions options;
   std::function<ModelPlan()> resolve;  // may download
-  // Both are empty until `resolve` has found them.
-  std::filesystem::path path;
-  std::filesystem::path projector;
+  ModelFiles files;                    // as far as they are known without that
+  bool may_download = false;
   std::vector<std::string> arguments;  // that its preset stands for
   std::optional<Seconds> sleep_after;
   bool loads_at_start = false;
@@ -69,26 +76,47 @@ class ServedModel {
   const ModelSource& source() const { return source_; }
   const ServiceOptions& options() const { return source_.options; }
   const std::string& name() const { return source_.options.names.front(); }
-  /// Of its file, in seconds since 1970.
-  int64_t modified() const { return modified_; }
+  /// Empty until it has been downloaded.
+  std::filesystem::path path() const { return known().files.model; }
+  /// Of its files, in seconds since 1970.
+  int64_t modified() const { return known().stamp.newest / 1'000'000'000; }
   Adapters& adapters() { return adapters_; }
   Metrics& metrics() { return metrics_; }
 
   /// Whether a later look at the files and presets found the same.
   bool matches(const ModelSource& other) const;
+  /// Whether its files have been changed or removed.
+  bool is_stale() const;
   ModelPlan resolve();
   /// The first call opens its files. Null if they are not there yet, or at fault.
   std::shared_ptr<const ModelCard> card();
 
  private:
+  struct Stamp {
+    int64_t newest = 0;  // in nanoseconds since 1970
+    uint64_t sum = 0;    // of the files' sizes and times
+
+    bool operator==(const Stamp&) const = default;
+  };
+
+  struct Known {
+    ModelFiles files;
+    Stamp stamp;
+
+    bool operator==(const Known&) const = default;
+  };
+
+  static Known look_at(const ModelFiles& files);
+  Known known() const;
+
   ModelSource source_;
-  int64_t modified_;
   Adapters adapters_;
   Metrics metrics_;
+  mutable std::mutex mutex_;
+  Known known_;
   std::mutex card_mutex_;
-  std::filesystem::path path_;
-  std::filesystem::path projector_;
-  std::optional<std::shared_ptr<const ModelCard>> card_;
+  std::optional<Known> card_origin_;
+  std::shared_ptr<const ModelCard> card_;
 };
 
 /// Seconds since 1970.

@@ -1,5 +1,6 @@
 #include "server/server.h"
 
+#include <cstdlib>
 #include <future>
 
 #include "base/log.h"
@@ -55,6 +56,9 @@ void serve(const ServerOptions& options, ModelFinder finder) {
     router.open();
     log::info("server is listening on {}{}", transport.address(), options.access.prefix);
   });
+  host.pool.stop();
+  // A download may take hours, and the next one goes on from where it was.
+  if (host.pool.is_downloading()) std::_Exit(0);
 }
 
 }  // namespace puna::server

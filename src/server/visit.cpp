@@ -113,7 +113,9 @@ ModelPool::Model named_model(const Visit& visit, std::string_view name) {
   if (!visit.host.is_router()) return models.all().front();
   if (name.empty()) throw ApiError(400, "model name is missing from the request; GET /models lists them", "model");
   // A GET may be on the transport's thread, which must not wait for the disk.
-  if (!models.find(name) && visit.request->method == "POST") models.refresh();
+  if (visit.request->method == "POST") {
+    if (const ModelPool::Model known = models.find(name); !known || known->is_stale()) models.refresh();
+  }
   if (ModelPool::Model model = models.find(name)) return model;
   const std::vector<ModelPool::Model> all = models.all();
   std::vector<std::string_view> names;

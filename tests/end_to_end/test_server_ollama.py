@@ -167,6 +167,7 @@ def test_keep_alive(client):
     eventually(lambda: "llama:latest" not in running(client))
     assert client.chat("llama", HELLO, options=GREEDY, keep_alive=0).eval_count == 12
     eventually(lambda: "llama:latest" not in running(client))
+    client.generate("llama", keep_alive=0)
     client.generate("llama")
     assert running(client)["llama:latest"].expires_at.year > 2100
 

@@ -137,7 +137,7 @@ def test_the_least_recently_used_goes_and_a_broken_model_fails_alone(router):
 
 def test_models_keep_to_one_budget_and_one_thread_pool(router, tmp_path):
     # Two contexts of this size do not fit.
-    server = router("--models-max", "0", "--models-ram", "64", "-c", "110000", "-t", "6", "-ub", "32")
+    server = router("--models-max", "0", "--models-ram", "64", "-c", "90000", "-t", "6", "-ub", "32")
     threads = f"/proc/{server.process.pid}/task"
     before = len(list(tmp_path.joinpath(threads).iterdir()))
     complete(server, "llama")
@@ -146,6 +146,10 @@ def test_models_keep_to_one_budget_and_one_thread_pool(router, tmp_path):
     eventually(lambda: len(list(tmp_path.joinpath(threads).iterdir())) == before + 1)
     memory = server.get("/activity")["memory"]
     assert 0 < memory["used"] < memory["budget"] == 64 << 20
+
+    assert (
+        "raise --models-ram" in complete(router("--models-ram", "1", "-c", "99999"), "llama", 500)["error"]["message"]
+    )
 
     small = router("--models-max", "0", "--models-ram", "64", "-c", "512", "-ub", "32")
     capacities = 0
@@ -219,7 +223,7 @@ def test_every_kind_of_model_in_a_folder(puna, router, tmp_path):
     convert(puna, FIXTURES / "llama", "f16", models / "shards" / "a.gguf", "--split-max-tensors", "8")
     for name in ("a-F16.GGUF", "a-BF16.gguf", "._a-F16.gguf"):
         convert(puna, FIXTURES / "llama", "f16", models / "org/two types" / name)
-    server = router("--models-max", "2", "--no-fallback", folder=models)
+    server = router("--models-max", "2", "--no-fallback", "--slot-save-path", tmp_path / "saved", folder=models)
     assert {
         model["id"]: [*model["architecture"]["input_modalities"], *model["architecture"]["output_modalities"]]
         for model in server.get("/v1/models")["data"]
@@ -241,9 +245,13 @@ def test_every_kind_of_model_in_a_folder(puna, router, tmp_path):
 
     convert(puna, FIXTURES / "qwen3", "f16", models / "new.gguf")
     complete(server, "new")
+    (models / "new.gguf").write_bytes((models / "org/two types/a-F16.GGUF").read_bytes())
+    assert complete(server, "new")["tokens"] == complete(server, "shards")["tokens"]
+    client.embeddings.create(model="vectors", input="Hello")
+    (models / "vectors" / ".DS_Store").touch()
+    assert "vectors" in loaded(server)
     (models / "new.gguf").unlink()
     assert "new" not in statuses(server)
-    eventually(lambda: 'unloading "new"' in server.log)
 
 
 def test_the_cache_is_served_and_only_a_preset_downloads(puna, router, folder, tmp_path):
@@ -257,16 +265,29 @@ def test_the_cache_is_served_and_only_a_preset_downloads(puna, router, folder, t
         "HF_HOME": str(tmp_path),
         "no_proxy": "*",
     }
-    (tmp_path / "presets.ini").write_text("[far]\nhf-repo = org/qwen3\nhf-token = secret\n")
+    (tmp_path / "presets.ini").write_text("[far]\nhf-repo = org/qwen3\nhf-token = secret\n[org/mamba2]\nc = 64\n")
     for name in ("org/llama", "org/other"):
         run(puna, "pull", name, env=environment)
     server = router("--models-preset", tmp_path / "presets.ini", **environment)
-    assert set(statuses(server)) == {*NAMES, "broken", "far", "org/llama:F16"}
+    assert set(statuses(server)) == {*NAMES, "broken", "far", "org/llama:F16", "org/mamba2"}
     assert "secret" not in json.dumps(server.get("/models"))
     assert complete(server, "org/llama")["tokens"] == complete(server, "llama")["tokens"]
-    complete(server, "org/mamba2", 404)
+    complete(server, "org/qwen3", 404)
+    complete(server, "org/mamba2")
+    assert "org/mamba2" in loaded(server) and "org/mamba2:F16" not in statuses(server)
     assert complete(server, "far")["tokens"] == complete(server, "qwen3")["tokens"]
     hub.close()
+
+
+def test_a_download_holds_up_neither_other_models_nor_the_end(router, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        address = f"http://127.0.0.1:{silent.getsockname()[1]}/mmproj.gguf"
+        (tmp_path / "presets.ini").write_text(f"[qwen3]\nmmproj-url = {address}\nload-on-startup = true\n")
+        flags = ("--models-preset", tmp_path / "presets.ini", "--slot-save-path", tmp_path / "saved")
+        server = router(*flags, no_proxy="*", HF_HOME=str(tmp_path))
+        with silent.accept()[0]:
+            complete(server, "llama")
+            assert statuses(server)["qwen3"] == "loading" and "saved" in server.stop()
 
 
 def test_presets_as_windows_saves_them(router, folder, tmp_path):
