@@ -1,0 +1,76 @@
+// A model's Markdown as elements. marked is kept from passing HTML on, and DOMPurify checks what it makes.
+
+import { copyButton } from "./copy_button.js";
+import { element, scrollingTable, setChildren } from "./dom.js";
+
+const { marked, DOMPurify } = globalThis;
+
+marked.use({
+  breaks: true,
+  headerIds: false,
+  mangle: false,
+  // A tag that is never recognized is escaped like any other text.
+  tokenizer: { html: () => undefined, tag: () => undefined },
+  renderer: {
+    // To fetch an image would tell its host what the address holds.
+    image(address, title, text) {
+      return this.link(address, title, text || "image");
+    },
+    checkbox: (isChecked) => (isChecked ? "☑ " : "☐ "),
+  },
+});
+
+const ALLOWED = {
+  ALLOWED_TAGS: "a blockquote br code del em h1 h2 h3 h4 h5 h6 hr li ol p pre strong table tbody td th thead tr ul".split(" "),
+  ALLOWED_ATTR: ["align", "class", "href", "start", "title"],
+  ADD_URI_SAFE_ATTR: ["align", "start"],
+  ALLOWED_URI_REGEXP: /^(?:https?:\/\/|mailto:)/i,
+  ALLOW_ARIA_ATTR: false,
+  ALLOW_DATA_ATTR: false,
+  RETURN_DOM_FRAGMENT: true,
+};
+
+/** @type {(code: HTMLElement) => HTMLElement} */
+function makeCodeBlock(code) {
+  code.textContent = code.textContent.replace(/\n$/, "");
+  const language = element("span", {}, code.className.replace("language-", ""));
+  const copy = copyButton("Copy the code", () => code.textContent);
+  const head = element("div", { className: "code-head" }, language, copy);
+  return element("div", { className: "code" }, head, element("pre", { tabIndex: 0 }, code));
+}
+
+/** @type {(html: string) => Node[]} */
+function makeNodes(html) {
+  const fragment = DOMPurify.sanitize(html, ALLOWED);
+  for (const link of fragment.querySelectorAll("a")) {
+    if (link.hasAttribute("href")) Object.assign(link, { target: "_blank", rel: "noopener noreferrer" });
+    else link.replaceWith(...link.childNodes);
+  }
+  for (const code of fragment.querySelectorAll("pre > code")) code.parentNode.replaceWith(makeCodeBlock(code));
+  for (const table of fragment.querySelectorAll("table")) table.replaceWith(scrollingTable(table.cloneNode(true)));
+  for (const block of fragment.children) block.dir = "auto";
+  return [...fragment.childNodes];
+}
+
+/** Shows a text that grows. Blocks that are complete stay as they are, with their selection and focus. */
+export class MarkdownView {
+  node = element("div", { className: "markdown" });
+  #text = "";
+  #blocks = [];
+
+  /** @param {string} text */
+  show(text) {
+    if (text === this.#text) return;
+    this.#text = text;
+    try {
+      this.#blocks = marked.lexer(text).map((token, place) => {
+        const html = marked.parser([token]);
+        return this.#blocks[place]?.html === html ? this.#blocks[place] : { html, nodes: makeNodes(html) };
+      });
+    } catch {
+      // Thousands of nested quotes overflow the parser's stack.
+      this.#blocks = [{ nodes: [element("p", { className: "plain" }, text)] }];
+    }
+    setChildren(this.node, this.#blocks.flatMap(({ nodes }) => nodes));
+  }
+}
