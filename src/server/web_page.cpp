@@ -88,9 +88,9 @@ std::optional<Response> find_in_folder(const fs::path& folder, const Request& re
   // A link may lead out of the folder.
   const fs::path path = fs::canonical(root / name, error);
   if (error || has_hidden_part(path.lexically_relative(root))) return std::nullopt;
-  if (fs::is_directory(path, error)) {
-    // From the target as it came, since the decoded name may have line breaks.
-    const std::string address = request.target.substr(0, request.target.find('?'));
+  // The target as it came, since the decoded name may have line breaks.
+  const std::string address = request.target.substr(0, request.target.find('?'));
+  if (fs::is_directory(path, error) && !address.ends_with('/')) {
     return Response{.status = 302,
                     .content_type = "text/plain",
                     .headers = {{"Location", fmt::format("./{}/", address.substr(address.rfind('/') + 1))}}};

@@ -58,8 +58,10 @@ async function poll(isQuiet) {
     recordRate(activity.models);
     draw(activity);
     const latest = JSON.stringify(activity.models.map(({ id, status }) => [id, status]));
-    if (latest !== statuses) await refreshModels();
-    statuses = latest;
+    if (latest !== statuses) {
+      statuses = latest;
+      await refreshModels();
+    }
     withdraw("server");
   } catch (error) {
     previous = statuses = null;
@@ -68,11 +70,18 @@ async function poll(isQuiet) {
   }
 }
 
+/**
+ * For changes that the activity does not show: a new model, or one that failed to load.
+ * @type {() => void}
+ */
+export function doubtModels() {
+  statuses = null;
+}
+
 /** @type {() => Promise<never>} */
 export async function watchActivity() {
   byId("open-activity").onclick = () => byId("activity").showModal();
-  // A visitor who comes back may have fetched a model meanwhile.
-  addEventListener("focus", () => (statuses = null));
+  addEventListener("focus", doubtModels);
   await poll(false);
   for (;;) {
     await new Promise((resolve) => setTimeout(resolve, INTERVAL));

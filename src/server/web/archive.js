@@ -10,8 +10,8 @@ const VERSION = 1;
 /** @type {() => Promise<void>} */
 export async function exportAll() {
   const conversations = [];
-  for (const { id } of await library.list()) {
-    const { title, messages } = await library.open(id);
+  const opening = (await library.list()).map(({ id }) => library.open(id));
+  for (const { id, title, messages } of await Promise.all(opening)) {
     conversations.push(JSON.stringify({ id, title, messages: [...messages.values()] }));
   }
   // In pieces, since all the images together may be longer than a string can be.
@@ -59,7 +59,21 @@ const isConversation = (entry) =>
   isTree(entry.messages);
 
 /**
- * Adds the messages that are not here yet. Nothing is taken from a file with a fault.
+ * Adds the messages that are not here yet.
+ * @type {(entry: {id: string, title: string, messages: import("./conversation.js").Message[]}) => Promise<void>}
+ */
+async function importConversation({ id, title, messages }) {
+  const known = await library.open(id);
+  const conversation = known ?? new Conversation(id, title, messages);
+  const added = messages.filter((message) => !known?.messages.has(message.id));
+  conversation.merge(added);
+  for (const message of added) conversation.unsaved.add(message.id);
+  library.add(conversation);
+  await library.save(conversation);
+}
+
+/**
+ * Nothing is taken from a file with a fault.
  * @type {(file: File) => Promise<number>} the number of conversations in the file
  */
 export async function importFile(file) {
@@ -71,14 +85,6 @@ export async function importFile(file) {
   const damaged = archive.conversations.findIndex((entry) => !isConversation(entry));
   if (damaged >= 0) throw new Error(`its conversation ${damaged + 1} is damaged`);
 
-  for (const { id, title, messages } of archive.conversations) {
-    const known = await library.open(id);
-    const conversation = known ?? new Conversation(id, title, messages);
-    const added = messages.filter((message) => !known?.messages.has(message.id));
-    conversation.merge(added);
-    for (const message of added) conversation.unsaved.add(message.id);
-    library.add(conversation);
-    await library.save(conversation);
-  }
+  await Promise.all(archive.conversations.map(importConversation));
   return archive.conversations.length;
 }

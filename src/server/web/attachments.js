@@ -5,7 +5,7 @@ import { element } from "./dom.js";
 import { size } from "./figures.js";
 import { refreshModels, speechModel, withModel } from "./models.js";
 
-/** @typedef {import("./conversation.js").Attachment} Attachment */
+/** @import {Attachment} from "./conversation.js" */
 
 // The server takes 64 MiB in a request, and an image grows by a third on the way.
 const MOST_BYTES = { image: 32 * 2 ** 20, audio: 63 * 2 ** 20, text: 4 * 2 ** 20 };

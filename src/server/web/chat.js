@@ -1,5 +1,6 @@
 // The open conversation, and what a visitor can do to it. Its id is the address's fragment.
 
+import { doubtModels } from "./activity.js";
 import { setBusy, touchScreen } from "./composer.js";
 import { Conversation } from "./conversation.js";
 import { byId } from "./dom.js";
@@ -10,7 +11,7 @@ import { notify, withdraw } from "./notices.js";
 import { answer } from "./reply.js";
 import { drawThread, scrollToEnd, viewOf } from "./thread.js";
 
-/** @typedef {import("./conversation.js").Message} Message @typedef {import("./conversation.js").Attachment} Attachment */
+/** @import {Attachment, Message} from "./conversation.js" */
 
 let current = new Conversation();
 let frame = 0;
@@ -62,7 +63,7 @@ function modelFor(attachments) {
 
 /** @type {(question: Message, model: import("./models.js").Model) => void} */
 function startReply(question, model) {
-  answer(current, question, model, drawSoon);
+  answer(current, question, model, drawSoon).then(doubtModels);
   draw();
   scrollToEnd();
   focusPrompt();

@@ -5,7 +5,7 @@ import { byId, element, fitHeight, iconButton } from "./dom.js";
 import { notify, withdraw } from "./notices.js";
 import { setting } from "./settings.js";
 
-/** @typedef {import("./conversation.js").Attachment} Attachment */
+/** @import {Attachment} from "./conversation.js" */
 
 /** Its keyboard has no Shift+Enter, and covers half of the page. */
 export const touchScreen = matchMedia("(pointer: coarse)");

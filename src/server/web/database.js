@@ -2,7 +2,7 @@
 
 import { STORAGE_NAME } from "./local_values.js";
 
-/** @typedef {import("./conversation.js").Summary} Summary @typedef {import("./conversation.js").Message} Message */
+/** @import {Message, Summary} from "./conversation.js" */
 
 const VERSION = 1;
 let connection = null;
@@ -52,8 +52,9 @@ const messagesOf = (id) => IDBKeyRange.bound([id], [id, []]);
 /** @type {() => Promise<Summary[]>} */
 export const readSummaries = () => transact("readonly", (summaries) => resultOf(summaries.getAll()));
 
-/** @type {(id: string) => Promise<Message[]>} */
-export const readMessages = (id) => transact("readonly", (_, messages) => resultOf(messages.getAll(messagesOf(id))));
+/** @type {(id: string) => Promise<[Summary | undefined, Message[]]>} */
+export const read = (id) =>
+  transact("readonly", (summaries, messages) => Promise.all([summaries.get(id), messages.getAll(messagesOf(id))].map(resultOf)));
 
 /**
  * Writes the `changed` messages, or `all` if another tab has deleted the conversation. A stored title stays.

@@ -7,10 +7,12 @@ import * as library from "./library.js";
 import { notify } from "./notices.js";
 import { ask } from "./question.js";
 
-/** @typedef {import("./conversation.js").Summary} Summary */
+/** @import {Summary} from "./conversation.js" */
 
 const narrow = matchMedia("(max-width: 800px)");
 let drawn = "";
+let isReading = false;
+let isStale = false;
 
 /** @type {(isOpen: boolean) => void} */
 function setOpen(isOpen) {
@@ -55,9 +57,8 @@ function makeRow({ id, title }) {
   return element("div", { className: "row" }, link, rename, remove);
 }
 
-/** @type {() => Promise<void>} */
-export async function drawHistory() {
-  const all = await library.list();
+/** @type {(all: Summary[]) => void} */
+function drawList(all) {
   const wanted = byId("search").value.trim().toLowerCase();
   const summaries = all.filter(({ title }) => title.toLowerCase().includes(wanted));
   const state = JSON.stringify([summaries, all.length, location.hash, new Date().getDate()]);
@@ -73,8 +74,23 @@ export async function drawHistory() {
     list.append(makeRow(summary));
   }
   if (summaries.length === 0) list.append(element("p", {}, wanted ? "No title has that." : "No conversations yet."));
-  if (focused) (list.querySelector(`[href="${focused}"]`) ?? byId("close-history")).focus();
+  if (focused) (list.querySelector(`[href="${focused}"]`) ?? byId("search")).focus();
   byId("export").disabled = byId("delete-all").disabled = all.length === 0;
+}
+
+/**
+ * Calls that come in a burst, as in an import, share their readings.
+ * @type {() => Promise<void>}
+ */
+export async function drawHistory() {
+  isStale = true;
+  if (isReading) return;
+  isReading = true;
+  while (isStale) {
+    isStale = false;
+    drawList(await library.list());
+  }
+  isReading = false;
 }
 
 /** @type {() => Promise<void>} */

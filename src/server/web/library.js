@@ -41,10 +41,8 @@ export async function list() {
 /** @type {(id: string) => Promise<Conversation | undefined>} */
 export async function open(id) {
   if (opened.has(id)) return opened.get(id);
-  const summary = (await list()).find((each) => each.id === id);
-  if (!summary) return undefined;
-  const messages = await database.readMessages(id);
-  if (!opened.has(id)) opened.set(id, new Conversation(id, summary.title, messages));
+  const [summary, messages] = (await database.read(id).catch(reportFailure)) ?? [];
+  if (summary && !opened.has(id)) opened.set(id, new Conversation(id, summary.title, messages));
   return opened.get(id);
 }
 

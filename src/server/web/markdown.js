@@ -52,6 +52,20 @@ function makeNodes(html) {
   return [...fragment.childNodes];
 }
 
+/**
+ * @typedef {{html?: string, language?: string, nodes: Node[]}} Block only a block of code has a language
+ * @type {(token: object, earlier?: Block) => Block}
+ */
+function makeBlock(token, earlier) {
+  const html = marked.parser([token]);
+  if (html === earlier?.html) return earlier;
+  const language = token.type === "code" ? (token.lang ?? "") : undefined;
+  if (language === undefined || language !== earlier?.language) return { html, language, nodes: makeNodes(html) };
+  // Code grows in place, so that its button can be pressed meanwhile.
+  earlier.nodes[0].querySelector("code").textContent = token.text;
+  return { ...earlier, html };
+}
+
 /** Shows a text that grows. Blocks that are complete stay as they are, with their selection and focus. */
 export class MarkdownView {
   node = element("div", { className: "markdown" });
@@ -63,10 +77,8 @@ export class MarkdownView {
     if (text === this.#text) return;
     this.#text = text;
     try {
-      this.#blocks = marked.lexer(text).map((token, place) => {
-        const html = marked.parser([token]);
-        return this.#blocks[place]?.html === html ? this.#blocks[place] : { html, nodes: makeNodes(html) };
-      });
+      // marked sees a block of code that is still open only if its last line has ended.
+      this.#blocks = marked.lexer(`${text}\n`).map((token, place) => makeBlock(token, this.#blocks[place]));
     } catch {
       // Thousands of nested quotes overflow the parser's stack.
       this.#blocks = [{ nodes: [element("p", { className: "plain" }, text)] }];

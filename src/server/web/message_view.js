@@ -58,6 +58,7 @@ export class MessageView {
       this.#body.push(element("div", { className: "attachments" }, ...chips));
     }
     if (role === "user" && text) this.#body.push(element("p", { className: "plain bubble", dir: "auto" }, text));
+    this.#reasoning.ontoggle = () => this.#thought.show(message.reasoning ?? "");
     this.#buttons = {
       earlier: iconButton("left", "Earlier version", () => actions.turn(message, -1)),
       later: iconButton("right", "Later version", () => actions.turn(message, 1)),
@@ -88,7 +89,7 @@ export class MessageView {
 
   /** @param {boolean} isThinking */
   #updateReasoning(isThinking) {
-    this.#thought.show(this.#message.reasoning ?? "");
+    if (this.#reasoning.open) this.#thought.show(this.#message.reasoning);
     setText(this.#summary, isThinking ? "Thinking" : "Reasoning");
     this.#summary.className = isThinking ? "working" : "";
     if (isThinking !== this.#wasThinking && setting("showThoughtInProgress")) this.#reasoning.open = isThinking;

@@ -8,7 +8,7 @@ import { withModel } from "./models.js";
 import { announce } from "./notices.js";
 import { requestFields, setting } from "./settings.js";
 
-/** @typedef {import("./conversation.js").Message} Message @typedef {import("./conversation.js").Run} Run */
+/** @import {Message, Run} from "./conversation.js" */
 
 const SAVE_INTERVAL = 1000;
 

@@ -24,7 +24,7 @@ export const SECTIONS = {
       label: "Theme",
       kind: "choice",
       initial: "system",
-      choices: { system: "As the system", light: "Light", dark: "Dark" },
+      choices: { system: "System", light: "Light", dark: "Dark" },
     },
     {
       name: "reasoning",

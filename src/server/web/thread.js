@@ -3,7 +3,7 @@
 import { byId, setChildren } from "./dom.js";
 import { MessageView } from "./message_view.js";
 
-/** @typedef {import("./conversation.js").Message} Message */
+/** @import {Conversation, Message} from "./conversation.js" */
 
 const NEAR_THE_END = 24;
 const scroller = byId("scroller");
@@ -32,7 +32,7 @@ export function scrollToEnd() {
   byId("to-end").hidden = true;
 }
 
-/** @type {(conversation: import("./conversation.js").Conversation, actions: import("./message_view.js").Actions) => void} */
+/** @type {(conversation: Conversation, actions: import("./message_view.js").Actions) => void} */
 export function drawThread(conversation, actions) {
   const branch = conversation.branch();
   views = new Map(branch.map((message) => [message, views.get(message) ?? new MessageView(message, actions)]));
