@@ -50,7 +50,12 @@ export const requestJson = async (path, options) => (await request(path, options
 
 /** @type {(path: string, body: object, signal?: AbortSignal) => Promise<Response>} */
 export const post = (path, body, signal) =>
-  request(path, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body), signal });
+  request(path, {
+    method: "POST",
+    headers: { "Content-Type": "application/json" },
+    body: JSON.stringify(body),
+    signal,
+  });
 
 /**
  * The server-sent events of a reply. Throws unless the stream reaches its proper end.

@@ -28,7 +28,9 @@ const areTexts = (...values) => values.every((value) => typeof value === "string
 /** @type {(attachment: any) => boolean} */
 const isAttachment = (attachment) =>
   areTexts(attachment?.name, attachment?.content) &&
-  (attachment.kind === "image" ? attachment.content.startsWith("data:image/") : ["audio", "text"].includes(attachment.kind));
+  (attachment.kind === "image"
+    ? attachment.content.startsWith("data:image/")
+    : ["audio", "text"].includes(attachment.kind));
 
 /** @type {(message: any) => boolean} */
 const isMessage = (message) =>

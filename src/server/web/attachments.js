@@ -42,7 +42,8 @@ async function transcribe(file, signal) {
   const model = speechModel();
   if (!model) {
     throw new Error(
-      "this server has no speech model to transcribe it. Run “puna pull openai/whisper-base”, and then “puna serve” without a model",
+      "this server has no speech model to transcribe it. " +
+        "Run “puna pull openai/whisper-base”, and then “puna serve” without a model",
     );
   }
   const body = new FormData();

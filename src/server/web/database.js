@@ -31,7 +31,9 @@ async function connect() {
 
 /**
  * Settles once the transaction has ended, since a full quota shows only then.
- * @type {(mode: IDBTransactionMode, work: (summaries: IDBObjectStore, messages: IDBObjectStore) => any) => Promise<any>}
+ * @param {IDBTransactionMode} mode
+ * @param {(summaries: IDBObjectStore, messages: IDBObjectStore) => any} work
+ * @returns {Promise<any>}
  */
 async function transact(mode, work) {
   const transaction = (await (connection ??= connect())).transaction(["conversations", "messages"], mode);
@@ -54,7 +56,9 @@ export const readSummaries = () => transact("readonly", (summaries) => resultOf(
 
 /** @type {(id: string) => Promise<[Summary | undefined, Message[]]>} */
 export const read = (id) =>
-  transact("readonly", (summaries, messages) => Promise.all([summaries.get(id), messages.getAll(messagesOf(id))].map(resultOf)));
+  transact("readonly", (summaries, messages) =>
+    Promise.all([summaries.get(id), messages.getAll(messagesOf(id))].map(resultOf)),
+  );
 
 /**
  * Writes the `changed` messages, or `all` if another tab has deleted the conversation. A stored title stays.

@@ -61,7 +61,8 @@ export function setIcon(button, name, label) {
 }
 
 /** @type {(name: string, label: string, onclick: () => unknown) => HTMLElement} */
-export const iconButton = (name, label, onclick) => setIcon(element("button", { type: "button", onclick }), name, label);
+export const iconButton = (name, label, onclick) =>
+  setIcon(element("button", { type: "button", onclick }), name, label);
 
 /**
  * One wider than the page scrolls, which a keyboard can do only once it has the focus.

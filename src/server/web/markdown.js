@@ -21,7 +21,8 @@ marked.use({
 });
 
 const ALLOWED = {
-  ALLOWED_TAGS: "a blockquote br code del em h1 h2 h3 h4 h5 h6 hr li ol p pre strong table tbody td th thead tr ul".split(" "),
+  ALLOWED_TAGS:
+    "a blockquote br code del em h1 h2 h3 h4 h5 h6 hr li ol p pre strong table tbody td th thead tr ul".split(" "),
   ALLOWED_ATTR: ["align", "class", "href", "start", "title"],
   ADD_URI_SAFE_ATTR: ["align", "start"],
   ALLOWED_URI_REGEXP: /^(?:https?:\/\/|mailto:)/i,
@@ -83,6 +84,9 @@ export class MarkdownView {
       // Thousands of nested quotes overflow the parser's stack.
       this.#blocks = [{ nodes: [element("p", { className: "plain" }, text)] }];
     }
-    setChildren(this.node, this.#blocks.flatMap(({ nodes }) => nodes));
+    setChildren(
+      this.node,
+      this.#blocks.flatMap(({ nodes }) => nodes),
+    );
   }
 }

@@ -14,7 +14,9 @@ const SAVE_INTERVAL = 1000;
 
 /** @type {(message: Message) => object} */
 function turnOf({ role, text, reasoning, attachments }) {
-  const files = attachments.filter(({ kind }) => kind !== "image").map((file) => `${captionOf(file)}:\n${file.content}`);
+  const files = attachments
+    .filter(({ kind }) => kind !== "image")
+    .map((file) => `${captionOf(file)}:\n${file.content}`);
   const words = [...files, text].filter(Boolean).join("\n\n");
   const images = attachments
     .filter(({ kind }) => kind === "image")
@@ -32,7 +34,11 @@ function turnsOf(branch) {
   for (const message of branch.filter(({ role, text }) => role === "user" || text)) {
     if (messages.at(-1)?.role === message.role) {
       const { role, text, attachments } = messages.pop();
-      messages.push({ role, text: `${text}\n\n${message.text}`, attachments: [...attachments, ...message.attachments] });
+      messages.push({
+        role,
+        text: `${text}\n\n${message.text}`,
+        attachments: [...attachments, ...message.attachments],
+      });
     } else {
       messages.push(message);
     }

@@ -8,7 +8,8 @@ function makeControl({ name, kind, choices, range }) {
   if (kind === "switch") return element("input", { type: "checkbox", checked: value });
   if (kind === "number") return element("input", { type: "number", placeholder: "Default", ...range, value });
   if (kind === "text") return element("textarea", { rows: 3, dir: "auto", value });
-  if (kind === "json") return element("textarea", { rows: 2, spellcheck: false, placeholder: '{"stop": "END"}', value });
+  if (kind === "json")
+    return element("textarea", { rows: 2, spellcheck: false, placeholder: '{"stop": "END"}', value });
   const options = Object.entries(choices).map(([key, label]) => new Option(label, key, false, key === value));
   return element("select", {}, ...options);
 }

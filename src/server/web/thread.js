@@ -37,7 +37,10 @@ export function drawThread(conversation, actions) {
   const branch = conversation.branch();
   views = new Map(branch.map((message) => [message, views.get(message) ?? new MessageView(message, actions)]));
   for (const [message, view] of views) view.update(conversation.children(message.parent), conversation.run);
-  setChildren(byId("thread"), [...views.values()].map(({ node }) => node));
+  setChildren(
+    byId("thread"),
+    [...views.values()].map(({ node }) => node),
+  );
   byId("welcome").hidden = branch.length > 0;
 }
 
