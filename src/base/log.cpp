@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/log_receiver.h"
 
 namespace puna::log {
 namespace {
@@ -16,6 +17,7 @@ struct Sink {
   std::atomic<Level> level = Level::info;
   std::mutex mutex;
   std::ofstream file;
+  Receiver receiver;
   std::set<size_t> warned;  // hashes
 };
 
@@ -36,11 +38,22 @@ void copy_to_file(const std::filesystem::path& path) {
   if (!sink().file) fail_with_errno("cannot write the log to {}", path.string());
 }
 
+void set_receiver(Receiver receiver) {
+  const std::lock_guard lock(sink().mutex);
+  sink().receiver = std::move(receiver);
+}
+
+bool has_receiver() {
+  const std::lock_guard lock(sink().mutex);
+  return sink().receiver != nullptr;
+}
+
 void write(Level level, std::string_view message) {
   if (!enabled(level)) return;
   const std::string_view label = level == Level::error ? "error: " : level == Level::warning ? "warning: " : "";
   const std::string line = fmt::format("{}{}\n", label, message);
   const std::lock_guard lock(sink().mutex);
+  if (sink().receiver) return sink().receiver(level, std::string(message));
   std::fwrite(line.data(), 1, line.size(), stderr);
   if (sink().file.is_open()) sink().file << line << std::flush;
 }

@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <utility>
 
-#include "base/log.h"
+#include "base/log_receiver.h"
 #include "base/terminal.h"
 #include "base/units.h"
 
@@ -40,7 +40,7 @@ Progress::Progress(std::string_view label, uint64_t total, uint64_t done, Unit u
       done_at_start_(done),
       done_(done),
       unit_(unit),
-      on_terminal_(is_terminal(StandardStream::error)) {}
+      on_terminal_(is_terminal(StandardStream::error) && !log::has_receiver()) {}
 
 void Progress::clear() {
   if (std::exchange(bar_is_shown_, false)) std::fwrite(clear_line.data(), 1, clear_line.size(), stderr);
