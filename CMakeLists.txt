@@ -13,9 +13,9 @@ include(cmake/cuda.cmake)
 # A folder may include only the folders before it; a test reads this list and checks that.
 set(PUNA_FOLDERS
     base options quant formats hub text jinja grammar media program backends layers models
-    sampling engine chat speech runtime tools server cli)
+    sampling engine chat speech runtime tools server cli capi)
 set(PUNA_LIBRARIES ${PUNA_FOLDERS})
-list(REMOVE_ITEM PUNA_LIBRARIES cli)
+list(REMOVE_ITEM PUNA_LIBRARIES cli capi)
 list(TRANSFORM PUNA_LIBRARIES PREPEND puna_)
 
 foreach(folder IN LISTS PUNA_FOLDERS)
@@ -29,3 +29,4 @@ endif()
 if(PUNA_FUZZ)
   add_subdirectory(tests/fuzz)
 endif()
+include(cmake/install.cmake OPTIONAL)

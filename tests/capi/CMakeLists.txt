@@ -1,0 +1,1 @@
+puna_test(capi)
