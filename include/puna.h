@@ -9,7 +9,7 @@
  * Threads. Any number of threads may use a model at once, and their work is batched. They may share whatever is
  * passed as const. Any other handle is for one thread at a time, except in puna_stream_cancel. No handle may be freed
  * while a call uses it. A model has threads of its own, so it is of no use in the child of a fork. The library
- * installs no signal handler.
+ * installs no signal handler. Free every stream before the process exits, so that no work is left running.
  *
  * Text is UTF-8. Where a text has a size, that is in bytes, or is PUNA_TERMINATED.
  *

@@ -53,7 +53,8 @@ def _plain_part(part: _Part) -> str | bytes:
 
 
 def _json(value: object) -> bytes:
-    return terminated(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+    # Some prompts have it verbatim, and the server writes it without spaces.
+    return terminated(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, separators=(",", ":")))
 
 
 def _add_content(conversation: Handle, parts: Iterable[_Part]) -> None:

@@ -68,5 +68,6 @@ class RowStream(Stream[tuple[int, "array[float]"]]):
         return (event.index, event.copy_values()) if event.kind in (Kind.LOGITS, Kind.VECTOR) else None
 
     def read(self) -> list["array[float]"]:
+        """In the order of their indexes."""
         with self:
             return [row for _, row in sorted(self, key=lambda item: item[0])]

@@ -205,7 +205,7 @@ TEST(Library, EachTextGetsItsOwnVector) {
 }
 
 TEST(Library, AnImageReachesTheModel) {
-  const auto model = load("runtime/sighted/qwen3-vl", "1024");
+  const auto model = load("runtime/sighted/qwen3-vl", "0");
   const auto reply = [&](const char* name) {
     const std::string bytes = read_file(test_file("runtime/sighted") / name, 1 << 20);
     const auto conversation = make(puna_conversation_free, puna_conversation_new);

@@ -104,7 +104,7 @@ def test_reasoning_comes_apart_and_a_stop_string_ends_the_answer(package, tmp_pa
 
 def test_calls_and_their_results_make_the_prompt_that_the_server_makes(package, serve, tmp_path):
     folder = write_scripted_model(tmp_path / "model", CALLER)
-    model = package.Model(folder, chat_template="chatml", ctx_size=2048)
+    model = package.Model(folder, ctx_size=2048)
     messages = [{"role": "user", "content": "Is it cold?"}]
     reply = model.chat(messages, tools=CHAT_TOOLS, temperature=0).read()
     assert (reply.reasoning, reply.text, reply.finish_reason) == ("Two cities.", "One moment.", "tool_calls")
