@@ -9,6 +9,7 @@
 #include "hub/cached_repository.h"
 #include "hub/download.h"
 #include "hub/environment.h"
+#include "hub/flat_repository.h"
 #include "hub/url.h"
 #include "hub/url_cache.h"
 
@@ -27,8 +28,13 @@ uint64_t bytes_in(const fs::path& path) {
   return bytes;
 }
 
+class NotCached : public Error {
+ public:
+  using Error::Error;
+};
+
 [[noreturn]] void fail_as_not_cached(std::string_view name) {
-  fail("{} is not in the cache; `puna list` shows what is", name);
+  throw NotCached(fmt::format("{} is not in the cache; `puna list` shows what is", name));
 }
 
 uint64_t erase(const fs::path& path) {
@@ -73,6 +79,16 @@ void add_repository(const std::string& name, std::vector<DownloadedModel>& model
     if (blob.extension() == partial_ending) unfinished += bytes_in(blob);
   }
   if (unfinished > 0) models.push_back({name, unfinished});
+}
+
+void add_flat_repository(const std::string& name, std::vector<DownloadedModel>& models) {
+  const FlatRepository cache(name);
+  std::set<fs::path> paths;
+  for (const Reference& reference : possible_references(name, cache.files())) {
+    const std::optional<CachedFiles> model = cache.find(reference);
+    if (model && paths.insert(model->path).second) models.push_back({reference.describe(), model->bytes, model->path});
+  }
+  if (const uint64_t unfinished = cache.unfinished_bytes(); unfinished > 0) models.push_back({name, unfinished});
 }
 
 /// Where a link leads in one step.
@@ -155,6 +171,18 @@ uint64_t remove_reference(const Reference& reference) {
   return bytes;
 }
 
+uint64_t remove_from_both_caches(const Reference& reference) {
+  const std::vector<fs::path> flat_files = FlatRepository(reference.repository).belongings(reference);
+  uint64_t bytes = 0;
+  for (const fs::path& path : flat_files) bytes += erase(path);
+  try {
+    bytes += remove_reference(reference);
+  } catch (const NotCached&) {
+    if (flat_files.empty()) throw;
+  }
+  return bytes;
+}
+
 uint64_t remove_url(const std::string& address) {
   uint64_t bytes = 0;
   for (const CachedUrl& url : CachedUrl::all()) {
@@ -172,6 +200,7 @@ uint64_t remove_url(const std::string& address) {
 std::vector<DownloadedModel> downloaded_models() {
   std::vector<DownloadedModel> models;
   for (const std::string& name : hub::CachedRepository::all_names()) hub::add_repository(name, models);
+  for (const std::string& name : hub::FlatRepository::all_names()) hub::add_flat_repository(name, models);
   for (const hub::CachedUrl& url : hub::CachedUrl::all()) {
     const std::filesystem::path file = url.file(url.address());
     uint64_t bytes = 0;
@@ -184,7 +213,7 @@ std::vector<DownloadedModel> downloaded_models() {
 }
 
 uint64_t remove_model(std::string_view name, std::string_view file) {
-  if (!hub::is_url(name)) return hub::remove_reference(hub::parse_reference(name, file));
+  if (!hub::is_url(name)) return hub::remove_from_both_caches(hub::parse_reference(name, file));
   const std::optional<hub::Reference> reference = hub::reference_in_url(name);
   return reference ? remove_model(reference->describe(), file) : hub::remove_url(hub::public_part(hub::tidy_url(name)));
 }

@@ -14,7 +14,7 @@ struct DownloadedModel {
   std::filesystem::path path;  // empty for the remains of downloads that did not finish
 };
 
-/// The GGUF and safetensors models in the cache, whichever program downloaded them.
+/// The GGUF and safetensors models in the cache and in llama.cpp's earlier one, whichever program downloaded them.
 std::vector<DownloadedModel> downloaded_models();
 
 /// Deletes all of `org/repo`, the files of `org/repo:TYPE`, or what came from a URL. `file` is as in HubOptions.

@@ -17,7 +17,6 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-constexpr std::string_view default_type = "Q4_K_M";
 constexpr std::string_view safetensors_index = "model.safetensors.index.json";
 
 constexpr auto settings_files = std::to_array<std::string_view>(

@@ -11,6 +11,8 @@
 
 namespace puna::hub {
 
+inline constexpr std::string_view default_type = "Q4_K_M";
+
 /// The files that make up one model.
 struct Choice {
   /// Weights come last, so that a model whose weights are there is whole. Shards are named even if they are not listed.

@@ -55,6 +55,13 @@ fs::path url_cache_folder() {
   return (assets ? *assets : hugging_face_home() / "assets") / "puna" / "downloads";
 }
 
+std::optional<fs::path> flat_cache_folder() {
+  if (auto folder = path_variable("LLAMA_CACHE")) return folder;
+  if (const auto folder = path_variable("XDG_CACHE_HOME")) return *folder / "llama.cpp";
+  if (const auto folder = path_variable("HOME")) return *folder / ".cache" / "llama.cpp";
+  return std::nullopt;
+}
+
 std::string endpoint() {
   for (const char* name : {"MODEL_ENDPOINT", "HF_ENDPOINT"}) {
     const std::optional<std::string> address = environment_variable(name);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,8 @@ namespace puna::hub {
 std::filesystem::path cache_folder();
 /// Holds one folder for each file that came from another server.
 std::filesystem::path url_cache_folder();
+/// Where earlier versions of llama.cpp put all their downloads. Nothing for a user without a home.
+std::optional<std::filesystem::path> flat_cache_folder();
 
 /// The hub's address, without a final slash.
 std::string endpoint();

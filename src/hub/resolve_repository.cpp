@@ -9,6 +9,7 @@
 #include "hub/checksum.h"
 #include "hub/download.h"
 #include "hub/environment.h"
+#include "hub/flat_repository.h"
 #include "hub/remote_repository.h"
 #include "hub/resolve.h"
 #include "hub/url.h"
@@ -86,14 +87,21 @@ std::optional<fs::path> find_in_any_snapshot(const CachedRepository& cache, cons
   return std::nullopt;
 }
 
+std::optional<fs::path> find_in_any_cache(const CachedRepository& cache, const Reference& reference) {
+  if (auto path = find_in_any_snapshot(cache, reference)) return path;
+  if (const auto model = FlatRepository(reference.repository).find_any(reference)) return model->path;
+  return std::nullopt;
+}
+
 fs::path resolve(const Reference& reference, const HubOptions& options) {
   const CachedRepository cache(reference.repository);
   if (!options.refresh || is_offline(options)) {
     const std::optional<Listing> saved = cache.saved_listing();
     if (const auto model = saved ? cache.find(*saved, reference) : std::nullopt) return model->path;
+    if (const auto model = FlatRepository(reference.repository).find(reference)) return model->path;
   }
   if (is_offline(options)) {
-    if (const auto path = find_in_any_snapshot(cache, reference)) return *path;
+    if (const auto path = find_in_any_cache(cache, reference)) return *path;
     fail("{} is not in the cache at {}, and downloads are off (--offline or HF_HUB_OFFLINE)", reference.describe(),
          cache_folder().string());
   }
@@ -102,7 +110,7 @@ fs::path resolve(const Reference& reference, const HubOptions& options) {
   try {
     listing = remote.fetch_listing();
   } catch (const Error& error) {
-    const auto path = options.refresh ? std::nullopt : find_in_any_snapshot(cache, reference);
+    const auto path = options.refresh ? std::nullopt : find_in_any_cache(cache, reference);
     if (!path) throw;
     log::warning("{}; using {}", error.what(), path->string());
     return *path;
@@ -136,7 +144,7 @@ fs::path resolve_or_make(const Reference& reference, const HubOptions& options) 
     if (const std::vector<fs::path> made = cache.made_models(reference.type); !made.empty()) return made.front();
     const std::optional<Listing> saved = cache.saved_listing();
     const bool has_source = saved ? gguf_models(saved->files).empty()
-                                  : is_offline(options) && !find_in_any_snapshot(cache, reference) &&
+                                  : is_offline(options) && !find_in_any_cache(cache, reference) &&
                                         find_in_any_snapshot(cache, {reference.repository, "", "config.json"});
     if (has_source) return make_model(reference, options);
   }
@@ -161,6 +169,8 @@ std::filesystem::path resolve_projector(std::string_view reference, HubOptions o
   if (const std::optional<hub::Listing> saved = cache.saved_listing(); saved && !hub::is_offline(options))
     listings = {*saved};
   options.file = listings.empty() ? "" : hub::choose_projector(listings.front().files);
+  if (options.file.empty() && (!options.refresh || hub::is_offline(options)))
+    options.file = hub::choose_projector(hub::FlatRepository(repository).files());
   if (!options.file.empty()) return resolve_repository(repository, options);
   const auto source =
       cache.made_models().empty() ? std::nullopt : hub::find_in_any_snapshot(cache, {repository, "", "config.json"});
