@@ -45,7 +45,7 @@ void refuse_options(OptionTable& options) {
                   "--vision-gemma-4b-default", "--vision-gemma-12b-default"});
   options.refuse("use `puna list`", {"-cl --cache-list"});
   options.refuse("puna is under the MIT licence; see its LICENSE file", {"--license"});
-  options.refuse("there is no completion script; --help lists the options", {"--completion-bash"});
+  options.refuse("it takes no other options beside it", {"--completion-bash"});
 }
 
 }  // namespace

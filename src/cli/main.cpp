@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <array>
+#include <filesystem>
 #include <new>
 #include <vector>
 
@@ -13,32 +13,9 @@
 namespace puna::cli {
 namespace {
 
-struct Verb {
-  std::string_view name;
-  std::string_view summary;
-  void (*function)(OptionTable&);
-};
-
-constexpr std::array verbs = {
-    Verb{"run", "Chat with a model, or answer one prompt.", run},
-    Verb{"serve", "Serve a model over the OpenAI, Anthropic and llama-server APIs.", serve},
-    Verb{"embed", "Turn texts into vectors, or rank them against a query.", embed},
-    Verb{"transcribe", "Write down the speech in audio or video files.", transcribe},
-    Verb{"pull", "Download a model into the Hugging Face cache.", pull},
-    Verb{"list", "List the downloaded models.", list},
-    Verb{"rm", "Remove a downloaded model.", rm},
-    Verb{"inspect", "Show a model's settings and tensors.", inspect},
-    Verb{"tokenize", "Split text into a model's tokens.", tokenize},
-    Verb{"convert", "Write a model or an adapter as GGUF, in one file or in shards.", convert},
-    Verb{"quantize", "Write a smaller file of a model, of a type or of a size.", quantize},
-    Verb{"imatrix", "Measure which weights matter on a text, for quantizing.", imatrix},
-    Verb{"perplexity", "Score a model on a text, alone or against a base model.", perplexity},
-    Verb{"bench", "Measure the speed of reading prompts and of generating.", bench},
-};
-
 std::string overview() {
   std::string text = "Usage: puna VERB [options]\n\nRuns language and speech models on this machine.\n\nVerbs:\n";
-  for (const Verb& verb : verbs) text += fmt::format("  {:<12}{}\n", verb.name, verb.summary);
+  for (const Verb& verb : all_verbs()) text += fmt::format("  {:<12}{}\n", verb.name, verb.summary);
   return text +
          "\nA model is a GGUF file, a Hugging Face folder, or org/repo[:TYPE] to download. For example:\n"
          "  puna run HuggingFaceTB/SmolLM2-135M-Instruct\n"
@@ -47,7 +24,7 @@ std::string overview() {
 
 const Verb& find_verb(std::string_view name) {
   std::vector<std::string_view> names;
-  for (const Verb& verb : verbs) {
+  for (const Verb& verb : all_verbs()) {
     if (verb.name == name) return verb;
     names.push_back(verb.name);
   }
@@ -58,15 +35,28 @@ const Verb& find_verb(std::string_view name) {
   fail_usage("unknown verb {}{}", quote(name), suggestion.empty() ? "; see `puna --help`" : suggestion);
 }
 
+/// The arguments after the program's name, or with the verb in its place if it is that of a link.
+std::vector<std::string_view> verb_and_arguments(std::span<char*> command_line) {
+  if (command_line.empty()) return {};
+  std::vector<std::string_view> arguments(command_line.begin() + 1, command_line.end());
+  const std::string program = std::filesystem::path(command_line[0]).filename().string();
+  for (const VerbLink& link : verb_links()) {
+    if (link.name == program) arguments.insert(arguments.begin(), link.verb);
+  }
+  return arguments;
+}
+
 void dispatch(std::vector<std::string_view> arguments) {
   if (arguments.size() == 2 && arguments[0] == "help") arguments = {arguments[1], "--help"};
   if (arguments[0] == "help" || arguments[0] == "--help" || arguments[0] == "-h") {
     write_output(overview());
   } else if (arguments.size() <= 2 && arguments.back() == "--version") {
     write_output(fmt::format("puna {}\n", version()));
+  } else if (arguments.size() <= 2 && arguments.back() == "--completion-bash") {
+    write_output(bash_completion(declared_options(), verb_links()));
   } else {
     const Verb& verb = find_verb(arguments[0]);
-    OptionTable options(fmt::format("puna {}", verb.name), verb.summary, std::span(arguments).subspan(1));
+    OptionTable options = verb.table(std::span(arguments).subspan(1));
     verb.function(options);
     write_output("");  // a full disk shows only when the last bytes are flushed
   }
@@ -85,16 +75,17 @@ int report(std::string_view message, int status) {
 }  // namespace
 }  // namespace puna::cli
 
-int main(int count, char** arguments) {
+int main(int count, char** command_line) {
   using puna::cli::report;
   try {
     puna::turn_signals_into_errors();
     puna::open_standard_streams();
-    if (count < 2) {
+    const auto arguments = puna::cli::verb_and_arguments({command_line, command_line + count});
+    if (arguments.empty()) {
       fmt::print(stderr, "{}", puna::cli::overview());
       return 2;
     }
-    puna::cli::dispatch({arguments + 1, arguments + count});
+    puna::cli::dispatch(arguments);
     return 0;
   } catch (const puna::UsageError& error) {
     return report(error.what(), 2);

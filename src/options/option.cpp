@@ -38,17 +38,10 @@ std::string wrap(std::string start, std::string_view words, size_t column) {
 }
 
 std::string describe_option(const Option& option) {
-  std::string notes(option.treatment == Option::Treatment::honoured ? option.help : "");
-  if (!option.neutral_values.empty()) notes = fmt::format("except {}", fmt::join(option.neutral_values, " or "));
-  if (!option.variable.empty()) notes += fmt::format(" (${})", option.variable);
+  const std::string notes = option.notes();
   const std::string usage = fmt::format("{} {}", fmt::join(option.spellings(), ", "), option.value_name);
   const std::string start = fmt::format("  {}", trim(usage));
-  return notes.empty() ? start + '\n' : wrap(start, trim(notes), help_column);
-}
-
-std::string title(const Option& option) {
-  if (option.treatment == Option::Treatment::honoured) return fmt::format("{}:", option.section);
-  return fmt::format("{} ({}):", option.treatment == Option::Treatment::accepted ? "Ignored" : "Refused", option.help);
+  return notes.empty() ? start + '\n' : wrap(start, notes, help_column);
 }
 
 }  // namespace
@@ -86,13 +79,25 @@ bool Option::is_neutral(std::string_view value) const {
          });
 }
 
+std::string Option::title() const {
+  if (treatment == Treatment::honoured) return std::string(section);
+  return fmt::format("{} ({})", treatment == Treatment::accepted ? "Ignored" : "Refused", help);
+}
+
+std::string Option::notes() const {
+  std::string text(treatment == Treatment::honoured ? help : "");
+  if (!neutral_values.empty()) text = fmt::format("except {}", fmt::join(neutral_values, " or "));
+  if (!variable.empty()) text += fmt::format(" (${})", variable);
+  return std::string(trim(text));
+}
+
 std::string describe_options(std::span<const Option> options, bool with_unused) {
   std::string text;
   std::string last_title;
   for (const auto treatment : {Option::Treatment::honoured, Option::Treatment::accepted, Option::Treatment::refused}) {
     for (const Option& option : options) {
       if (option.treatment != treatment) continue;
-      if (title(option) != last_title) text += fmt::format("\n{}\n", last_title = title(option));
+      if (option.title() != last_title) text += fmt::format("\n{}:\n", last_title = option.title());
       text += describe_option(option);
     }
     if (!with_unused) break;

@@ -30,6 +30,9 @@ struct Option {
   bool has_flag(std::string_view flag) const;
   /// Numbers and booleans are compared by value: 1.00 is 1, and off is false.
   bool is_neutral(std::string_view value) const;
+  /// What the help lists it under, and what it says beside it.
+  std::string title() const;
+  std::string notes() const;
 
   std::vector<std::string_view> flags;
   std::vector<std::string_view> negations;

@@ -253,14 +253,18 @@ bool OptionTable::parse() {
   return true;
 }
 
-std::string OptionTable::help(bool with_unused) const {
-  std::string text = "Usage: " + command_;
+std::string OptionTable::usage() const {
+  std::string text = command_;
   for (const Option& option : options_) {
     if (!option.is_argument) continue;
     text +=
         option.is_optional_argument ? fmt::format(" [{}]", option.value_name) : fmt::format(" {}", option.value_name);
   }
-  text += fmt::format(" [options]\n\n{}\n{}", summary_, describe_options(options_, with_unused));
+  return text + " [options]";
+}
+
+std::string OptionTable::help(bool with_unused) const {
+  std::string text = fmt::format("Usage: {}\n\n{}\n{}", usage(), summary_, describe_options(options_, with_unused));
   if (!with_unused &&
       std::ranges::any_of(options_, [](const Option& option) { return option.treatment != Treatment::honoured; })) {
     text += "\n--help-all also lists the options of llama.cpp that are ignored or refused.\n";

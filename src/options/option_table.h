@@ -59,6 +59,11 @@ class OptionTable {
   bool given(std::string_view flag) const { return !given_as(flag).empty(); }
   /// The spelling or the variable that gave it last.
   std::string_view given_as(std::string_view flag) const { return options_[index_of(flag)].given_as; }
+  /// "run"
+  std::string_view verb() const { return std::string_view(command_).substr(command_.rfind(' ') + 1); }
+  std::string_view summary() const { return summary_; }
+  /// "puna run MODEL [PROMPT] [options]"
+  std::string usage() const;
   std::string help(bool with_unused = false) const;
 
  private:

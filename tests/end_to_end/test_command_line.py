@@ -38,6 +38,9 @@ def test_every_verb_has_help(call):
         ("rnu", "did you mean run?"),
         ("-m model.gguf", "as in `puna run MODEL`"),
         ("run", "no model was given"),
+        ("completion", "no shell was given"),
+        ("completion csh", "expected one of bash"),
+        ("manual", "no folder was given"),
         ("run model.gguf --tmep 1", "did you mean --temp?"),
         ("run model.gguf --top-p 95", "--top-p: expected a number from 0 to 1"),
         ("run model.gguf -c 4k", "-c: expected a whole number"),
@@ -70,3 +73,32 @@ def test_a_full_disk_is_a_failure(puna):
     with open("/dev/full", "wb") as full:
         done = subprocess.run([puna, *TINY_RUN], input=b"", stdout=full, stderr=subprocess.PIPE, check=False)
     assert done.returncode == 1 and b"cannot write to standard output" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "verb"),
+    {
+        "llama-cli": "run",
+        "llama-completion": "run",
+        "llama-server": "serve",
+        "llama-embedding": "embed",
+        "llama-tokenize": "tokenize",
+        "llama-quantize": "quantize",
+        "llama-imatrix": "imatrix",
+        "llama-perplexity": "perplexity",
+        "llama-bench": "bench",
+        "whisper-cli": "transcribe",
+        "whisper-server": "serve",
+    }.items(),
+)
+def test_a_link_acts_as_its_verb(puna, call, tmp_path, name, verb):
+    (tmp_path / name).symlink_to(puna)
+    assert subprocess.check_output([tmp_path / name, "--help"], text=True) == call(verb, "--help").stdout
+    assert subprocess.check_output([tmp_path / name, "--version"], text=True) == call("--version").stdout
+
+
+def test_a_link_takes_arguments_and_another_name_changes_nothing(puna, tmp_path):
+    for name, arguments in [("llama-cli", TINY_RUN[1:]), ("my puna", TINY_RUN)]:
+        (tmp_path / name).symlink_to(puna)
+        answer = subprocess.check_output([tmp_path / name, *arguments, "-n", "3", "-l", "40+99"], input=b"")
+        assert answer == b"III\n"
