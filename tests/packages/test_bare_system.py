@@ -41,8 +41,9 @@ def pristine_root(tmp_path_factory):
     if os.geteuid() != 0:
         pytest.skip("debootstrap needs root")
     root = tmp_path_factory.mktemp("pristine")
+    root.chmod(0o755)
     suite = platform.freedesktop_os_release()["VERSION_CODENAME"]
-    subprocess.run(["debootstrap", "--variant=minbase", "--components=main", suite, root], check=True)
+    subprocess.run(["debootstrap", "--variant=minbase", suite, root], check=True)
     for name in NETWORK_FILES:
         shutil.copy(name, root / "etc")
     yield root
