@@ -9,6 +9,7 @@ set(PUNA_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,und
 include(cmake/toolchain.cmake)
 include(cmake/targets.cmake)
 include(cmake/cuda.cmake)
+include(cmake/vulkan.cmake)
 
 # A folder may include only the folders before it; a test reads this list and checks that.
 set(PUNA_FOLDERS

@@ -35,5 +35,5 @@ function(puna_test name)
   target_precompile_headers(test_${name} REUSE_FROM test_support)
   add_test(NAME ${name} COMMAND test_${name} --gtest_brief=1)
   # They expect the CPU's results, on a machine with a GPU too.
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT CUDA_VISIBLE_DEVICES=)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "CUDA_VISIBLE_DEVICES=;GGML_VK_VISIBLE_DEVICES=-1")
 endfunction()

@@ -1,6 +1,9 @@
-puna_library(backends USES base quant formats program EXCLUDE "^(cpu/kernels|cuda)/")
+puna_library(backends USES base quant formats program EXCLUDE "^(cpu/kernels|cuda|vulkan)/")
 if(PUNA_CUDA)
   include(cuda/build.cmake)
+endif()
+if(PUNA_VULKAN)
+  include(vulkan/build.cmake)
 endif()
 # Every weight passes through these loops at load.
 set_source_files_properties(panels/format.cpp cpu/attention_step.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

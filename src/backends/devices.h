@@ -51,13 +51,22 @@ class NoGpu : public Error {
   using Error::Error;
 };
 
-/// Such as "CUDA0". The functions below take an index into these. Fails with the reason when there is none.
-std::vector<std::string> list_gpus();
-GpuFacts describe_gpu(size_t index);
+enum class GpuClass : uint8_t { discrete, integrated, software };
+
+struct GpuEntry {
+  std::string name;  // such as "CUDA0"
+  GpuClass kind;
+};
+
+/// "CUDA" and "Vulkan", the preferred first, whether or not this build has them.
+std::vector<std::string_view> gpu_back_ends();
+/// Fails with the reason when there is none. The functions below take one of these names.
+std::vector<GpuEntry> list_gpus(std::string_view back_end);
+GpuFacts describe_gpu(std::string_view name);
 /// Fails when the card cannot be opened, or gets a short program wrong.
-std::unique_ptr<Device> make_gpu_device(size_t index, const GpuOptions& options = {});
+std::unique_ptr<Device> make_gpu_device(std::string_view name, const GpuOptions& options = {});
 /// Bytes a second that a copy moves in the card's memory.
-double measure_gpu_bandwidth(size_t index);
+double measure_gpu_bandwidth(std::string_view name);
 
 /// Slow and plain: the meaning that every other device is tested against.
 std::unique_ptr<Device> make_reference_device();

@@ -16,7 +16,7 @@ constexpr size_t width = 256;
 constexpr size_t head_size = 32;
 /// The first takes the path for prompts, and the last is replayed.
 constexpr std::array<size_t, 4> step_tokens = {9, 1, 1, 1};
-/// The outputs are near 1. Rounding moves them by thousandths, and a fault by tenths.
+/// The outputs are near 1. Rounding moves them by a hundredth or less, and a fault by tenths.
 constexpr float tolerance = 0.03F;
 
 Program record_layer() {

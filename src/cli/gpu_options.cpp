@@ -31,8 +31,8 @@ void add_tensor_overrides(OffloadOptions& offload, std::string_view list, char s
   for (const std::string_view item : split(list, separator)) {
     const size_t equals = item.rfind('=');
     const std::string place = equals == std::string_view::npos ? "" : lower_case(trim(item.substr(equals + 1)));
-    const bool is_on_host = place.starts_with("cpu") || place == "cuda_host";
-    if (!is_on_host && !place.starts_with("cuda"))
+    const bool is_on_host = place.starts_with("cpu") || place.ends_with("_host");
+    if (!is_on_host && !place.starts_with("cuda") && !place.starts_with("vulkan"))
       fail_usage("expected PATTERN=CPU or PATTERN=CUDA0, such as exps=CPU, found {}", quote(item));
     try {
       offload.overrides.push_back({Pattern(trim(item.substr(0, equals))), is_on_host});
@@ -71,7 +71,7 @@ void add_gpu_options(OptionTable& options, HardwareOptions& hardware, bool& list
   options.section("GPU");
   options.add("--list-devices", "print what a model can run on", store(lists_devices));
   options.add(
-      "-dev --device LIST $LLAMA_ARG_DEVICE", "such as CUDA0, or none for the CPU alone (the first GPU)",
+      "-dev --device LIST $LLAMA_ARG_DEVICE", "such as CUDA0 or Vulkan0, or none for the CPU alone (the first GPU)",
       for_gpu(options, hardware, "-dev", [&hardware](std::string_view list) { set_devices(hardware, list, ','); }));
   options.add(
       "-ngl --gpu-layers --n-gpu-layers N $LLAMA_ARG_N_GPU_LAYERS", "layers to put on it, or all (auto: what fits)",
@@ -85,7 +85,7 @@ void add_gpu_options(OptionTable& options, HardwareOptions& hardware, bool& list
                 offload.host_expert_layers = std::max(offload.host_expert_layers, parse_value<size_t>(text));
               }));
   options.add("-ot --override-tensor PATTERN=PLACE $LLAMA_ARG_OVERRIDE_TENSOR",
-              "put matching tensors on CPU or CUDA0; takes a comma list and may repeat",
+              "put matching tensors on CPU, or on the GPU by its name; takes a comma list and may repeat",
               for_gpu(options, hardware, "-ot",
                       [&offload](std::string_view list) { add_tensor_overrides(offload, list, ','); }));
   options.add("-kvo --kv-offload !-nkvo !--no-kv-offload $LLAMA_ARG_KV_OFFLOAD",

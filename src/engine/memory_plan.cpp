@@ -97,6 +97,17 @@ class Demand {
     return bytes_of([&](const StreamGroup& group) { return group_blocks(group, limits); });
   }
 
+  /// Each stream's blocks must lie in one buffer.
+  bool fits_buffers(const DecoderLimits& limits) const {
+    const Device& device = *plan_.devices[device_];
+    return std::ranges::all_of(plan_.program.groups, [&](const StreamGroup& group) {
+      return std::ranges::all_of(group.streams, [&](const Stream& stream) {
+        return plan_.placement.stream_devices[stream.id] != device_ ||
+               group_blocks(group, limits) <= device.most_buffer_bytes() / device.block_bytes(stream.shape);
+      });
+    });
+  }
+
   /// What must fit. A pool on the host costs nothing until it is used, so that is one sequence.
   double least_state_bytes(DecoderLimits limits) const {
     limits.pool_tokens = std::max(limits.pool_tokens, limits.context);
@@ -115,7 +126,7 @@ class Demand {
       return own > allowed / 2 || (!is_host_ && pool_bytes(least) > allowed);
     };
     while (limits.sequences > (is_host_ ? 1 : limits.sure_sequences) && are_too_many()) --limits.sequences;
-    while (limits.pool_tokens > least_tokens && pool_bytes(limits) > allowed) {
+    while (limits.pool_tokens > least_tokens && (pool_bytes(limits) > allowed || !fits_buffers(limits))) {
       limits.pool_tokens = std::max(least_tokens, limits.pool_tokens * 15 / 16 / page_tokens * page_tokens);
     }
   }
@@ -140,7 +151,8 @@ class Demand {
     const auto contexts = std::views::iota(size_t{1}, limits.context + 1);
     const auto first_too_long = std::ranges::partition_point(contexts, [&](size_t context) {
       limits.context = context;
-      return least_state_bytes(limits) <= share * static_cast<double>(room());
+      return least_state_bytes(limits) <= share * static_cast<double>(room()) &&
+             fits_buffers({.context = context, .batch_tokens = limits.batch_tokens});
     });
     return static_cast<size_t>(first_too_long - contexts.begin());
   }

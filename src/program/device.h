@@ -84,6 +84,7 @@ class Device {
   /// The bindings have no addresses yet.
   virtual Footprint footprint(std::span<const Op> ops, const Bindings& bindings) const = 0;
   virtual size_t free_bytes() const = 0;
+  virtual size_t most_buffer_bytes() const { return SIZE_MAX; }
   /// Zeroed.
   virtual std::unique_ptr<Buffer> allocate(size_t bytes) = 0;
   /// Loads the weights that the device does not hold yet, apart from those that are lent to it.
@@ -95,6 +96,7 @@ class Device {
 
   /// Nothing unless the device holds the matrix in the host's memory.
   virtual std::optional<LentMatrix> lend(const Weight& /*weight*/) const { return std::nullopt; }
+  virtual bool can_borrow() const { return false; }
   /// Lets segments read the host's memory for as long as the buffer lives. Null if they cannot.
   virtual std::unique_ptr<Buffer> borrow(std::span<const std::byte> /*memory*/) { return nullptr; }
 };

@@ -57,13 +57,16 @@ Executor::DeviceMemory Executor::allocate(size_t device, std::span<const size_t>
   for (const size_t offset : plan_.arena.offsets) memory.bindings.values.push_back(memory.arena->address() + offset);
   memory.bindings.streams.resize(static_cast<size_t>(program().stream_count));
   for (size_t group = 0; group < group_blocks.size(); ++group) {
-    const size_t stride = plan_.block_bytes(device, group);
-    memory.states.push_back({owner.allocate(stride * group_blocks[group]), stride});
-    std::byte* first = memory.states.back().buffer->address();
-    for (const Stream& stream : program().groups[group].streams) {
-      if (plan_.placement.stream_devices[stream.id] != device) continue;
-      memory.bindings.streams[stream.id] = {first, stride};
-      first += owner.block_bytes(stream.shape);
+    std::vector<Stream> streams = program().groups[group].streams;
+    std::erase_if(streams, [&](const Stream& stream) { return plan_.placement.stream_devices[stream.id] != device; });
+    const size_t most_stride = owner.most_buffer_bytes() / std::max<size_t>(group_blocks[group], 1);
+    for (size_t first = 0, end = 0; first < streams.size();) {
+      const auto bytes = [&](size_t index) { return owner.block_bytes(streams[index].shape); };
+      size_t stride = bytes(end++);
+      while (end < streams.size() && stride + bytes(end) <= most_stride) stride += bytes(end++);
+      memory.states.push_back({group, owner.allocate(stride * group_blocks[group]), stride});
+      for (std::byte* next = memory.states.back().buffer->address(); first < end; next += bytes(first++))
+        memory.bindings.streams[streams[first].id] = {next, stride};
     }
   }
   return memory;
@@ -95,33 +98,39 @@ std::span<const float> Executor::read(const Value& output, size_t first_row, siz
   return {reinterpret_cast<const float*>(arena.read(offset, count * sizeof(float)).data()), count};
 }
 
+template <typename Visit>
+void Executor::for_each_state(size_t group, const Visit& visit) const {
+  for (const DeviceMemory& memory : memories_) {
+    for (const State& state : memory.states) {
+      if (state.group == group) visit(*state.buffer, state.block_bytes);
+    }
+  }
+}
+
 size_t Executor::block_bytes(size_t group) const {
-  size_t bytes = 0;
-  for (const DeviceMemory& memory : memories_) bytes += memory.states[group].block_bytes;
-  return bytes;
+  size_t total = 0;
+  for_each_state(group, [&](Buffer& /*buffer*/, size_t bytes) { total += bytes; });
+  return total;
 }
 
 void Executor::read_block(size_t group, int32_t block, std::span<std::byte> into) {
-  for (const DeviceMemory& memory : memories_) {
-    const auto& [buffer, bytes] = memory.states[group];
-    std::ranges::copy(buffer->read(static_cast<size_t>(block) * bytes, bytes), into.begin());
+  for_each_state(group, [&](Buffer& buffer, size_t bytes) {
+    std::ranges::copy(buffer.read(static_cast<size_t>(block) * bytes, bytes), into.begin());
     into = into.subspan(bytes);
-  }
+  });
 }
 
 void Executor::write_block(size_t group, int32_t block, std::span<const std::byte> from) {
-  for (const DeviceMemory& memory : memories_) {
-    const auto& [buffer, bytes] = memory.states[group];
-    buffer->write(static_cast<size_t>(block) * bytes, from.first(bytes));
+  for_each_state(group, [&](Buffer& buffer, size_t bytes) {
+    buffer.write(static_cast<size_t>(block) * bytes, from.first(bytes));
     from = from.subspan(bytes);
-  }
+  });
 }
 
 void Executor::copy_block(size_t group, int32_t from, int32_t to) {
-  for (const DeviceMemory& memory : memories_) {
-    const auto& [buffer, bytes] = memory.states[group];
-    buffer->copy(static_cast<size_t>(from) * bytes, static_cast<size_t>(to) * bytes, bytes);
-  }
+  for_each_state(group, [&](Buffer& buffer, size_t bytes) {
+    buffer.copy(static_cast<size_t>(from) * bytes, static_cast<size_t>(to) * bytes, bytes);
+  });
 }
 
 }  // namespace puna

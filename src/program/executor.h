@@ -32,17 +32,21 @@ class Executor {
   void write_block(size_t group, int32_t block, std::span<const std::byte> from);
 
  private:
+  /// The blocks of as many of a group's streams as fit in one buffer.
   struct State {
+    size_t group = 0;
     std::unique_ptr<Buffer> buffer;
     size_t block_bytes = 0;
   };
   struct DeviceMemory {
     std::unique_ptr<Buffer> arena;
     std::unique_ptr<Buffer> scratch;
-    std::vector<State> states;  // by group
+    std::vector<State> states;
     Bindings bindings;
   };
 
+  template <typename Visit>
+  void for_each_state(size_t group, const Visit& visit) const;
   DeviceMemory allocate(size_t device, std::span<const size_t> group_blocks) const;
   std::optional<Bindings> borrow_weights();
   std::vector<std::unique_ptr<Segment>> prepare(const Placement& placement, const Bindings& first_bindings) const;

@@ -82,7 +82,7 @@ Placement place_ops(const Program& program, std::span<Device* const> devices) {
 
 std::optional<Streaming> place_large_steps(const Program& program, std::span<Device* const> devices,
                                            const Placement& homes) {
-  if (!program.host_share.lends || devices.front()->is_host()) return std::nullopt;
+  if (!program.host_share.lends || !devices.front()->can_borrow()) return std::nullopt;
   Streaming streaming{.placement = homes};
   for (size_t index = 0; index < program.ops.size(); ++index) {
     const Op& op = program.ops[index];

@@ -1,6 +1,8 @@
 #include "runtime/hardware.h"
 
 #include <algorithm>
+#include <functional>
+#include <iterator>
 
 #include <fmt/format.h>
 
@@ -18,19 +20,68 @@ namespace {
 /// Enough for llama.cpp's defaults, a top-k of 40 and penalties over 64 tokens.
 constexpr size_t kept_logits = 128;
 
-size_t choose_gpu(const std::vector<std::string>& present, const HardwareOptions& options) {
-  std::vector<size_t> allowed;
-  for (const std::string& name : options.gpus.value_or(present)) {
-    const auto found = std::ranges::find(present, lower_case(name), lower_case);
-    if (found == present.end())
-      fail_usage("--device: expected none or {}, found {}", fmt::join(present, ", "), quote(name));
-    allowed.push_back(static_cast<size_t>(found - present.begin()));
+struct Search {
+  std::vector<GpuEntry> found;
+  std::vector<std::string> absences;  // why a back end has none
+  std::vector<std::string> faults;
+};
+
+/// Opening a back end takes a moment, so the next is asked only if `is_enough` says so.
+Search search_gpus(const std::function<bool(const Search&)>& is_enough) {
+  Search search;
+  for (const std::string_view back_end : gpu_back_ends()) {
+    try {
+      if (!is_enough(search)) std::ranges::move(list_gpus(back_end), std::back_inserter(search.found));
+    } catch (const NoGpu& error) {
+      search.absences.emplace_back(error.what());
+    } catch (const Error& error) {
+      search.faults.emplace_back(error.what());
+    }
   }
-  if (options.main_gpu >= allowed.size())
-    fail_usage("--main-gpu should be below {}, the number of GPUs, but is {}", allowed.size(), options.main_gpu);
-  const size_t chosen = allowed[options.main_gpu];
-  if (allowed.size() > 1) log::info("a model uses one GPU, here {}; --device chooses another", present[chosen]);
-  return chosen;
+  return search;
+}
+
+const GpuEntry* find_named(const Search& search, std::string_view name) {
+  const auto found = std::ranges::find_if(search.found, [&](const GpuEntry& gpu) { return lower_case(gpu.name) == lower_case(name); });
+  return found == search.found.end() ? nullptr : &*found;
+}
+
+std::vector<std::string> names_of(const Search& search, std::optional<GpuClass> kind = {}) {
+  std::vector<std::string> names;
+  for (const GpuEntry& gpu : search.found) {
+    if (gpu.kind == kind.value_or(gpu.kind)) names.push_back(gpu.name);
+  }
+  return names;
+}
+
+/// An integrated GPU may be slower than the cores beside it, so it takes some flag for a GPU. A software one surely
+/// is, and must be named.
+std::vector<std::string> allowed_gpus(Search& search, const HardwareOptions& options) {
+  std::vector<std::string> allowed = names_of(search, GpuClass::discrete);
+  const std::vector<std::string> integrated = names_of(search, GpuClass::integrated);
+  const bool has_hardware = !allowed.empty() || !integrated.empty();
+  if (options.gpus) {
+    allowed.clear();
+    for (const std::string& name : *options.gpus) {
+      const GpuEntry* gpu = find_named(search, name);
+      if (gpu != nullptr) allowed.push_back(gpu->name);
+      if (gpu == nullptr && has_hardware)
+        fail_usage("--device: expected none or {}, found {}", fmt::join(names_of(search), ", "), quote(name));
+    }
+  } else if (allowed.empty() && !integrated.empty()) {
+    if (!options.gpu_flags.empty()) return integrated;
+    log::info("the model runs on the CPU; --device {} tries the integrated GPU", integrated.front());
+  }
+  for (const std::string& name : names_of(search, GpuClass::software))
+    search.absences.push_back(name + " is a software device, which only --device chooses");
+  return allowed;
+}
+
+std::string choose_gpu(const std::vector<std::string>& allowed, size_t main_gpu) {
+  if (main_gpu >= allowed.size())
+    fail_usage("--main-gpu should be below {}, the number of GPUs, but is {}", allowed.size(), main_gpu);
+  if (allowed.size() > 1) log::info("a model uses one GPU, here {}; --device chooses another", allowed[main_gpu]);
+  return allowed[main_gpu];
 }
 
 /// So that a step need not bring all the logits to the host.
@@ -38,7 +89,8 @@ void add_largest_logits(Program& program, std::span<Device* const> devices) {
   const auto output = program.outputs.find("logits");
   if (output == program.outputs.end()) return;
   const Value logits = output->second;
-  if (devices[place_ops(program, devices).value_devices[logits.id]]->is_host()) return;
+  const Device& device = *devices[place_ops(program, devices).value_devices[logits.id]];
+  if (device.is_host() || !device.supports(Largest{.input = logits})) return;
   Recorder recorder(0, std::move(program));
   recorder.output("largest", recorder.add(Largest{.input = logits, .count = std::min(kept_logits, logits.width)}));
   program = std::move(recorder).finish();
@@ -73,16 +125,18 @@ std::string describe_share(const Plan& plan, size_t device, const DecoderLimits&
 
 std::string describe_devices() {
   std::string text = "Available devices:\n";
-  try {
-    const std::vector<std::string> names = list_gpus();
-    for (size_t index = 0; index < names.size(); ++index) {
-      const GpuFacts facts = describe_gpu(index);
-      text += fmt::format("  {}: {} ({} MiB, {} MiB free)\n", names[index], facts.model, facts.total_bytes >> 20,
+  Search search = search_gpus([](const Search& /*search*/) { return false; });
+  for (const GpuEntry& gpu : search.found) {
+    try {
+      const GpuFacts facts = describe_gpu(gpu.name);
+      text += fmt::format("  {}: {} ({} MiB, {} MiB free)\n", gpu.name, facts.model, facts.total_bytes >> 20,
                           facts.free_bytes >> 20);
+    } catch (const Error& error) {
+      search.faults.emplace_back(error.what());
     }
-  } catch (const Error& error) {
-    log::info("no GPU: {}", error.what());
   }
+  for (const std::string& fault : search.faults) log::warning("{}", fault);
+  if (search.found.empty() && search.faults.empty()) log::info("no GPU: {}", fmt::join(search.absences, "; "));
   return text +
          fmt::format("  CPU: {} ({}, {} MiB free)\n", processor_name(), cpu_instruction_set(), free_memory() >> 20);
 }
@@ -94,21 +148,24 @@ Hardware::Hardware(HardwareOptions options) : options_(std::move(options)), cpu_
 }
 
 void Hardware::open_gpu() {
-  std::vector<std::string> present;
-  try {
-    present = list_gpus();
-  } catch (const NoGpu& error) {
-    if (options_.gpu_flags.empty()) return log::debug("no GPU: {}", error.what());
-    return log::info("ignoring {}: the model runs on the CPU ({})", fmt::join(options_.gpu_flags, ", "), error.what());
-  } catch (const Error& error) {
-    return log::warning("the model runs on the CPU: {}", error.what());
+  Search search = search_gpus([&](const Search& so_far) {
+    if (!options_.gpus) return !so_far.found.empty();
+    return std::ranges::all_of(*options_.gpus, [&](const std::string& name) { return find_named(so_far, name); });
+  });
+  const std::vector<std::string> allowed = allowed_gpus(search, options_);
+  if (allowed.empty()) {
+    const std::string reasons = fmt::format("{}", fmt::join(search.absences, "; "));
+    if (!search.faults.empty()) return log::warning("the model runs on the CPU: {}", fmt::join(search.faults, "; "));
+    if (options_.gpu_flags.empty()) return log::debug("no GPU: {}", reasons);
+    return log::info("ignoring {}: the model runs on the CPU ({})", fmt::join(options_.gpu_flags, ", "), reasons);
   }
-  gpu_index_ = choose_gpu(present, options_);
+  for (const std::string& fault : search.faults) log::warning("{}", fault);
+  const std::string name = choose_gpu(allowed, options_.main_gpu);
   const size_t margin = options_.gpu_margin.value_or(size_t{options_.offload.layers ? 256U : 1024U} << 20);
   try {
-    gpu_ = make_gpu_device(gpu_index_, {margin, options_.most_gpu_bytes, options_.cpu.profile});
+    gpu_ = make_gpu_device(name, {margin, options_.most_gpu_bytes, options_.cpu.profile});
   } catch (const Error& error) {
-    log::warning("the model runs on the CPU, since {} cannot be used: {}", present[gpu_index_], error.what());
+    log::warning("the model runs on the CPU, since {} cannot be used: {}", name, error.what());
   }
 }
 
@@ -162,7 +219,7 @@ void Hardware::report(const Plan& plan, const DecoderLimits& limits, std::string
     if (!gpu_->supports(op)) lacking.insert(op_name(op));
   }
   if (!lacking.empty())
-    log::info("these ops run on the CPU, since {} lacks them at this size: {}", gpu_->name(), fmt::join(lacking, ", "));
+    log::info("these ops run on the CPU, since {} lacks them, at least at this size: {}", gpu_->name(), fmt::join(lacking, ", "));
 }
 
 }  // namespace puna

@@ -33,8 +33,8 @@ class Hardware {
   explicit Hardware(HardwareOptions options);
 
   std::span<Device* const> devices() const { return devices_; }
-  /// In `list_gpus`, if one is used.
-  std::optional<size_t> gpu() const { return uses_gpu() ? std::optional(gpu_index_) : std::nullopt; }
+  /// Its name, if one is used.
+  std::optional<std::string> gpu() const { return uses_gpu() ? std::optional(gpu_->name()) : std::nullopt; }
 
   /// Shares a program out so that it fits with these limits. It gives up a GPU that has room for nothing.
   void place(Program& program, const DecoderLimits& limits);
@@ -55,7 +55,6 @@ class Hardware {
   HardwareOptions options_;
   std::unique_ptr<Device> cpu_;
   std::unique_ptr<Device> gpu_;
-  size_t gpu_index_ = 0;
   std::vector<Device*> devices_;
   HostShare share_;
   bool is_shared_ = false;  // with a second model

@@ -133,7 +133,7 @@ void run_benchmarks(const Checkpoint& checkpoint, const BenchSetup& setup, std::
   const auto only_generates = [](const BenchCase& test) { return test.prompt == 0; };
   Hardware hardware(hardware_options);
   hardware.place(program, limits);
-  const std::optional<size_t> gpu = hardware.gpu();
+  const std::optional<std::string> gpu = hardware.gpu();
   // Before loading, so that its buffer does not add to the model's memory. No one figure is the limit of a split model.
   double bandwidth = 0;
   if (std::ranges::any_of(cases, only_generates) && program.host_share.weights.empty())
@@ -147,7 +147,7 @@ void run_benchmarks(const Checkpoint& checkpoint, const BenchSetup& setup, std::
     BenchResult result{.setup = setup, .test = test, .instruction_set = cpu_instruction_set(options)};
     describe_model(checkpoint, result);
     if (gpu) {
-      result.gpu_name = hardware.devices().front()->name();
+      result.gpu_name = *gpu;
       result.gpu_model = describe_gpu(*gpu).model;
     }
     const std::vector<Sequence> at_depth = runner.start(test);

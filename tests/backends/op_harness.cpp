@@ -40,7 +40,9 @@ std::vector<std::vector<float>> OpHarness::play(Device& device, const std::vecto
   const size_t table_blocks = divide_up(context, page_tokens);
   const std::vector<size_t> blocks(program.groups.size(), sequences * table_blocks);
   const size_t capacity = sequences * context;
-  Executor executor(Plan(program, std::array{&device}, {capacity, capacity, sequences}), blocks);
+  std::vector<Device*> devices = {&device};
+  if (stand_in) devices.push_back(stand_in.get());
+  Executor executor(Plan(program, devices, {capacity, capacity, sequences}), blocks);
   const auto write = [&](std::string_view name, size_t row, const auto& value) {
     const auto input = program.inputs.find(name);
     if (input != program.inputs.end()) executor.write(input->second, std::as_bytes(std::span(&value, 1)), row);

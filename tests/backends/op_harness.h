@@ -20,6 +20,7 @@ class OpHarness {
   using Step = std::vector<size_t>;
 
   Recorder recorder{context};
+  std::unique_ptr<Device> stand_in;  // if set, for the ops that a device lacks
 
   /// Each token's row is random, and depends only on the token's sequence and position.
   Value random_input(size_t width, float deviation = 1);

@@ -57,6 +57,7 @@ def no_own_settings():
     """The developer's own settings and GPUs must not reach the programs under test."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CUDA_VISIBLE_DEVICES", "")
+        patch.setenv("GGML_VK_VISIBLE_DEVICES", "-1")
         for name in [name for name in os.environ if name.startswith("LLAMA_")]:
             patch.delenv(name)
         yield

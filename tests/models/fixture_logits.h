@@ -33,7 +33,9 @@ inline std::vector<float> head_logits(Decoder& decoder, std::span<const Token> t
 }
 
 /// The largest difference from the logits that are stored with a fixture, or NaN.
-inline float fixture_error(std::string_view name, const Checkpoint& checkpoint, Device& device) {
+inline float fixture_error(std::string_view name, const Checkpoint& checkpoint, Device& device, Device* stand_in = nullptr) {
+  std::vector<Device*> devices = {&device};
+  if (stand_in != nullptr) devices.push_back(stand_in);
   // Past every fixture's window and the first page, with both still to be crossed again while decoding.
   constexpr size_t prefill = 45;
   // The stored logits are those of every fourth entry of the vocabulary.
@@ -49,7 +51,7 @@ inline float fixture_error(std::string_view name, const Checkpoint& checkpoint, 
       largest = std::max(std::abs(found.at(index * stride) - wanted[index]), largest);
   };
   const bool has_head = expected.tensors.contains("head_logits");
-  Decoder decoder(record_model(checkpoint, tokens.size(), {}, has_head), std::array{&device},
+  Decoder decoder(record_model(checkpoint, tokens.size(), {}, has_head), devices,
                   {.context = tokens.size(), .batch_tokens = has_head ? tokens.size() : prefill});
   compare(all_logits(decoder, tokens, prefill), "logits");
   if (has_head) compare(head_logits(decoder, tokens), "head_logits");

@@ -1,7 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS cuda/*.cpp)
 target_sources(puna_backends PRIVATE ${sources})
 target_include_directories(puna_backends SYSTEM PRIVATE ${PUNA_CUDA_INCLUDE})
-set_source_files_properties(gpus.cpp PROPERTIES COMPILE_DEFINITIONS PUNA_CUDA)
+set_property(SOURCE gpus.cpp APPEND PROPERTY COMPILE_DEFINITIONS PUNA_CUDA)
 
 # All kernels are one module, which the driver then loads a kernel at a time.
 file(GLOB kernels CONFIGURE_DEPENDS cuda/kernels/*.cu)

@@ -144,12 +144,16 @@ class CudaDevice final : public Device {
   std::unique_ptr<Buffer> allocate(size_t bytes) override { return std::make_unique<CudaBuffer>(*gpu_, take(bytes)); }
 
   void load(std::span<const Op> ops, const Bindings& bindings) override {
-    weights_.load(ops, bindings, *gpu_, take(weights_.missing_bytes(ops, bindings)));
+    weights_.load(ops, bindings,
+                  {.allocate = [this](size_t bytes) { return weight_memory_.emplace_back(take(bytes)).get(); },
+                   .write = [this](std::byte* target, std::span<const std::byte> bytes) { gpu_->write(target, bytes); }});
   }
 
   std::unique_ptr<Segment> prepare(std::span<const Op> ops, const Bindings& bindings) override {
     return std::make_unique<CudaSegment>(*this, *gpu_, weights_, ops, bindings, options_.profile.get());
   }
+
+  bool can_borrow() const override { return true; }
 
   std::unique_ptr<Buffer> borrow(std::span<const std::byte> memory) override {
     Memory mapped = gpu_->map(memory);
@@ -172,14 +176,16 @@ class CudaDevice final : public Device {
   GpuOptions options_;
   size_t room_ = 0;
   Weights weights_;
+  std::vector<Memory> weight_memory_;
 };
 
 }  // namespace
 
-size_t count_cards() {
+std::vector<GpuClass> list_cards() {
   int count = 0;
   check(driver().cuDeviceGetCount(&count), "count the GPUs");
-  return static_cast<size_t>(count);
+  if (count == 0) throw NoGpu("the driver finds no GPU");
+  return {static_cast<size_t>(count), GpuClass::discrete};
 }
 
 GpuFacts describe_card(size_t index) {

@@ -1,7 +1,6 @@
-#include "backends/op_harness.h"
 #include "engine/tiny_models.h"
+#include "gpu/tested_gpus.h"
 #include "models/fixture_logits.h"
-#include "runtime/hardware.h"
 #include "runtime/sighted.h"
 #include "speech/tiny_whisper.h"
 
@@ -12,13 +11,15 @@ class GpuFixture : public ::testing::TestWithParam<std::string> {};
 
 /// The logits have a deviation of 1 to 2, and every product's operands are rounded to halves.
 TEST_P(GpuFixture, MatchesTransformers) {
-  EXPECT_LE(fixture_error(GetParam(), open_fixture(GetParam()), *make_gpu_device(0)), 0.02F);
+  EXPECT_LE(fixture_error(GetParam(), open_fixture(GetParam()), first_gpu(), make_cpu_device({.threads = 1}).get()), 0.02F);
 }
 
 class GpuSighted : public GpuFixture {};
 
 TEST_P(GpuSighted, MatchesTransformersFromFilesToLogits) {
-  LoadedModel model(open_checkpoint(sighted_file(GetParam())), sighted_options(GetParam()));
+  LoadOptions options = sighted_options(GetParam());
+  options.hardware = on_gpu(options.hardware);
+  LoadedModel model(open_checkpoint(sighted_file(GetParam())), options);
   ASSERT_FALSE(model.decoder().plan().devices.front()->is_host());
   EXPECT_LE(sighted_error(GetParam(), model), 0.02F);
 }
@@ -26,7 +27,7 @@ TEST_P(GpuSighted, MatchesTransformersFromFilesToLogits) {
 INSTANTIATE_TEST_SUITE_P(Each, GpuSighted, ::testing::ValuesIn(sighted_names()), name_of_model);
 INSTANTIATE_TEST_SUITE_P(Each, GpuFixture, ::testing::ValuesIn(fixture_names()), name_of_model);
 
-TEST(GpuWhisper, MatchesTransformers) { EXPECT_LE(TinyWhisper(*make_gpu_device(0)).error(), 0.02F); }
+TEST(GpuWhisper, MatchesTransformers) { EXPECT_LE(TinyWhisper(first_gpu()).error(), 0.02F); }
 
 /// Enough for a step to bring the host's experts to the card.
 constexpr size_t prefill = 66;
@@ -34,7 +35,7 @@ constexpr DecoderLimits limits{.context = prefill + 3, .batch_tokens = prefill};
 
 /// A model on the devices that some options give it.
 struct Placed {
-  Placed(const std::string& model, HardwareOptions options) : hardware(std::move(options)) {
+  Placed(const std::string& model, HardwareOptions options) : hardware(on_gpu(std::move(options))) {
     Program program = record_model(open_tiny_model(model), limits.context);
     hardware.place(program, limits);
     decoder.emplace(std::move(program), hardware.devices(), limits);
@@ -77,22 +78,22 @@ TEST_P(SplitModel, MatchesTheCpuAlone) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Each, SplitModel, ::testing::Values("gpt2", "gemma3", "qwen3moe", "mamba2"), name_of_model);
+INSTANTIATE_TEST_SUITE_P(Each, SplitModel, ::testing::Values("gpt2", "gemma3", "qwen3moe", "qwen35", "mamba2"), name_of_model);
 
-/// The CPU rounds the inputs of quantized weights to bytes, so it is the less exact of the two.
+/// The CPU rounds the inputs of K types to bytes in runs of 256, so it is the less exact of the two.
 TEST(QuantizedModel, IsCloserToTheReferenceOnTheGpuThanOnTheCpu) {
   const std::string model = "tiny:Q4_K_M";
   const std::unique_ptr<Device> reference = make_reference_device();
   Decoder exact(record_model(open_tiny_model(model), limits.context), std::array{reference.get()}, limits);
   const std::vector<float> expected = all_logits(exact, random_tokens(limits.context, 1), prefill);
   const double on_cpu = relative_error({Placed(model, cpu_alone).logits()}, {expected});
-  EXPECT_LT(relative_error({Placed(model, {}).logits()}, {expected}), on_cpu / 4);
+  EXPECT_LT(relative_error({Placed(model, {}).logits()}, {expected}), on_cpu / (rounds_inputs_to_bytes() ? 1 : 4));
   EXPECT_LT(relative_error({Placed(model, {.offload = {.layers = 2, .streams = false}}).logits()}, {expected}), on_cpu);
 }
 
 /// Each instruction set has panels of its own height.
 TEST(StreamedWeights, GiveTheSameBitsAsThoseThatTheCardHolds) {
-  const std::unique_ptr<Device> gpu = make_gpu_device(0);
+  if (!first_gpu().can_borrow()) GTEST_SKIP() << "this back end does not read the host's weights";
   for (const TensorType* type : tensor_types()) {
     if (!type->is_supported()) continue;
     const size_t width = type->is_float() ? 75 : 2 * type->block_size;
@@ -105,7 +106,7 @@ TEST(StreamedWeights, GiveTheSameBitsAsThoseThatTheCardHolds) {
       Program program = std::move(recorder).finish();
       if (is_on_host) program.host_share.weights = {"weight"};
       const std::unique_ptr<Device> cpu = make_cpu_device({.threads = 1, .instruction_set = set});
-      Executor executor(Plan(std::move(program), std::array{gpu.get(), cpu.get()}, {32, 32, 1}), {});
+      Executor executor(Plan(std::move(program), std::array{&first_gpu(), cpu.get()}, {32, 32, 1}), {});
       const std::vector<float> values = random_tensor("input", types::f32, {32, width}).to_floats();
       executor.write(input, std::as_bytes(std::span(values)));
       executor.run({32, 32, 1});
@@ -119,6 +120,7 @@ TEST(StreamedWeights, GiveTheSameBitsAsThoseThatTheCardHolds) {
 }
 
 TEST(StreamedExperts, GiveTheSameBitsAsThoseThatTheCardHolds) {
+  if (!first_gpu().can_borrow()) GTEST_SKIP() << "this back end does not read the host's weights";
   const auto prompt_logits = [](size_t host_layers) {
     Placed placed("tiny-moe:Q4_K_M", {.offload = {.host_expert_layers = host_layers}});
     return all_logits(*placed.decoder, random_tokens(prefill, 1), prefill);
@@ -157,11 +159,11 @@ TEST(Placement, GivesUpExpertsBeforeAttentionAndNeverPassesTheCap) {
 
 TEST(Placement, LeavesToTheCpuWhatTheKernelsLack) {
   Recorder recorder(32);
-  const Value input = recorder.input("input", Rows::tokens, 672);
-  const Stream stream = recorder.stream({.key_heads = 1, .key_size = 672, .value_size = 672});
+  const Value input = recorder.input("input", Rows::tokens, 1056);
+  const Stream stream = recorder.stream({.key_heads = 1, .key_size = 1056, .value_size = 1056});
   const Value queries = recorder.add(StoreKeys{.queries = input, .keys = input, .values = input, .stream = stream});
   recorder.output("output", recorder.add(Attention{.queries = queries, .scale = 1, .stream = stream}));
-  const Hardware hardware({});
+  const Hardware hardware(on_gpu());
   EXPECT_EQ(place_ops(std::move(recorder).finish(), hardware.devices()).op_devices, (std::vector<size_t>{1, 1}));
 }
 

@@ -1,0 +1,18 @@
+# Sets PUNA_VULKAN if the Vulkan back end is to be built. The program does not link to the loader.
+find_program(PUNA_GLSLC glslc HINTS ENV VULKAN_SDK PATH_SUFFIXES bin)
+find_path(PUNA_VULKAN_INCLUDE vulkan/vulkan_core.h HINTS ENV VULKAN_SDK PATH_SUFFIXES include)
+set(can_build OFF)
+if(PUNA_GLSLC AND PUNA_VULKAN_INCLUDE)
+  file(STRINGS ${PUNA_VULKAN_INCLUDE}/vulkan/vulkan_core.h features REGEX "^#define (VK_VERSION_1_3|VK_KHR_cooperative_matrix) ")
+  if(features MATCHES VK_VERSION_1_3)
+    set(can_build ON)
+  endif()
+  file(WRITE ${PROJECT_BINARY_DIR}/cooperative.comp "#version 460\n#extension GL_KHR_cooperative_matrix : require\nvoid main() {}\n")
+  execute_process(COMMAND ${PUNA_GLSLC} --target-env=vulkan1.2 -o - ${PROJECT_BINARY_DIR}/cooperative.comp
+                  RESULT_VARIABLE status OUTPUT_QUIET ERROR_QUIET)
+  if(NOT status AND features MATCHES VK_KHR_cooperative_matrix)
+    set(PUNA_COOPERATIVE_MATRICES ON)
+  endif()
+endif()
+include(CMakeDependentOption)
+cmake_dependent_option(PUNA_VULKAN "Build the Vulkan back end" ON can_build OFF)

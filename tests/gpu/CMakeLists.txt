@@ -1,0 +1,21 @@
+if(NOT PUNA_CUDA AND NOT PUNA_VULKAN)
+  return()
+endif()
+
+# On its own, test_gpu takes the machine's cards.
+puna_test(gpu USES runtime tools LINKS op_cases)
+set_tests_properties(gpu PROPERTIES DISABLED ON)
+if(PUNA_CUDA)
+  add_dependencies(test_gpu cuda_emulator)
+  add_test(NAME cuda COMMAND test_gpu --gtest_brief=1)
+  set_tests_properties(cuda PROPERTIES ENVIRONMENT "PUNA_BACK_END=CUDA;LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/emulator")
+endif()
+
+if(PUNA_VULKAN)
+  add_library(vulkan_disguise SHARED disguise/loader.cpp)
+  set_target_properties(vulkan_disguise PROPERTIES OUTPUT_NAME vulkan SOVERSION 1
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/disguise)
+  target_include_directories(vulkan_disguise PRIVATE ${PROJECT_BINARY_DIR}/src/backends/vulkan_headers)
+  target_compile_definitions(vulkan_disguise PRIVATE PUNA_TRUE_LOADER="/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/libvulkan.so.1")
+  add_dependencies(test_gpu vulkan_disguise)
+endif()
