@@ -118,8 +118,12 @@ void GpuWeights::load(std::span<const Op> ops, const Bindings& bindings, const U
   held_.constants.merge(added.constants);
 }
 
-const std::byte* GpuWeights::panels(const Weight& weight) const { return address_in<std::byte>(held_.matrices, weight); }
-const uint32_t* GpuWeights::codebook(const TensorType& type) const { return address_in<uint32_t>(held_.codebooks, &type); }
+const std::byte* GpuWeights::panels(const Weight& weight) const {
+  return address_in<std::byte>(held_.matrices, weight);
+}
+const uint32_t* GpuWeights::codebook(const TensorType& type) const {
+  return address_in<uint32_t>(held_.codebooks, &type);
+}
 const float* GpuWeights::vector(const Weight& weight) const { return address_in<float>(held_.vectors, weight); }
 
 const float* GpuWeights::constants(const std::vector<float>& values) const {

@@ -28,8 +28,8 @@ void require_same_tokens(const Tokenizer& own, const Tokenizer& draft) {
 }  // namespace
 
 DecoderLimits draft_limits(const Checkpoint& draft, const DraftModelOptions& options, const DecoderLimits& served) {
-  const size_t context = std::min(
-      served.context, options.context > 0 ? options.context : std::min(usual_context, trained_context(draft)));
+  const size_t context =
+      std::min(served.context, options.context > 0 ? options.context : std::min(usual_context, trained_context(draft)));
   // Each sequence has a fork for its drafts, which copies a page. More than a few never gain from drafts.
   const size_t sequences = 2 * std::min<size_t>(served.sequences, 8);
   return {.context = context,

@@ -42,7 +42,8 @@ Search search_gpus(const std::function<bool(const Search&)>& is_enough) {
 }
 
 const GpuEntry* find_named(const Search& search, std::string_view name) {
-  const auto found = std::ranges::find_if(search.found, [&](const GpuEntry& gpu) { return lower_case(gpu.name) == lower_case(name); });
+  const auto found =
+      std::ranges::find_if(search.found, [&](const GpuEntry& gpu) { return lower_case(gpu.name) == lower_case(name); });
   return found == search.found.end() ? nullptr : &*found;
 }
 
@@ -219,7 +220,8 @@ void Hardware::report(const Plan& plan, const DecoderLimits& limits, std::string
     if (!gpu_->supports(op)) lacking.insert(op_name(op));
   }
   if (!lacking.empty())
-    log::info("these ops run on the CPU, since {} lacks them, at least at this size: {}", gpu_->name(), fmt::join(lacking, ", "));
+    log::info("these ops run on the CPU, since {} lacks them, at least at this size: {}", gpu_->name(),
+              fmt::join(lacking, ", "));
 }
 
 }  // namespace puna

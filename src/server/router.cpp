@@ -137,9 +137,11 @@ Response Router::refusal(const Request& request, int status, const std::string& 
 
 std::optional<Response> Router::screen(const Request& request) const {
   if (!allows_origin(access_, request)) {
-    return refusal(request, 403,
-                   fmt::format("a page at {} may not use this server; --cors-origins allows it, and so does --api-key without that",
-                               quote(*request.header("origin"))));
+    return refusal(
+        request, 403,
+        fmt::format(
+            "a page at {} may not use this server; --cors-origins allows it, and so does --api-key without that",
+            quote(*request.header("origin"))));
   }
   if (request.method == "OPTIONS") return preflight(request);
   const Route* route = find_route(path_of(request), request.method);

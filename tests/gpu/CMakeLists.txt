@@ -5,10 +5,13 @@ endif()
 # On its own, test_gpu takes the machine's cards.
 puna_test(gpu USES runtime tools LINKS op_cases)
 set_tests_properties(gpu PROPERTIES DISABLED ON)
+add_executable(support_table support_table.cpp)
+target_link_libraries(support_table PRIVATE puna_backends op_cases)
+
 if(PUNA_CUDA)
   add_dependencies(test_gpu cuda_emulator)
   add_test(NAME cuda COMMAND test_gpu --gtest_brief=1)
-  set_tests_properties(cuda PROPERTIES ENVIRONMENT "PUNA_BACK_END=CUDA;LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/emulator")
+  set_tests_properties(cuda PROPERTIES ENVIRONMENT "GGML_VK_VISIBLE_DEVICES=-1;LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/emulator")
 endif()
 
 if(PUNA_VULKAN)

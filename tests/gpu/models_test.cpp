@@ -11,7 +11,8 @@ class GpuFixture : public ::testing::TestWithParam<std::string> {};
 
 /// The logits have a deviation of 1 to 2, and every product's operands are rounded to halves.
 TEST_P(GpuFixture, MatchesTransformers) {
-  EXPECT_LE(fixture_error(GetParam(), open_fixture(GetParam()), first_gpu(), make_cpu_device({.threads = 1}).get()), 0.02F);
+  EXPECT_LE(fixture_error(GetParam(), open_fixture(GetParam()), first_gpu(), make_cpu_device({.threads = 1}).get()),
+            0.02F);
 }
 
 class GpuSighted : public GpuFixture {};
@@ -78,7 +79,8 @@ TEST_P(SplitModel, MatchesTheCpuAlone) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Each, SplitModel, ::testing::Values("gpt2", "gemma3", "qwen3moe", "qwen35", "mamba2"), name_of_model);
+INSTANTIATE_TEST_SUITE_P(Each, SplitModel, ::testing::Values("gpt2", "gemma3", "qwen3moe", "qwen35", "mamba2"),
+                         name_of_model);
 
 /// The CPU rounds the inputs of K types to bytes in runs of 256, so it is the less exact of the two.
 TEST(QuantizedModel, IsCloserToTheReferenceOnTheGpuThanOnTheCpu) {

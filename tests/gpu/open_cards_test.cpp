@@ -13,9 +13,10 @@ class OpenCards final : public ::testing::Environment {
  private:
   void SetUp() override {
     log::set_level(log::Level::error);
-    const std::optional<std::string> wanted = environment_variable("PUNA_BACK_END");
+    if (const std::optional<std::string> name = environment_variable("PUNA_DEVICE"))
+      cards.push_back(make_gpu_device(*name));
     for (const std::string_view back_end : gpu_back_ends()) {
-      if (!cards.empty() || back_end != wanted.value_or(std::string(back_end))) continue;
+      if (!cards.empty()) continue;
       try {
         for (const GpuEntry& gpu : list_gpus(back_end)) cards.push_back(make_gpu_device(gpu.name));
       } catch (const NoGpu& error) {

@@ -16,7 +16,8 @@ void for_each_gpu(const std::function<void(Device&)>& check) {
 
 void expect_match(const OpHarness& harness, const OpCase::Steps& steps, Tolerance tolerance) {
   const auto expected = harness.play(*make_reference_device(), steps);
-  for_each_gpu([&](Device& gpu) { EXPECT_LE(relative_error(harness.play(gpu, steps), expected), gpu_tolerance(tolerance)); });
+  for_each_gpu(
+      [&](Device& gpu) { EXPECT_LE(relative_error(harness.play(gpu, steps), expected), gpu_tolerance(tolerance)); });
 }
 
 class GpuOps : public ::testing::TestWithParam<OpCase> {
@@ -90,7 +91,8 @@ TEST(GpuMatrices, MayBeLargerThanTheLeastBufferRange) {
   constexpr size_t width = 1024;
   constexpr size_t rows = (size_t{130} << 20) / sizeof(float) / width;
   OpHarness test;
-  test.expect(test.recorder.project(test.random_input(width), {.weight = test.random_weight(types::f32, {rows, width})}));
+  test.expect(
+      test.recorder.project(test.random_input(width), {.weight = test.random_weight(types::f32, {rows, width})}));
   const OpCase::Steps steps = {{1}, {9}};
   EXPECT_LE(relative_error(test.play(first_gpu(), steps), test.play(*make_cpu_device(), steps)), product_tolerance.gpu);
 }

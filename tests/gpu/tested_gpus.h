@@ -5,7 +5,7 @@
 
 namespace puna::testing {
 
-/// Those of the back end that PUNA_BACK_END names, or else of the first that has any. They stay open, since a driver
+/// The one that PUNA_DEVICE names, or else those of the first back end that has any. They stay open, since a driver
 /// takes long to open one and to compile for it.
 const std::vector<std::unique_ptr<Device>>& tested_gpus();
 inline Device& first_gpu() { return *tested_gpus().front(); }

@@ -33,7 +33,8 @@ inline std::vector<float> head_logits(Decoder& decoder, std::span<const Token> t
 }
 
 /// The largest difference from the logits that are stored with a fixture, or NaN.
-inline float fixture_error(std::string_view name, const Checkpoint& checkpoint, Device& device, Device* stand_in = nullptr) {
+inline float fixture_error(std::string_view name, const Checkpoint& checkpoint, Device& device,
+                           Device* stand_in = nullptr) {
   std::vector<Device*> devices = {&device};
   if (stand_in != nullptr) devices.push_back(stand_in);
   // Past every fixture's window and the first page, with both still to be crossed again while decoding.

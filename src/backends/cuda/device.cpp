@@ -144,9 +144,10 @@ class CudaDevice final : public Device {
   std::unique_ptr<Buffer> allocate(size_t bytes) override { return std::make_unique<CudaBuffer>(*gpu_, take(bytes)); }
 
   void load(std::span<const Op> ops, const Bindings& bindings) override {
-    weights_.load(ops, bindings,
-                  {.allocate = [this](size_t bytes) { return weight_memory_.emplace_back(take(bytes)).get(); },
-                   .write = [this](std::byte* target, std::span<const std::byte> bytes) { gpu_->write(target, bytes); }});
+    weights_.load(
+        ops, bindings,
+        {.allocate = [this](size_t bytes) { return weight_memory_.emplace_back(take(bytes)).get(); },
+         .write = [this](std::byte* target, std::span<const std::byte> bytes) { gpu_->write(target, bytes); }});
   }
 
   std::unique_ptr<Segment> prepare(std::span<const Op> ops, const Bindings& bindings) override {

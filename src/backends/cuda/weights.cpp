@@ -20,7 +20,8 @@ size_t matrix_bytes(const Tensor& tensor) {
   return matrix.experts() * matrix.panels() * describe_matrix(tensor).panel_bytes;
 }
 
-Weights::Weights() : GpuWeights({panel_rows, [](const Tensor& tensor) -> size_t { return describe_matrix(tensor).panel_bytes; }}) {}
+Weights::Weights()
+    : GpuWeights({panel_rows, [](const Tensor& tensor) -> size_t { return describe_matrix(tensor).panel_bytes; }}) {}
 
 Matrix Weights::matrix(const Weight& weight) const {
   Matrix matrix = describe_matrix(*weight);

@@ -50,7 +50,8 @@ std::optional<MatrixUnit> find_matrix_unit(const Card& card) {
     const auto is_usual = [](uint32_t side) { return side == 8 || side == 16; };
     // Each subgroup has a unit of results in shared memory, beside 11 KiB of operands.
     const uint32_t all_cells = threads / card.subgroup_size * cells;
-    const bool fits = is_usual(unit.MSize) && is_usual(unit.NSize) && is_usual(unit.KSize) && all_cells <= tile_side * tile_side &&
+    const bool fits = is_usual(unit.MSize) && is_usual(unit.NSize) && is_usual(unit.KSize) &&
+                      all_cells <= tile_side * tile_side &&
                       4 * all_cells + (11U << 10) <= card.properties.limits.maxComputeSharedMemorySize;
     if (has_types && fits && (!best || cells * unit.KSize > best->items * best->rows * best->columns))
       best = MatrixUnit{unit.MSize, unit.NSize, unit.KSize};
@@ -84,8 +85,10 @@ void choose_memory(Card& card) {
     const auto best = std::ranges::max_element(types, {}, [&](const VkMemoryType& type) {
       constexpr VkMemoryPropertyFlags ordinary = 15;
       const bool is_fit = (type.propertyFlags & needed) == needed && (type.propertyFlags & ~ordinary) == 0;
-      const bool is_wrong_side = !card.is_unified() && ((type.propertyFlags ^ needed) & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT) != 0;
-      return std::tuple(is_fit, !is_wrong_side, memory.memoryHeaps[type.heapIndex].size, (type.propertyFlags & liked) != 0);
+      const bool is_wrong_side =
+          !card.is_unified() && ((type.propertyFlags ^ needed) & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT) != 0;
+      return std::tuple(is_fit, !is_wrong_side, memory.memoryHeaps[type.heapIndex].size,
+                        (type.propertyFlags & liked) != 0);
     });
     return static_cast<uint32_t>(best - types.begin());
   };
@@ -100,7 +103,8 @@ void choose_memory(Card& card) {
 void examine(Card& card) {
   if (card.properties.apiVersion < VK_API_VERSION_1_3) fail("its driver is older than Vulkan 1.3");
   VkPhysicalDeviceVulkan13Properties newer{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_PROPERTIES};
-  VkPhysicalDeviceVulkan11Properties older{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES, .pNext = &newer};
+  VkPhysicalDeviceVulkan11Properties older{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES,
+                                           .pNext = &newer};
   VkPhysicalDeviceProperties2 properties{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, .pNext = &older};
   vk().vkGetPhysicalDeviceProperties2(card.handle, &properties);
   constexpr VkSubgroupFeatureFlags operations = VK_SUBGROUP_FEATURE_ARITHMETIC_BIT | VK_SUBGROUP_FEATURE_SHUFFLE_BIT;
@@ -108,12 +112,13 @@ void examine(Card& card) {
 
   // Devices that offer a size below 16 have too few registers at 32.
   card.chooses_subgroup_size = (newer.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0;
-  card.subgroup_size = card.chooses_subgroup_size
-                           ? std::clamp(newer.minSubgroupSize < 16 ? 16U : 32U, newer.minSubgroupSize, newer.maxSubgroupSize)
-                           : older.subgroupSize;
+  card.subgroup_size = card.chooses_subgroup_size ? std::clamp(newer.minSubgroupSize < 16 ? 16U : 32U,
+                                                               newer.minSubgroupSize, newer.maxSubgroupSize)
+                                                  : older.subgroupSize;
   if (card.subgroup_size < 4) fail("its subgroups have fewer than 4 threads");
   // Shaders index a buffer with 32 bits.
-  card.most_buffer_bytes = std::min<size_t>({older.maxMemoryAllocationSize, newer.maxBufferSize, UINT32_MAX}) / 65536 * 65536;
+  card.most_buffer_bytes =
+      std::min<size_t>({older.maxMemoryAllocationSize, newer.maxBufferSize, UINT32_MAX}) / 65536 * 65536;
   card.reports_budget = has_extension(card.handle, VK_EXT_MEMORY_BUDGET_EXTENSION_NAME);
 
   VkPhysicalDeviceVulkan12Features features{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
@@ -157,7 +162,8 @@ std::vector<Card> find_cards() {
 }  // namespace
 
 Card::Memory Card::report_memory() const {
-  VkPhysicalDeviceMemoryBudgetPropertiesEXT budget{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT};
+  VkPhysicalDeviceMemoryBudgetPropertiesEXT budget{.sType =
+                                                       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT};
   VkPhysicalDeviceMemoryProperties2 answer{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2,
                                            .pNext = reports_budget ? &budget : nullptr};
   vk().vkGetPhysicalDeviceMemoryProperties2(handle, &answer);

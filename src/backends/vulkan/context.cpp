@@ -25,8 +25,8 @@ Context::Context(const Card& own, std::string own_name) : card(own), name(std::m
   std::vector<const char*> extensions;
   if (card.reports_budget) extensions.push_back(VK_EXT_MEMORY_BUDGET_EXTENSION_NAME);
 #ifdef VK_KHR_cooperative_matrix
-  VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrices{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR,
-                                                        .cooperativeMatrix = VK_TRUE};
+  VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrices{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR, .cooperativeMatrix = VK_TRUE};
   if (card.matrix_unit) {
     newer.pNext = &matrices;
     extensions.push_back(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME);
@@ -75,10 +75,12 @@ Allocation::Allocation(const Context& context, size_t bytes, uint32_t memory_typ
   check(result, "take memory");
   memory = context.own(taken, vk().vkFreeMemory);
   check(vk().vkBindBufferMemory(context.device(), buffer.get(), taken, 0), "give a buffer its memory");
-  const VkBufferDeviceAddressInfo question{.sType = VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO, .buffer = buffer.get()};
+  const VkBufferDeviceAddressInfo question{.sType = VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO,
+                                           .buffer = buffer.get()};
   address = vk().vkGetBufferDeviceAddress(context.device(), &question);
   if (is_mapped)
-    check(vk().vkMapMemory(context.device(), taken, 0, VK_WHOLE_SIZE, 0, reinterpret_cast<void**>(&mapping)), "map memory");
+    check(vk().vkMapMemory(context.device(), taken, 0, VK_WHOLE_SIZE, 0, reinterpret_cast<void**>(&mapping)),
+          "map memory");
 }
 
 }  // namespace puna::vulkan

@@ -22,10 +22,11 @@ struct Gpu {
 
   /// Mapped, if the card's memory is the host's.
   Memory allocate(size_t bytes) {
-    Memory memory(new Allocation(context, bytes, context.card.own_memory, context.card.is_unified()), [this](const Allocation* own) {
-      taken_bytes -= own->size;
-      delete own;
-    });
+    Memory memory(new Allocation(context, bytes, context.card.own_memory, context.card.is_unified()),
+                  [this](const Allocation* own) {
+                    taken_bytes -= own->size;
+                    delete own;
+                  });
     taken_bytes += memory->size;
     std::erase_if(buffers, [](const auto& entry) { return entry.second.expired(); });
     buffers[memory->address] = memory;
@@ -67,7 +68,9 @@ class VulkanBuffer final : public Buffer {
   std::byte* address() override { return reinterpret_cast<std::byte*>(memory_->address); }
   void write(size_t offset, std::span<const std::byte> bytes) override { gpu_.queue.write(memory_, offset, bytes); }
   void copy(size_t from, size_t to, size_t size) override { gpu_.queue.copy(memory_, from, memory_, to, size); }
-  std::span<const std::byte> read(size_t offset, size_t size) override { return gpu_.read(memory_, offset, size, landing_); }
+  std::span<const std::byte> read(size_t offset, size_t size) override {
+    return gpu_.read(memory_, offset, size, landing_);
+  }
 
  private:
   Gpu& gpu_;
@@ -162,7 +165,8 @@ class VulkanDevice final : public Device {
   }
 
   size_t block_bytes(const StreamShape& shape) const override {
-    return shape.is_paged() ? shape.key_heads * head_bytes(shape) : round_up(shape.fixed_floats * sizeof(float), cache_line);
+    return shape.is_paged() ? shape.key_heads * head_bytes(shape)
+                            : round_up(shape.fixed_floats * sizeof(float), cache_line);
   }
 
   Footprint footprint(std::span<const Op> ops, const Bindings& bindings) const override {
@@ -227,7 +231,8 @@ double measure_bandwidth(size_t index) {
   if (!card.has_timestamps) return 0;
   Gpu gpu(card, fmt::format("Vulkan{}", index));
   // Several times the largest cache, and a copy both reads and writes.
-  const size_t half = std::min({size_t{512} << 20, card.report_memory().free / 8, card.most_buffer_bytes / 2}) / 256 * 256;
+  const size_t half =
+      std::min({size_t{512} << 20, card.report_memory().free / 8, card.most_buffer_bytes / 2}) / 256 * 256;
   const Memory memory = gpu.allocate(2 * half);
   const VkBufferCopy region{0, half, half};
   Seconds best = Seconds::max();

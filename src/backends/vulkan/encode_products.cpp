@@ -23,7 +23,8 @@ class Items {
         choices(own_choices) {
     if (!is_tiled || experts == 1) return;
     choices = encoder.take(sizeof(uint) * (3 * tiles + count));
-    encoder.dispatch("group", GroupArguments{encoder.read(own_choices), encoder.write(choices), count, experts, tiles}, {1});
+    encoder.dispatch("group", GroupArguments{encoder.read(own_choices), encoder.write(choices), count, experts, tiles},
+                     {1});
   }
 
   uint count;
@@ -53,9 +54,10 @@ class Source {
     if (halves_) return *halves_;
     const Region values = encoder_.take(rows_ * round_up(columns_, slice_columns) * sizeof(Half));
     halves_ = {values, encoder_.take(rows_ * sizeof(float))};
-    encoder_.dispatch("halves",
-                      HalvesArguments{encoder_.read(floats), encoder_.write(values), encoder_.write(halves_->second), columns_},
-                      {rows_});
+    encoder_.dispatch(
+        "halves",
+        HalvesArguments{encoder_.read(floats), encoder_.write(values), encoder_.write(halves_->second), columns_},
+        {rows_});
     return *halves_;
   }
 
@@ -89,7 +91,8 @@ Constants unit_constants(const MatrixUnit& unit, uint subgroup_size) {
 
 void multiply(Encoder& encoder, Source& source, const Items& items, const Product& product) {
   const std::optional<MatrixUnit> unit = items.is_tiled ? encoder.card().matrix_unit : std::nullopt;
-  const auto [values, scales] = unit ? source.halves() : std::pair(product.weight->type->is_float() ? source.floats : source.slices(), Region());
+  const auto [values, scales] =
+      unit ? source.halves() : std::pair(product.weight->type->is_float() ? source.floats : source.slices(), Region());
   const ProductArguments arguments{.matrix = encoder.matrix(product.weight),
                                    .source = encoder.read(values),
                                    .scales = encoder.read(scales),
@@ -105,10 +108,12 @@ void multiply(Encoder& encoder, Source& source, const Items& items, const Produc
   if (!items.is_tiled) {
     const uint batch = items.experts > 1 ? 1 : std::min(std::bit_ceil(items.count), most_batch);
     constants.push_back(batch);
-    return encoder.dispatch("matvec", arguments, {divide_up(arguments.matrix.rows, panel_rows), divide_up(items.count, batch)}, constants);
+    return encoder.dispatch("matvec", arguments,
+                            {divide_up(arguments.matrix.rows, panel_rows), divide_up(items.count, batch)}, constants);
   }
   if (unit) std::ranges::copy(unit_constants(*unit, encoder.card().subgroup_size), std::back_inserter(constants));
-  encoder.dispatch(unit ? "matmul_cooperative" : "matmul", arguments, {items.tiles, divide_up(arguments.matrix.rows, tile_side)}, constants);
+  encoder.dispatch(unit ? "matmul_cooperative" : "matmul", arguments,
+                   {items.tiles, divide_up(arguments.matrix.rows, tile_side)}, constants);
 }
 
 /// `up` has the activation.
@@ -128,8 +133,9 @@ Source source_of(Encoder& encoder, const Value& input) {
 }  // namespace
 
 void encode(const Embed& op, Encoder& encoder) {
-  encoder.dispatch("embed", EmbedArguments{encoder.matrix(op.table), encoder.read(op.ids), encoder.write(op.output), op.scale},
-                   {divide_up(op.output.width, size_t{4} * threads), encoder.rows(op.output)}, format_constants(*op.table->type));
+  encoder.dispatch(
+      "embed", EmbedArguments{encoder.matrix(op.table), encoder.read(op.ids), encoder.write(op.output), op.scale},
+      {divide_up(op.output.width, size_t{4} * threads), encoder.rows(op.output)}, format_constants(*op.table->type));
 }
 
 void encode(const Linear& op, Encoder& encoder) {
@@ -160,26 +166,32 @@ void encode(const HeadLinear& op, Encoder& encoder) {
 }
 
 void encode(const Route& op, Encoder& encoder) {
-  encoder.dispatch("route",
-                   RouteArguments{encoder.read(op.logits), encoder.vector(op.bias), encoder.read(op.given),
-                                  encoder.write(op.choices), encoder.write(op.shares), to_uint(op.logits.width),
-                                  to_uint(op.count), to_uint(op.groups), to_uint(op.used_groups), to_uint(op.scores),
-                                  op.normalize ? 1U : 0U, op.scale},
-                   {encoder.rows(op.logits)});
+  encoder.dispatch(
+      "route",
+      RouteArguments{encoder.read(op.logits), encoder.vector(op.bias), encoder.read(op.given),
+                     encoder.write(op.choices), encoder.write(op.shares), to_uint(op.logits.width), to_uint(op.count),
+                     to_uint(op.groups), to_uint(op.used_groups), to_uint(op.scores), op.normalize ? 1U : 0U, op.scale},
+      {encoder.rows(op.logits)});
 }
 
 void encode(const Experts& op, Encoder& encoder) {
   const uint choices = to_uint(op.choices.width);
   const Items items(encoder, encoder.elements(op.choices), to_uint(op.up->shape[0]), encoder.region(op.choices));
   Source input = source_of(encoder, op.input);
-  Source hidden(encoder, encoder.take(sizeof(float) * items.count * op.down->columns()), items.count, op.down->columns());
+  Source hidden(encoder, encoder.take(sizeof(float) * items.count * op.down->columns()), items.count,
+                op.down->columns());
   multiply_gated(encoder, input, items, {op.gate, op.gate_bias},
-                 {.weight = op.up, .bias = op.up_bias, .activation = op.activation, .result = hidden.floats, .items_per_row = choices});
+                 {.weight = op.up,
+                  .bias = op.up_bias,
+                  .activation = op.activation,
+                  .result = hidden.floats,
+                  .items_per_row = choices});
   const Region parts = encoder.take(sizeof(float) * items.count * op.output.width);
   multiply(encoder, hidden, items, {.weight = op.down, .bias = op.down_bias, .result = parts});
-  encoder.dispatch_elements("sum_experts",
-                            SumExpertsArguments{encoder.read(parts), encoder.read(op.shares), encoder.read(op.residual),
-                                                encoder.write(op.output), encoder.elements(op.output), to_uint(op.output.width), choices});
+  encoder.dispatch_elements(
+      "sum_experts",
+      SumExpertsArguments{encoder.read(parts), encoder.read(op.shares), encoder.read(op.residual),
+                          encoder.write(op.output), encoder.elements(op.output), to_uint(op.output.width), choices});
 }
 
 }  // namespace puna::vulkan

@@ -63,7 +63,8 @@ void Encoder::dispatch_bytes(std::string_view shader, std::span<const std::byte>
   std::memcpy(pushed.data(), &grid, sizeof(grid));
   std::ranges::copy(arguments, pushed.begin() + sizeof(grid));
   vk().vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, target_.pipelines->find(shader, constants));
-  vk().vkCmdPushConstants(commands, target_.pipelines->layout(), VK_SHADER_STAGE_COMPUTE_BIT, 0, push_bytes, pushed.data());
+  vk().vkCmdPushConstants(commands, target_.pipelines->layout(), VK_SHADER_STAGE_COMPUTE_BIT, 0, push_bytes,
+                          pushed.data());
   const size_t lines = divide_up(grid.count, card().properties.limits.maxComputeWorkGroupCount[0]);
   vk().vkCmdDispatch(commands, to_uint(divide_up(grid.count, lines)), to_uint(lines), 1);
 }

@@ -76,7 +76,8 @@ class Encoder {
  private:
   Address note(Region region, bool writes);
   StreamBlocks note(const Stream& stream, bool writes);
-  void dispatch_bytes(std::string_view shader, std::span<const std::byte> arguments, Groups groups, const Constants& constants);
+  void dispatch_bytes(std::string_view shader, std::span<const std::byte> arguments, Groups groups,
+                      const Constants& constants);
 
   Target target_;
   const Bindings& bindings_;

@@ -29,11 +29,23 @@ Constants format_constants(const TensorType& type) {
   const float scale = std::ldexp(1.0F, layout.exponent + (layout.scale_kind == ScaleKind::byte_float ? 8 : 0));
   const auto levels = std::bit_cast<std::array<uint, 4>>(layout.levels);
   const auto number = [](auto value) { return static_cast<uint>(value); };
-  Constants constants = {format, number(layout.block_size), number(layout.group_size), number(layout.bits),
-                         number(layout.zero), number(layout.minimums), number(layout.factor_bits),
-                         number(layout.has_odd_factors), number(layout.scale_kind), std::bit_cast<uint>(scale),
-                         number(layout.has_levels), levels[0], levels[1], levels[2], levels[3],
-                         number(layout.has_trits), number(layout.entry_size)};
+  Constants constants = {format,
+                         number(layout.block_size),
+                         number(layout.group_size),
+                         number(layout.bits),
+                         number(layout.zero),
+                         number(layout.minimums),
+                         number(layout.factor_bits),
+                         number(layout.has_odd_factors),
+                         number(layout.scale_kind),
+                         std::bit_cast<uint>(scale),
+                         number(layout.has_levels),
+                         levels[0],
+                         levels[1],
+                         levels[2],
+                         levels[3],
+                         number(layout.has_trits),
+                         number(layout.entry_size)};
   for (const size_t part : all_parts.at(PanelFormat(integers, panel_rows, layout.block_size).layout_index()))
     constants.push_back(to_uint(part));
   return constants;

@@ -24,9 +24,10 @@ class Hazards {
   bool add(std::span<const Access> accesses) {
     // A barrier now and then costs less than searching a long list.
     constexpr size_t most_open = 256;
-    const bool needs_barrier = open_.size() > most_open || std::ranges::any_of(accesses, [&](const Access& access) {
-      return std::ranges::any_of(open_, [&](const Access& earlier) { return access.conflicts_with(earlier); });
-    });
+    const bool needs_barrier =
+        open_.size() > most_open || std::ranges::any_of(accesses, [&](const Access& access) {
+          return std::ranges::any_of(open_, [&](const Access& earlier) { return access.conflicts_with(earlier); });
+        });
     if (needs_barrier) open_.clear();
     open_.insert(open_.end(), accesses.begin(), accesses.end());
     return needs_barrier;

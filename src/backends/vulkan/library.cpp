@@ -29,13 +29,15 @@ Library open_library() {
   } catch (const Error& error) {
     throw NoGpu(error.what());
   }
-  const VkApplicationInfo application{.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .pEngineName = "puna", .apiVersion = VK_API_VERSION_1_3};
+  const VkApplicationInfo application{
+      .sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .pEngineName = "puna", .apiVersion = VK_API_VERSION_1_3};
   const VkInstanceCreateInfo request{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, .pApplicationInfo = &application};
-  const auto create = reinterpret_cast<PFN_vkCreateInstance>(library.vkGetInstanceProcAddr(nullptr, "vkCreateInstance"));
+  const auto create =
+      reinterpret_cast<PFN_vkCreateInstance>(library.vkGetInstanceProcAddr(nullptr, "vkCreateInstance"));
   const VkResult result = create(&request, nullptr, &library.instance);
   if (result == VK_ERROR_INCOMPATIBLE_DRIVER) throw NoGpu("there is no Vulkan driver");
   check(result, "start Vulkan");
-#define PUNA_FIND(function)                                                                                       \
+#define PUNA_FIND(function)                                                                                        \
   library.function = reinterpret_cast<PFN_##function>(library.vkGetInstanceProcAddr(library.instance, #function)); \
   if (library.function == nullptr) throw NoGpu("the Vulkan loader is too old to have " #function);
   PUNA_FOR_EACH_VULKAN_FUNCTION(PUNA_FIND)

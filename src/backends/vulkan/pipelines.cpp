@@ -24,7 +24,9 @@ constexpr size_t most_cache_bytes = size_t{256} << 20;
 fs::path cache_file(const VkPhysicalDeviceProperties& properties) {
   const std::optional<std::string> home = environment_variable("HOME");
   const fs::path folder = environment_variable("XDG_CACHE_HOME").value_or(home ? *home + "/.cache" : "");
-  return folder.empty() ? "" : folder / "puna" / fmt::format("vulkan-{:x}-{:x}.cache", properties.vendorID, properties.deviceID);
+  return folder.empty()
+             ? ""
+             : folder / "puna" / fmt::format("vulkan-{:x}-{:x}.cache", properties.vendorID, properties.deviceID);
 }
 
 /// The driver knows its own versions, but may crash on a damaged file.
@@ -51,11 +53,15 @@ std::string read_cache(const fs::path& path) {
 Pipelines::Pipelines(const Context& context) : context_(context), file_(cache_file(context.card.properties)) {
   const VkPushConstantRange range{VK_SHADER_STAGE_COMPUTE_BIT, 0, push_bytes};
   layout_ = context.make(vk().vkCreatePipelineLayout, vk().vkDestroyPipelineLayout,
-                         {.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO, .pushConstantRangeCount = 1, .pPushConstantRanges = &range},
+                         {.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
+                          .pushConstantRangeCount = 1,
+                          .pPushConstantRanges = &range},
                          "make a pipeline layout");
   const std::string data = read_cache(file_);
   cache_ = context.make(vk().vkCreatePipelineCache, vk().vkDestroyPipelineCache,
-                        {.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO, .initialDataSize = data.size(), .pInitialData = data.data()},
+                        {.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
+                         .initialDataSize = data.size(),
+                         .pInitialData = data.data()},
                         "make a pipeline cache");
 }
 
@@ -71,18 +77,21 @@ Handle<VkPipeline> Pipelines::compile(std::string_view shader, Constants constan
   const std::span<const uint32_t> code = shader_code(shader);
   const Handle<VkShaderModule> module = context_.make(
       vk().vkCreateShaderModule, vk().vkDestroyShaderModule,
-      {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = code.size_bytes(), .pCode = code.data()}, action);
+      {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = code.size_bytes(), .pCode = code.data()},
+      action);
   constants.insert(constants.begin(), card.subgroup_size);
   std::vector<VkSpecializationMapEntry> entries;
   entries.reserve(constants.size());
   for (uint32_t number = 0; number < constants.size(); ++number) entries.push_back({number, 4 * number, 4});
-  const VkSpecializationInfo values{static_cast<uint32_t>(entries.size()), entries.data(), 4 * constants.size(), constants.data()};
+  const VkSpecializationInfo values{static_cast<uint32_t>(entries.size()), entries.data(), 4 * constants.size(),
+                                    constants.data()};
   const VkPipelineShaderStageRequiredSubgroupSizeCreateInfo size{
       VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO, nullptr, card.subgroup_size};
   const VkComputePipelineCreateInfo request{
       .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
       .stage = {VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO, card.chooses_subgroup_size ? &size : nullptr,
-                VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT, VK_SHADER_STAGE_COMPUTE_BIT, module.get(), "main", &values},
+                VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT, VK_SHADER_STAGE_COMPUTE_BIT, module.get(),
+                "main", &values},
       .layout = layout_.get()};
   VkPipeline pipeline = nullptr;
   check(vk().vkCreateComputePipelines(context_.device(), cache_.get(), 1, &request, nullptr, &pipeline), action);

@@ -35,11 +35,14 @@ void add_shader_barrier(VkCommandBuffer commands) {
 
 Queue::Queue(const Context& context)
     : context_(context),
-      pool_(context.make(vk().vkCreateCommandPool, vk().vkDestroyCommandPool,
-                         {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, .queueFamilyIndex = context.card.queue_family},
-                         "make a command pool")),
-      fence_(context.make(vk().vkCreateFence, vk().vkDestroyFence, {.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO}, "make a fence")),
-      staging_(std::make_shared<Allocation>(context, std::min(staging_bytes, context.card.most_buffer_bytes), context.card.upload_memory, true)) {
+      pool_(context.make(
+          vk().vkCreateCommandPool, vk().vkDestroyCommandPool,
+          {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, .queueFamilyIndex = context.card.queue_family},
+          "make a command pool")),
+      fence_(context.make(vk().vkCreateFence, vk().vkDestroyFence, {.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO},
+                          "make a fence")),
+      staging_(std::make_shared<Allocation>(context, std::min(staging_bytes, context.card.most_buffer_bytes),
+                                            context.card.upload_memory, true)) {
   vk().vkGetDeviceQueue(context.device(), context.card.queue_family, 0, &queue_);
 }
 
@@ -143,7 +146,8 @@ Seconds Queue::time(const Recording& recording) {
   if (!context_.card.has_timestamps) fail("{} cannot time its work", context_.name);
   const Handle<VkQueryPool> times = context_.make(
       vk().vkCreateQueryPool, vk().vkDestroyQueryPool,
-      {.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO, .queryType = VK_QUERY_TYPE_TIMESTAMP, .queryCount = 2}, "make timers");
+      {.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO, .queryType = VK_QUERY_TYPE_TIMESTAMP, .queryCount = 2},
+      "make timers");
   finish();
   run(record([&](VkCommandBuffer commands) {
     vk().vkCmdResetQueryPool(commands, times.get(), 0, 2);

@@ -73,13 +73,16 @@ thread_local std::vector<Dispatch> held;
 void release(VkCommandBuffer commands) {
   for (const Dispatch& each : std::views::reverse(held)) {
     REAL(vkCmdBindPipeline)(commands, VK_PIPELINE_BIND_POINT_COMPUTE, each.pipeline);
-    REAL(vkCmdPushConstants)(commands, each.layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, each.pushed.size(), each.pushed.data());
+    REAL(vkCmdPushConstants)(commands, each.layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, each.pushed.size(),
+                             each.pushed.data());
     REAL(vkCmdDispatch)(commands, each.x, each.y, 1);
   }
   held.clear();
 }
 
-void bind(VkCommandBuffer /*commands*/, VkPipelineBindPoint /*point*/, VkPipeline pipeline) { next_dispatch.pipeline = pipeline; }
+void bind(VkCommandBuffer /*commands*/, VkPipelineBindPoint /*point*/, VkPipeline pipeline) {
+  next_dispatch.pipeline = pipeline;
+}
 
 void push(VkCommandBuffer /*commands*/, VkPipelineLayout layout, VkShaderStageFlags /*stages*/, uint32_t offset,
           uint32_t size, const void* values) {
@@ -120,14 +123,16 @@ PFN_vkVoidFunction erased(Function function) {
 }  // namespace
 
 // NOLINTNEXTLINE(readability-identifier-naming)
-extern "C" __attribute__((visibility("default"))) PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance instance, const char* name) {
+extern "C" __attribute__((visibility("default"))) PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance instance,
+                                                                                           const char* name) {
   if (instance != nullptr) the_instance = instance;
-  const std::map<std::string_view, PFN_vkVoidFunction> own = {{"vkGetPhysicalDeviceProperties2", erased(get_properties)},
-                                                              {"vkCmdBindPipeline", erased(bind)},
-                                                              {"vkCmdPushConstants", erased(push)},
-                                                              {"vkCmdDispatch", erased(dispatch)},
-                                                              {"vkCmdPipelineBarrier", erased<PFN_vkCmdPipelineBarrier>(barrier)},
-                                                              {"vkEndCommandBuffer", erased(end)},
-                                                              {"vkWaitForFences", erased(wait)}};
+  const std::map<std::string_view, PFN_vkVoidFunction> own = {
+      {"vkGetPhysicalDeviceProperties2", erased(get_properties)},
+      {"vkCmdBindPipeline", erased(bind)},
+      {"vkCmdPushConstants", erased(push)},
+      {"vkCmdDispatch", erased(dispatch)},
+      {"vkCmdPipelineBarrier", erased<PFN_vkCmdPipelineBarrier>(barrier)},
+      {"vkEndCommandBuffer", erased(end)},
+      {"vkWaitForFences", erased(wait)}};
   return own.contains(name) ? own.at(name) : find(instance, name);
 }

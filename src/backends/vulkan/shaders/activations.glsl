@@ -9,7 +9,8 @@ float sigmoid(float x) { return 1 / (1 + exp(x < -80 ? 80 : -x)); }
 /// The built-in one gives NaN for large arguments on some devices.
 float hyperbolic_tangent(float x) {
   const float square = x * x;
-  if (square < 0.0625) return x * (1 + square * (-1.0 / 3 + square * (2.0 / 15 + square * (-17.0 / 315 + square * 62.0 / 2835))));
+  if (square < 0.0625)
+    return x * (1 + square * (-1.0 / 3 + square * (2.0 / 15 + square * (-17.0 / 315 + square * 62.0 / 2835))));
   return 2 * sigmoid(2 * x) - 1;
 }
 

@@ -28,8 +28,9 @@ vec2 cosine_and_sine(float angle) {
     x = float(int(turns - (quarter << 30))) * (6.283185307 / 4294967296.0);
   }
   const float square = x * x;
-  const vec2 near = vec2(1 + square * (-1.0 / 2 + square * (1.0 / 24 + square * (-1.0 / 720 + square / 40320))),
-                         x * (1 + square * (-1.0 / 6 + square * (1.0 / 120 + square * (-1.0 / 5040 + square / 362880)))));
+  const vec2 near =
+      vec2(1 + square * (-1.0 / 2 + square * (1.0 / 24 + square * (-1.0 / 720 + square / 40320))),
+           x * (1 + square * (-1.0 / 6 + square * (1.0 / 120 + square * (-1.0 / 5040 + square / 362880)))));
   const vec2 turned = (quarter % 2 == 0 ? near : vec2(-near.y, near.x)) * (quarter < 2 ? 1 : -1);
   return vec2(turned.x, angle < 0 ? -turned.y : turned.y);
 }

@@ -1,6 +1,7 @@
 #version 460
-// Paged flash attention. A workgroup has a few queries of one key head, and its split's share of the chunks of 128 keys.
-// For a chunk, each thread first scores one key for all the queries, and then adds up one octet of some of the values.
+// Paged flash attention. A workgroup has a few queries of one key head, and its split's share of the chunks of 128
+// keys. For a chunk, each thread first scores one key for all the queries, and then adds up one octet of some of the
+// values.
 #define ARGUMENTS AttendArguments
 #include "common.glsl"
 #include "activations.glsl"
@@ -39,8 +40,9 @@ void load_queries(uint count) {
   }
   if (thread() < queries) {
     const Place place = place_of(row_of(min(thread(), count - 1)));
-    spans[thread()] = uvec4(place.sequence, place.index, max(place.key_begin, place.index + 1 - min(place.index + 1, given.window)),
-                            min(place.key_end, place.index + given.window));
+    spans[thread()] =
+        uvec4(place.sequence, place.index, max(place.key_begin, place.index + 1 - min(place.index + 1, given.window)),
+              min(place.key_end, place.index + given.window));
   }
   barrier();
 }
@@ -48,7 +50,8 @@ void load_queries(uint count) {
 float finish_score(float score, uint query, uint key) {
   const uvec4 span = spans[query];
   if (key < span.z || key >= span.w) return -3e38;
-  if (is_given(given.chosen) && (Words(given.chosen).at[row_of(query) * given.chosen_width + key / 32] >> key % 32 & 1) == 0)
+  if (is_given(given.chosen) &&
+      (Words(given.chosen).at[row_of(query) * given.chosen_width + key / 32] >> key % 32 & 1) == 0)
     return -3e38;
   if (given.cap > 0) score = given.cap * hyperbolic_tangent(score / given.cap);
   const int distance = clamp(int(key) - int(span.y), -given.reach, given.reach);
@@ -59,12 +62,14 @@ void score_chunk(uint sequence, uint chunk, uvec2 keys, uvec2 own_queries) {
   const uint key = chunk * threads + thread();
   const bool is_seen = key >= keys.x && key < keys.y;
   float scores[queries];
-  [[unroll]] for (uint query = 0; query < queries; ++query) scores[query] = 0;
+  [[unroll]] for (uint query = 0; query < queries; ++query)
+    scores[query] = 0;
   if (is_seen) {
     const Address part = keys_of(block_of(sequence, key / page_tokens), group().y);
     const uint token = key % page_tokens;
     for (uint octet = 0; octet < key_octets; ++octet) {
-      const mat2x4 own = read_octet(key_type, part, key_slot(token, octet), scale_slot(key_type, key_octets, token, octet), octet);
+      const mat2x4 own =
+          read_octet(key_type, part, key_slot(token, octet), scale_slot(key_type, key_octets, token, octet), octet);
       [[unroll]] for (uint query = 0; query < queries; ++query)
         scores[query] += dot(own[0], asked[query][2 * octet]) + dot(own[1], asked[query][2 * octet + 1]);
     }
@@ -95,9 +100,10 @@ void add_values(uint sequence, uint chunk, uvec2 keys) {
   const uint end = lane < lanes ? min(keys.y, (chunk + 1) * threads) : 0;
   for (uint key = max(keys.x, chunk * threads) + lane; key < end; key += lanes) {
     const uint token = key % page_tokens;
-    const mat2x4 own = read_octet(value_type, values_of(block_of(sequence, key / page_tokens), group().y), value_slot(token, octet),
-                                  scale_slot(value_type, value_octets, token, octet), octet);
-    [[unroll]] for (uint query = 0; query < queries; ++query) sums[query] += shares[key % threads * queries + query] * own;
+    const mat2x4 own = read_octet(value_type, values_of(block_of(sequence, key / page_tokens), group().y),
+                                  value_slot(token, octet), scale_slot(value_type, value_octets, token, octet), octet);
+    [[unroll]] for (uint query = 0; query < queries; ++query)
+      sums[query] += shares[key % threads * queries + query] * own;
   }
 }
 
@@ -112,7 +118,8 @@ void write_parts(uvec2 own_queries) {
       figures = vec2(highest[index], totals[index]);
     }
     figures.y = sum_of_all(figures.y);
-    [[unroll]] for (uint index = 0; index < 8; ++index) shares[8 * thread() + index] = sum[index / 4][index % 4];
+    [[unroll]] for (uint index = 0; index < 8; ++index)
+      shares[8 * thread() + index] = sum[index / 4][index % 4];
     barrier();
     const uint number = (group().z * given.rows + row_of(query)) * given.heads + head_of(query);
     FloatResults part = FloatResults(advance(given.parts, number, 4 * (value_size + 2)));

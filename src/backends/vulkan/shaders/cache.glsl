@@ -13,16 +13,22 @@ const uint value_octets = (value_size + 7) / 8;
 
 uint octet_words(uint type) { return type == q4_cache ? 1 : type == q8_cache ? 2 : 4; }
 uint scale_words(uint type, uint octets) { return type >= q8_cache ? (octets + 7) / 8 : 0; }
-uint part_bytes(uint type, uint octets) { return 4 * page_tokens * (octets * octet_words(type) + scale_words(type, octets)); }
+uint part_bytes(uint type, uint octets) {
+  return 4 * page_tokens * (octets * octet_words(type) + scale_words(type, octets));
+}
 
 Address keys_of(Address block, uint head) {
   return advance(block, head, part_bytes(key_type, key_octets) + part_bytes(value_type, value_octets));
 }
-Address values_of(Address block, uint head) { return advance(keys_of(block, head), 1, part_bytes(key_type, key_octets)); }
+Address values_of(Address block, uint head) {
+  return advance(keys_of(block, head), 1, part_bytes(key_type, key_octets));
+}
 
 uint key_slot(uint token, uint octet) { return octet * page_tokens + token; }
 uint value_slot(uint token, uint octet) { return token * value_octets + octet; }
-uint scale_slot(uint type, uint octets, uint token, uint octet) { return (octets * octet_words(type) + octet / 8) * page_tokens + token; }
+uint scale_slot(uint type, uint octets, uint token, uint octet) {
+  return (octets * octet_words(type) + octet / 8) * page_tokens + token;
+}
 
 mat2x4 read_octet(uint type, Address part, uint slot, uint scale_place, uint octet) {
   if (type == f16_cache) {
@@ -32,7 +38,8 @@ mat2x4 read_octet(uint type, Address part, uint slot, uint scale_place, uint oct
   if (type == bf16_cache) {
     const uvec4 words = Lines(part).at[slot];
     const uvec4 shifts = uvec4(16, 0, 16, 0);
-    return mat2x4(uintBitsToFloat(words.xxyy << shifts & 0xffff0000u), uintBitsToFloat(words.zzww << shifts & 0xffff0000u));
+    return mat2x4(uintBitsToFloat(words.xxyy << shifts & 0xffff0000u),
+                  uintBitsToFloat(words.zzww << shifts & 0xffff0000u));
   }
   const vec2 scales = unpackHalf2x16(Words(part).at[scale_place]);
   const float scale = octet % 8 < 4 ? scales.x : scales.y;

@@ -43,7 +43,9 @@ Address advance(Address address, uint count, uint stride) {
 float or_zero(Address values, uint index) { return is_given(values) ? Floats(values).at[index] : 0; }
 
 uint group_number() { return gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x; }
-uvec3 group() { return uvec3(group_number() % grid.x, group_number() / grid.x % grid.y, group_number() / grid.x / grid.y); }
+uvec3 group() {
+  return uvec3(group_number() % grid.x, group_number() / grid.x % grid.y, group_number() / grid.x / grid.y);
+}
 
 /// Neighbours by this number are neighbours in a subgroup, which gl_LocalInvocationIndex does not promise.
 uint thread() { return gl_SubgroupID * subgroup_size + gl_SubgroupInvocationID; }
@@ -74,7 +76,8 @@ float largest_of_all(float value) {
 
 /// Over runs of `size` neighbours, a power of two that is at most a subgroup.
 float sum_of_team(float value, uint size) {
-  [[unroll]] for (uint distance = 1; distance < size; distance *= 2) value += subgroupShuffleXor(value, distance);
+  [[unroll]] for (uint distance = 1; distance < size; distance *= 2)
+    value += subgroupShuffleXor(value, distance);
   return value;
 }
 

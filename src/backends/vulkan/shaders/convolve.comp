@@ -24,10 +24,12 @@ void work() {
   for (uint row = first; row < end; ++row) {
     float sum = or_zero(given.bias, column);
     [[unroll]] for (uint tap = 0; tap < taps; ++tap) {
-      window[tap] = tap + 1 < taps ? window[min(tap + 1, taps - 1)] : Floats(given.source).at[row * given.width + column];
+      window[tap] =
+          tap + 1 < taps ? window[min(tap + 1, taps - 1)] : Floats(given.source).at[row * given.width + column];
       sum += weights[tap] * window[tap];
     }
     FloatResults(given.result).at[row * given.width + column] = activate(activation, sum);
   }
-  [[unroll]] for (uint tap = 1; tap < taps; ++tap) state.at[(tap - 1) * given.width + column] = window[tap];
+  [[unroll]] for (uint tap = 1; tap < taps; ++tap)
+    state.at[(tap - 1) * given.width + column] = window[tap];
 }

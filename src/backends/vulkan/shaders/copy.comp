@@ -8,5 +8,6 @@ void work() {
   const uint run = element() / given.width;
   const uint column = element() % given.width;
   const uint from = is_given(given.rows) ? Words(given.rows).at[run] : run;
-  WordResults(given.result).at[run * given.result_stride + column] = Words(given.source).at[from * given.source_stride + column];
+  WordResults(given.result).at[run * given.result_stride + column] =
+      Words(given.source).at[from * given.source_stride + column];
 }

@@ -19,8 +19,9 @@ float advance_state(uint row, uint column) {
   float key_squares = 0;
   float recalled = 0;
   [[unroll]] for (uint index = 0; index < own_cells; ++index) {
-    const float step = decays_by_cell ? read_cell(steps, head * state_size, index) + read_cell(step_bias, head * state_size, index)
-                                      : steps.at[head] + step_bias.at[head];
+    const float step = decays_by_cell
+                           ? read_cell(steps, head * state_size, index) + read_cell(step_bias, head * state_size, index)
+                           : steps.at[head] + step_bias.at[head];
     state[index] *= exp(softplus(step) * decay);
     keys[index] = read_cell(source, keys_width + key_head * state_size, index);
     key_squares += keys[index] * keys[index];

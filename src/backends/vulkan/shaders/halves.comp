@@ -6,7 +6,8 @@
 void work() {
   Floats source = Floats(advance(given.source, group().x, 4 * given.columns));
   float largest = 0;
-  for (uint column = thread(); column < given.columns; column += threads) largest = max(largest, abs(source.at[column]));
+  for (uint column = thread(); column < given.columns; column += threads)
+    largest = max(largest, abs(source.at[column]));
   const uint exponent = clamp(floatBitsToUint(largest_of_all(largest)) >> 23, 13, 254) - 12;
   const float inverse = uintBitsToFloat((254 - exponent) << 23);
   const uint pairs = (given.columns + slice_columns - 1) / slice_columns * slice_columns / 2;

@@ -10,5 +10,7 @@ void work() {
   if (element() >= given.count) return;
   const float value = given.after * activate(activation, given.before * Floats(given.source).at[element()]);
   // Unlike clamp(), this keeps NaN.
-  FloatResults(given.result).at[element()] = value < given.least ? given.least : value > given.most ? given.most : value;
+  FloatResults(given.result).at[element()] = value < given.least  ? given.least
+                                             : value > given.most ? given.most
+                                                                  : value;
 }

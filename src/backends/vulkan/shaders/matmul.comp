@@ -19,7 +19,8 @@ void fetch_weights(Quad quad, uint round) {
   if (!is_integer) {
     [[unroll]] for (uint step = 0; step < 4; ++step) {
       const uint column = 16 * round + 4 * run + step;
-      weights[4 * run + step][index] = floatBitsToUint(column < given.matrix.columns ? read_floats(quad, column) : vec4(0));
+      weights[4 * run + step][index] =
+          floatBitsToUint(column < given.matrix.columns ? read_floats(quad, column) : vec4(0));
     }
     return;
   }
@@ -54,7 +55,8 @@ void fetch_source(Address row, uint round) {
 void multiply(uint first_run, uint runs) {
   const uint quad = thread() % quads;
   uvec4 own[8];
-  [[unroll]] for (uint step = 0; step < 4 * runs; ++step) own[step] = weights[4 * first_run + step][quad];
+  [[unroll]] for (uint step = 0; step < 4 * runs; ++step)
+    own[step] = weights[4 * first_run + step][quad];
   const vec4 scale = scales[first_run][quad];
   const vec4 offset = offsets[first_run][quad];
   [[unroll]] for (uint index = 0; index < own_items; ++index) {
@@ -85,7 +87,8 @@ void work() {
   const uint first_own = thread() / quads * own_items;
   const uint round_columns = is_integer ? 64 : 16;
   const uint runs = is_integer && group_size >= slice_columns ? 2 : 1;
-  [[unroll]] for (uint index = 0; index < own_items; ++index) sums[index] = vec4(0);
+  [[unroll]] for (uint index = 0; index < own_items; ++index)
+    sums[index] = vec4(0);
   for (uint round = 0; round * round_columns < given.matrix.columns; ++round) {
     barrier();
     if (thread() < tile_side) {
@@ -95,7 +98,8 @@ void work() {
     }
     barrier();
     if (first_own < tile.count) {
-      [[dont_unroll]] for (uint run = 0; run < 4; run += runs) multiply(run, runs);
+      [[dont_unroll]] for (uint run = 0; run < 4; run += runs)
+        multiply(run, runs);
     }
   }
   // Through shared memory, so that the code for storing appears once.
@@ -109,7 +113,8 @@ void work() {
     [[dont_unroll]] for (uint line = thread() / tile_side; line < 16; line += threads / tile_side) {
       const uint index = line / 2 * own_items + 2 * pass + line % 2;
       if (index < tile.count)
-        store(item_of(tile, index), tile.expert, group().y * tile_side + column, uintBitsToFloat(weights[line][column / 4][column % 4]));
+        store(item_of(tile, index), tile.expert, group().y * tile_side + column,
+              uintBitsToFloat(weights[line][column / 4][column % 4]));
     }
   }
 }

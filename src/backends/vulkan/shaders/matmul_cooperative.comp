@@ -42,13 +42,15 @@ void work() {
   if (tile.count == 0) return;
   const uint slices = (given.matrix.columns + slice_columns - 1) / slice_columns;
   const Quad quad = quad_of(tile, thread() % 16);
-  const Address row = advance(given.source, item_of(tile, thread() / 2) / given.items_per_row, slices * 2 * slice_columns);
+  const Address row =
+      advance(given.source, item_of(tile, thread() / 2) / given.items_per_row, slices * 2 * slice_columns);
   const uint subgroups_across = tile_side / unit_rows / own_across;
   const uint first_item = gl_SubgroupID / subgroups_across * own_down * unit_items;
   const uint first_row = gl_SubgroupID % subgroups_across * own_across * unit_rows;
 
   SumUnit sums[own_down * own_across];
-  [[unroll]] for (uint index = 0; index < own_down * own_across; ++index) sums[index] = SumUnit(0.0);
+  [[unroll]] for (uint index = 0; index < own_down * own_across; ++index)
+    sums[index] = SumUnit(0.0);
   for (uint slice = 0; slice < slices; ++slice) {
     barrier();
     fetch(quad, row, slice);

@@ -63,7 +63,8 @@ uint level_of(uint code) {
 /// Every thread calls this first.
 void prepare_levels() {
   if (!has_levels) return;
-  for (uint pair = thread(); pair < 256; pair += threads) level_pairs[pair] = level_of(pair & 15) | level_of(pair >> 4) << 8;
+  for (uint pair = thread(); pair < 256; pair += threads)
+    level_pairs[pair] = level_of(pair & 15) | level_of(pair >> 4) << 8;
   barrier();
 }
 
@@ -166,7 +167,8 @@ mat4 read_weights(Quad quad, Matrix matrix, uint slice, uint step) {
     vec4 scale, offset;
     read_scales(quad, first, scale, offset);
     const ivec4 bytes = ivec4(read_bytes(quad, matrix.codebook, slice, step));
-    [[unroll]] for (int index = 0; index < 4; ++index) columns[index] = scale * vec4(bitfieldExtract(bytes, 8 * index, 8)) - offset;
+    [[unroll]] for (int index = 0; index < 4; ++index)
+      columns[index] = scale * vec4(bitfieldExtract(bytes, 8 * index, 8)) - offset;
   } else {
     [[unroll]] for (uint index = 0; index < 4; ++index)
       columns[index] = first + index < matrix.columns ? read_floats(quad, first + index) : vec4(0);

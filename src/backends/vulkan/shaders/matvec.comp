@@ -23,7 +23,8 @@ void add_integers(Quad quad, uint slice) {
       ivec4 total = ivec4(0);
       [[unroll]] for (uint line = 0; line < steps / 4; ++line) {
         const uvec4 codes = source.at[3 * slice + run + line];
-        [[unroll]] for (uint step = 0; step < 4; ++step) total += multiply_bytes(bytes[4 * line + step], codes[step]);
+        [[unroll]] for (uint step = 0; step < 4; ++step)
+          total += multiply_bytes(bytes[4 * line + step], codes[step]);
       }
       const vec4 figures = uintBitsToFloat(source.at[3 * slice + 2]);
       sums[index] += scale * figures.x * vec4(total) - offset * (runs == 1 ? figures.y + figures.z : figures[1 + run]);
@@ -41,17 +42,20 @@ void work() {
     sources[index] = source_row(min(first + index, given.items - 1));
   }
   if (is_integer) {
-    for (uint slice = thread() / 4; slice < given.matrix.columns / slice_columns; slice += teams) add_integers(quad, slice);
+    for (uint slice = thread() / 4; slice < given.matrix.columns / slice_columns; slice += teams)
+      add_integers(quad, slice);
   } else {
     for (uint column = thread() / 4; column < given.matrix.columns; column += teams) {
       const vec4 weights = read_floats(quad, column);
-      [[unroll]] for (uint index = 0; index < batch; ++index) sums[index] += weights * Floats(sources[index]).at[column];
+      [[unroll]] for (uint index = 0; index < batch; ++index)
+        sums[index] += weights * Floats(sources[index]).at[column];
     }
   }
 
   [[unroll]] for (uint index = 0; index < batch; ++index) {
     vec4 sum = sums[index];
-    [[unroll]] for (uint distance = 4; distance < subgroup_size; distance *= 2) sum += subgroupShuffleXor(sum, distance);
+    [[unroll]] for (uint distance = 4; distance < subgroup_size; distance *= 2)
+      sum += subgroupShuffleXor(sum, distance);
     if (gl_SubgroupInvocationID < 4) parts[(gl_SubgroupID * batch + index) * 4 + gl_SubgroupInvocationID] = sum;
   }
   barrier();

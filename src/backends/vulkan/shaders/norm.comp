@@ -12,11 +12,13 @@ void work() {
     mean = sum_of_all(mean) / given.size;
   }
   float squares = 0;
-  for (uint column = thread(); column < given.size; column += threads) squares += (source.at[column] - mean) * (source.at[column] - mean);
+  for (uint column = thread(); column < given.size; column += threads)
+    squares += (source.at[column] - mean) * (source.at[column] - mean);
   const float scale = inversesqrt(sum_of_all(squares) / given.size + given.epsilon);
   for (uint column = thread(); column < given.size; column += threads) {
     const uint place = group().x * given.size + column;
-    FloatResults(given.result).at[first + column] = or_zero(given.residual, first + column) +
-        (source.at[column] - mean) * scale * Floats(given.weight).at[place] + or_zero(given.bias, place);
+    FloatResults(given.result).at[first + column] =
+        or_zero(given.residual, first + column) + (source.at[column] - mean) * scale * Floats(given.weight).at[place] +
+        or_zero(given.bias, place);
   }
 }

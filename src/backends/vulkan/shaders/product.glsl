@@ -7,8 +7,8 @@
 layout(constant_id = 23) const uint activation = 0;
 
 // OpSDot, which every Vulkan 1.3 device has, and which older compilers know by no name.
-spirv_instruction(extensions = ["SPV_KHR_integer_dot_product"], capabilities = [6018, 6019], id = 4450)
-int dot_of_bytes(int left, int right, spirv_literal uint packing);
+spirv_instruction(extensions = ["SPV_KHR_integer_dot_product"], capabilities = [ 6018, 6019 ],
+                  id = 4450) int dot_of_bytes(int left, int right, spirv_literal uint packing);
 
 ivec4 multiply_bytes(uvec4 rows, uint bytes) {
   const ivec4 left = ivec4(rows);
@@ -20,7 +20,8 @@ ivec4 multiply_bytes(uvec4 rows, uint bytes) {
 /// Of a row of the source, which is floats or slices, as the matrix needs.
 Address source_row(uint item) {
   const uint columns = given.matrix.columns;
-  return advance(given.source, item / given.items_per_row, is_integer ? columns / slice_columns * slice_bytes : 4 * columns);
+  return advance(given.source, item / given.items_per_row,
+                 is_integer ? columns / slice_columns * slice_bytes : 4 * columns);
 }
 
 void store(uint item, uint expert, uint row, float sum) {

@@ -11,7 +11,9 @@ float state[own_cells];
 
 uint cell_of(uint index) { return index * team + thread() % team; }
 bool has_cell(uint index) { return state_size % team == 0 || cell_of(index) < state_size; }
-float read_cell(Floats values, uint first, uint index) { return has_cell(index) ? values.at[first + cell_of(index)] : 0; }
+float read_cell(Floats values, uint first, uint index) {
+  return has_cell(index) ? values.at[first + cell_of(index)] : 0;
+}
 
 /// Gives the column's result for this row. Every thread of the subgroup takes part.
 float advance_state(uint row, uint column);
@@ -24,7 +26,8 @@ void work() {
   if (first == end) return;
   FloatResults stored = FloatResults(advance(block_of(group().y, 0), column, 4 * state_size));
   const bool is_kept = place_of(first).index != 0 && wanted == column;
-  [[unroll]] for (uint index = 0; index < own_cells; ++index) state[index] = is_kept && has_cell(index) ? stored.at[cell_of(index)] : 0;
+  [[unroll]] for (uint index = 0; index < own_cells; ++index)
+    state[index] = is_kept && has_cell(index) ? stored.at[cell_of(index)] : 0;
   for (uint row = first; row < end; ++row) {
     const float result = advance_state(row, column);
     if (wanted == column && thread() % team == 0) FloatResults(given.result).at[row * given.width + column] = result;

@@ -54,7 +54,8 @@ void keep_best_groups() {
   if (own < given.groups) {
     uint rank = 0;
     for (uint other = 0; other < given.groups; ++other)
-      rank += uint(group_merits[other] > group_merits[own] || (group_merits[other] == group_merits[own] && other < own));
+      rank +=
+          uint(group_merits[other] > group_merits[own] || (group_merits[other] == group_merits[own] && other < own));
     for (uint expert = own * size; rank >= given.used_groups && expert < (own + 1) * size; ++expert) merits[expert] = 0;
   }
   barrier();

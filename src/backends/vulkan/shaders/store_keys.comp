@@ -53,7 +53,8 @@ void write_octet(uint type, uint size, Address part, uint slot, uint token) {
   if (type < q8_cache) {
     for (uint pair = 0; pair < 4; ++pair) {
       const vec2 both = vec2(head[8 * octet + 2 * pair], head[8 * octet + 2 * pair + 1]);
-      words.at[4 * slot + pair] = type == f16_cache ? pack_halves(both.x, both.y) : to_brain_float(both.x) | to_brain_float(both.y) << 16;
+      words.at[4 * slot + pair] =
+          type == f16_cache ? pack_halves(both.x, both.y) : to_brain_float(both.x) | to_brain_float(both.y) << 16;
     }
     return;
   }
@@ -63,7 +64,8 @@ void write_octet(uint type, uint size, Address part, uint slot, uint token) {
   for (uint word = 0; word < octet_words(type); ++word) {
     uint codes = 0;
     for (uint index = 0; index < 32 / bits; ++index) {
-      const float code = scale == 0 ? 0 : clamp(roundEven(head[8 * octet + 4 * word + index] / scale), -limit, limit - 1);
+      const float code =
+          scale == 0 ? 0 : clamp(roundEven(head[8 * octet + 4 * word + index] / scale), -limit, limit - 1);
       codes = bitfieldInsert(codes, uint(int(code)), int(bits * index), int(bits));
     }
     words.at[octet_words(type) * slot + word] = codes;
