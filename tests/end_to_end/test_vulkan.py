@@ -25,9 +25,10 @@ DEMANDING = "discrete,small,reversed"
 def variables(build_folder, tmp_path_factory):
     if not (build_folder / "disguise").is_dir():
         pytest.skip("this build has no Vulkan back end")
-    share = Path(os.environ.get("VULKAN_SDK", "/usr")) / "share" / "vulkan"
+    prefix = Path(os.environ.get("VULKAN_SDK", "/usr"))
+    share = prefix / "share" / "vulkan"
     return os.environ | {
-        "LD_LIBRARY_PATH": str(build_folder / "disguise"),
+        "LD_LIBRARY_PATH": f"{build_folder / 'disguise'}:{prefix / 'lib'}",
         "VK_ICD_FILENAMES": str(next(share.glob("icd.d/lvp_icd*.json"))),
         "VK_LAYER_PATH": str(share / "explicit_layer.d"),
         "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",

@@ -36,6 +36,17 @@ struct Quad {
   uint line;  // among the four that hold a word of the panel
 };
 
+/// A word of a list that may be left out. It reads the matrix then, since lavapipe does a load that all threads share
+/// even in a branch that none takes.
+uint word_or(Matrix matrix, Address words, uint index, uint fallback) {
+  const uint word = Words(is_given(words) ? words : matrix.panels).at[is_given(words) ? index : 0];
+  return is_given(words) ? word : fallback;
+}
+
+float multiplier_of(Matrix matrix, uint expert) {
+  return uintBitsToFloat(word_or(matrix, matrix.multipliers, expert, floatBitsToUint(1.0)));
+}
+
 /// `row` is the first of the four.
 Quad find_quad(Matrix matrix, uint expert, uint row) {
   const uint panels = (matrix.rows + panel_rows - 1) / panel_rows;

@@ -35,7 +35,7 @@ void add_integers(Quad quad, uint slice) {
 void work() {
   prepare_levels();
   const uint first = group().y * batch;
-  const uint expert = is_given(given.choices) ? Words(given.choices).at[first] : first % given.matrix.experts;
+  const uint expert = word_or(given.matrix, given.choices, first, first % given.matrix.experts);
   const Quad quad = find_quad(given.matrix, expert, group().x * panel_rows + thread() % 4 * 4);
   [[unroll]] for (uint index = 0; index < batch; ++index) {
     sums[index] = vec4(0);

@@ -27,8 +27,7 @@ Address source_row(uint item) {
 void store(uint item, uint expert, uint row, float sum) {
   if (row >= given.matrix.rows) return;
   const uint index = item * given.matrix.rows + row;
-  if (is_given(given.matrix.multipliers)) sum *= Floats(given.matrix.multipliers).at[expert];
-  sum += or_zero(given.bias, expert * given.matrix.rows + row);
+  sum = sum * multiplier_of(given.matrix, expert) + or_zero(given.bias, expert * given.matrix.rows + row);
   sum = is_given(given.gates) ? gate(activation, Floats(given.gates).at[index], sum) : activate(activation, sum);
   FloatResults(given.result).at[index] = sum + or_zero(given.residual, index);
 }
@@ -42,9 +41,9 @@ struct Tile {
 
 Tile find_tile() {
   const uint index = group().x;
-  if (!is_given(given.choices)) return Tile(0, index * tile_side, min(tile_side, given.items - index * tile_side));
-  Words groups = Words(given.choices);
-  return Tile(groups.at[3 * index], groups.at[3 * index + 1], groups.at[3 * index + 2]);
+  return Tile(word_or(given.matrix, given.choices, 3 * index, 0),
+              word_or(given.matrix, given.choices, 3 * index + 1, index * tile_side),
+              word_or(given.matrix, given.choices, 3 * index + 2, min(tile_side, given.items - index * tile_side)));
 }
 
 /// Past the tile's end, its last.
