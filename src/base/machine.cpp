@@ -91,8 +91,10 @@ size_t usable_cores() {
   return std::clamp<size_t>(read_group_limits().processors.value_or(cores), 1, std::max<size_t>(cores, 1));
 }
 
+size_t installed_memory() { return static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)); }
+
 size_t free_memory() {
-  const auto installed = static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  const size_t installed = installed_memory();
 #if defined(__APPLE__)
   return installed / 100 * static_cast<size_t>(system_setting("kern.memorystatus_level").value_or(100));
 #else

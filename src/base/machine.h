@@ -18,6 +18,7 @@ GroupLimits read_group_limits(const std::filesystem::path& root = "/");
 
 /// The physical cores in the affinity mask, or the control group's quota if that is less.
 size_t usable_cores();
+size_t installed_memory();
 /// What the process can still take without swapping or passing its control group's limit.
 size_t free_memory();
 /// Hands the system what the allocator has kept of freed memory.

@@ -219,18 +219,21 @@ void bench(OptionTable& options) {
   BenchReport error_output(error_format, true);
   size_t done = 0;
   const size_t total = checkpoints.size() * setups.size() * cases.size();
+  bool has_missed_gpu = false;
   const auto report = [&](const BenchResult& result) {
     write_output(output.add(result));
     fmt::print(stderr, "{}", error_output.add(result));
     if (setup.profiles) fmt::print(stderr, "{}\n", result.profile);
     ++done;
+    has_missed_gpu |=
+        result.gpu_name.empty() && !result.setup.hardware.gpus && result.setup.hardware.offload.layers != 0U;
     if (shows_progress) log::info("test {} of {} is done", done, total);
   };
   for (const auto& [name, checkpoint] : checkpoints) {
     for (BenchSetup& each : setups) {
       each.model_name = name;
       // One notice about them is enough.
-      if (done > 0) each.hardware.gpu_flags.clear();
+      if (has_missed_gpu) each.hardware.gpu_flags.clear();
       run_benchmarks(checkpoint, each, cases, report);
     }
   }

@@ -182,6 +182,8 @@ Plan plan_within_memory(Program program, std::span<Device* const> devices, const
     const Demand demand(plan, device, limits);
     demand.require_least(limits);
     if (const size_t fitting = demand.context_within(1, limits); fitting < limits.context) {
+      if (demand.fits(limits))
+        fail("{}'s buffers hold a context of {} tokens, not {}; lower -c", demand.name(), fitting, limits.context);
       fail(
           "a context of {} tokens needs {:.1f} GiB of memory, but {} has {} free beside the weights, enough for {} "
           "tokens; lower -c or {}",

@@ -70,8 +70,10 @@ std::vector<std::string> allowed_gpus(Search& search, const HardwareOptions& opt
         fail_usage("--device: expected none or {}, found {}", fmt::join(names_of(search), ", "), quote(name));
     }
   } else if (allowed.empty() && !integrated.empty()) {
-    if (!options.gpu_flags.empty()) return integrated;
-    log::info("the model runs on the CPU; --device {} tries the integrated GPU", integrated.front());
+    if (!options.gpu_flags.empty() && options.offload.layers != 0U) return integrated;
+    search.absences.push_back(integrated.front() + " is integrated, and gets no layers");
+    if (options.gpu_flags.empty())
+      log::info("the model runs on the CPU; --device {} tries the integrated GPU", integrated.front());
   }
   for (const std::string& name : names_of(search, GpuClass::software))
     search.absences.push_back(name + " is a software device, which only --device chooses");

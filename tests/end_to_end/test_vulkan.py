@@ -89,6 +89,7 @@ def test_a_sample_of_the_ops(call, build_folder):
         ("discrete", "", r"Vulkan0 holds"),
         ("integrated", "", r"runs on the CPU; --device Vulkan0 tries"),
         ("integrated", "-ngl 2", r"Vulkan0 holds .* 1 of 2 layers.*\n.*CPU holds .* 1 of 2 layers"),
+        ("integrated", "-ngl 0", r"ignoring -ngl: the model runs on the CPU"),
         ("discrete,old", "-ngl 99", r"older than Vulkan 1\.3"),
         (DEMANDING, "-cmoe", r"CPU holds .* 2 of 2 layers\n$"),
         (DEMANDING, r"-ot blk\.0=Vulkan0,blk=CPU", r"Vulkan0 holds .* 1 of 2 layers"),
@@ -192,6 +193,12 @@ def test_a_benchmark_names_its_device_and_profiles_its_ops(call):
     (row,) = json.loads(output)
     assert row["backends"] == "Vulkan" and row["gpu_info"].startswith("llvmpipe") and row["bandwidth_share"] > 0
     assert "linear Q4_K" in log
+
+
+def test_a_sweep_stays_on_an_integrated_gpu(call):
+    flags = ("--synthetic", "tiny:Q4_K_M", "-p", "1", "-n", "0", "-r", "1", "-ngl", "0,99,2", "-o", "json")
+    rows = json.loads(call("bench", *flags, disguise="integrated")[0])
+    assert [row["backends"] for row in rows] == ["CPU", "Vulkan", "Vulkan"]
 
 
 def test_the_table_in_the_docs_is_current(call, build_folder):

@@ -1,6 +1,8 @@
 #include "backends/vulkan/card.h"
 
 #include <algorithm>
+#include <ranges>
+#include <span>
 #include <tuple>
 
 #include <fmt/format.h>
@@ -75,30 +77,6 @@ void choose_queue(Card& card) {
   card.has_timestamps = best->timestampValidBits > 0;
 }
 
-void choose_memory(Card& card) {
-  VkPhysicalDeviceMemoryProperties2 answer{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2};
-  vk().vkGetPhysicalDeviceMemoryProperties2(card.handle, &answer);
-  const VkPhysicalDeviceMemoryProperties& memory = answer.memoryProperties;
-  // The types are listed best first. An integrated GPU's own heap may be a small part of what it can use.
-  const auto choose = [&](VkMemoryPropertyFlags needed, VkMemoryPropertyFlags liked) {
-    const std::span types(memory.memoryTypes, memory.memoryTypeCount);
-    const auto best = std::ranges::max_element(types, {}, [&](const VkMemoryType& type) {
-      constexpr VkMemoryPropertyFlags ordinary = 15;
-      const bool is_fit = (type.propertyFlags & needed) == needed && (type.propertyFlags & ~ordinary) == 0;
-      const bool is_wrong_side =
-          !card.is_unified() && ((type.propertyFlags ^ needed) & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT) != 0;
-      return std::tuple(is_fit, !is_wrong_side, memory.memoryHeaps[type.heapIndex].size,
-                        (type.propertyFlags & liked) != 0);
-    });
-    return static_cast<uint32_t>(best - types.begin());
-  };
-  constexpr VkMemoryPropertyFlags mapped = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
-  constexpr VkMemoryPropertyFlags local = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
-  card.own_memory = choose(card.is_unified() ? mapped : local, local);
-  card.upload_memory = choose(mapped, 0);
-  card.download_memory = choose(mapped, VK_MEMORY_PROPERTY_HOST_CACHED_BIT);
-}
-
 /// Fails with what it lacks.
 void examine(Card& card) {
   if (card.properties.apiVersion < VK_API_VERSION_1_3) fail("its driver is older than Vulkan 1.3");
@@ -126,7 +104,6 @@ void examine(Card& card) {
   vk().vkGetPhysicalDeviceFeatures2(card.handle, &all);
   if (features.shaderFloat16 == VK_TRUE) card.matrix_unit = find_matrix_unit(card);
   choose_queue(card);
-  choose_memory(card);
 }
 
 GpuClass class_of(VkPhysicalDeviceType type) {
@@ -161,17 +138,45 @@ std::vector<Card> find_cards() {
 
 }  // namespace
 
+MemoryTypes Card::choose_memory(uint32_t allowed) const {
+  VkPhysicalDeviceMemoryProperties2 answer{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2};
+  vk().vkGetPhysicalDeviceMemoryProperties2(handle, &answer);
+  const VkPhysicalDeviceMemoryProperties& memory = answer.memoryProperties;
+  constexpr VkMemoryPropertyFlags mapped = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+  constexpr VkMemoryPropertyFlags local = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
+  constexpr VkMemoryPropertyFlags cached = VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
+  // The types are listed best first. An integrated GPU's own heap may be a small part of what it can use.
+  const auto choose = [&](VkMemoryPropertyFlags needed, VkMemoryPropertyFlags liked) {
+    return std::ranges::max(std::views::iota(0U, memory.memoryTypeCount), {}, [&](uint32_t index) {
+      const auto [flags, heap] = memory.memoryTypes[index];
+      const bool is_fit =
+          (allowed >> index & 1) != 0 && (flags & needed) == needed && (flags & ~(mapped | local | cached)) == 0;
+      const bool is_wrong_side = !is_unified() && ((flags ^ needed) & local) != 0;
+      return std::tuple(is_fit, !is_wrong_side, (flags & liked) != 0, memory.memoryHeaps[heap].size,
+                        (flags & local) != 0);
+    });
+  };
+  return {
+      .own = choose(is_unified() ? mapped : local, 0), .upload = choose(mapped, 0), .download = choose(mapped, cached)};
+}
+
 Card::Memory Card::report_memory() const {
   VkPhysicalDeviceMemoryBudgetPropertiesEXT budget{.sType =
                                                        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT};
   VkPhysicalDeviceMemoryProperties2 answer{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2,
                                            .pNext = reports_budget ? &budget : nullptr};
   vk().vkGetPhysicalDeviceMemoryProperties2(handle, &answer);
-  const uint32_t heap = answer.memoryProperties.memoryTypes[own_memory].heapIndex;
+  const uint32_t heap = answer.memoryProperties.memoryTypes[choose_memory(UINT32_MAX).own].heapIndex;
   const size_t total = answer.memoryProperties.memoryHeaps[heap].size;
   const size_t allowed = reports_budget ? budget.heapBudget[heap] : total;
   const size_t free = allowed - std::min<size_t>(allowed, budget.heapUsage[heap]);
-  return {total, is_unified() ? std::min(free, free_memory()) : free};
+  if (!is_unified()) return {total, free};
+  // What the firmware has set aside for the GPU is no part of the host's memory.
+  size_t all_heaps = 0;
+  for (const VkMemoryHeap& each :
+       std::span(answer.memoryProperties.memoryHeaps, answer.memoryProperties.memoryHeapCount))
+    all_heaps += each.size;
+  return {total, std::min(free, free_memory() + all_heaps - std::min(all_heaps, installed_memory()))};
 }
 
 const std::vector<Card>& cards() {

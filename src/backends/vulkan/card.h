@@ -16,6 +16,12 @@ struct MatrixUnit {
   uint32_t columns;
 };
 
+struct MemoryTypes {
+  uint32_t own;
+  uint32_t upload;
+  uint32_t download;
+};
+
 /// A physical device that has all that the shaders need.
 struct Card {
   struct Memory {
@@ -26,6 +32,8 @@ struct Card {
   /// Whether its memory is the host's.
   bool is_unified() const { return kind != GpuClass::discrete; }
   Memory report_memory() const;
+  /// `allowed` has a bit for each type.
+  MemoryTypes choose_memory(uint32_t allowed) const;
 
   VkPhysicalDevice handle;
   VkPhysicalDeviceProperties properties;
@@ -37,10 +45,6 @@ struct Card {
   size_t most_buffer_bytes;
   bool reports_budget;
   std::optional<MatrixUnit> matrix_unit;
-  // Memory types.
-  uint32_t own_memory;
-  uint32_t upload_memory;
-  uint32_t download_memory;
 };
 
 /// Those that GGML_VK_VISIBLE_DEVICES leaves, with the discrete ones first. Fails with NoGpu if there is none.

@@ -8,6 +8,24 @@
 #include "base/units.h"
 
 namespace puna::vulkan {
+namespace {
+
+Handle<VkBuffer> make_buffer(const Context& context, size_t size) {
+  return context.make(vk().vkCreateBuffer, vk().vkDestroyBuffer,
+                      {.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+                       .size = size,
+                       .usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |
+                                VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT},
+                      "make a buffer");
+}
+
+VkMemoryRequirements needs_of(const Context& context, const Handle<VkBuffer>& buffer) {
+  VkMemoryRequirements needs{};
+  vk().vkGetBufferMemoryRequirements(context.device(), buffer.get(), &needs);
+  return needs;
+}
+
+}  // namespace
 
 Context::Context(const Card& own, std::string own_name) : card(own), name(std::move(own_name)) {
   // Vulkan 1.3 promises all of these but the halves.
@@ -45,7 +63,11 @@ Context::Context(const Card& own, std::string own_name) : card(own), name(std::m
                                    .ppEnabledExtensionNames = extensions.data()};
   VkDevice opened = nullptr;
   check(vk().vkCreateDevice(card.handle, &request, nullptr, &opened), "open the device");
-  device_ = {opened, [](VkDevice device) { vk().vkDestroyDevice(device, nullptr); }};
+  device_ = {opened, [this](VkDevice made) {
+               if (!is_abandoned_) vk().vkDestroyDevice(made, nullptr);
+             }};
+  // Some types are only for images.
+  memory_types_ = card.choose_memory(needs_of(*this, make_buffer(*this, 256)).memoryTypeBits);
 }
 
 Allocation::Allocation(const Context& context, size_t bytes, uint32_t memory_type, bool is_mapped)
@@ -54,15 +76,8 @@ Allocation::Allocation(const Context& context, size_t bytes, uint32_t memory_typ
     fail("{} allows {} in one buffer, but {} are needed; lower -ub, -c or --kv-pool", context.name,
          format_bytes(context.card.most_buffer_bytes), format_bytes(size));
   }
-  buffer = context.make(vk().vkCreateBuffer, vk().vkDestroyBuffer,
-                        {.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
-                         .size = size,
-                         .usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |
-                                  VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT},
-                        "make a buffer");
-  VkMemoryRequirements needs{};
-  vk().vkGetBufferMemoryRequirements(context.device(), buffer.get(), &needs);
-  if ((needs.memoryTypeBits >> memory_type & 1) == 0) fail("the driver allows no buffers in its main memory");
+  buffer = make_buffer(context, size);
+  const VkMemoryRequirements needs = needs_of(context, buffer);
   const VkMemoryAllocateFlagsInfo flags{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
                                         .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
   const VkMemoryAllocateInfo request{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, &flags, needs.size, memory_type};

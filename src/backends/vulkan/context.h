@@ -15,8 +15,15 @@ using Handle = std::shared_ptr<std::remove_pointer_t<Object>>;
 class Context {
  public:
   Context(const Card& own, std::string own_name);
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
 
   VkDevice device() const { return device_.get(); }
+  const MemoryTypes& memory_types() const { return memory_types_; }
+
+  /// For a device that may still be at work, and cannot be waited for: nothing of it is destroyed afterwards.
+  void abandon() { is_abandoned_ = true; }
+  bool is_abandoned() const { return is_abandoned_; }
 
   template <typename Request, typename Object>
   Handle<Object> make(VkResult (*create)(VkDevice, const Request*, const VkAllocationCallbacks*, Object*),
@@ -29,14 +36,18 @@ class Context {
 
   template <typename Object>
   Handle<Object> own(Object object, void (*destroy)(VkDevice, Object, const VkAllocationCallbacks*)) const {
-    return {object, [device = device_, destroy](Object made) { destroy(device.get(), made, nullptr); }};
+    return {object, [this, destroy](Object made) {
+              if (!is_abandoned_) destroy(device(), made, nullptr);
+            }};
   }
 
   const Card& card;
   const std::string name;
 
  private:
+  bool is_abandoned_ = false;
   Handle<VkDevice> device_;
+  MemoryTypes memory_types_{};
 };
 
 /// A buffer with memory of its own.

@@ -16,13 +16,29 @@ namespace {
 constexpr size_t most_state_size = 256;
 constexpr size_t most_taps = 64;
 
+/// Multiplications. Drivers reset a GPU after as little as two seconds, and a slow one does 10^11 in a second.
+constexpr double most_piece_work = 5e10;
+
+double most_work(const Op& op, const RowCounts& rows) {
+  double each_row = 0;
+  for (const Weight& matrix : multiplied_weights(op)) each_row += static_cast<double>(matrix->elements());
+  if (const auto* experts = std::get_if<Experts>(&op))
+    each_row *= static_cast<double>(experts->choices.width) / static_cast<double>(experts->up->shape[0]);
+  if (const auto* attention = std::get_if<Attention>(&op)) {
+    const size_t window = attention->stream.shape.window == 0 ? SIZE_MAX : attention->stream.shape.window;
+    const size_t keys = std::min(attention->stream.blocks.width * page_tokens, window);
+    each_row = static_cast<double>(keys * (attention->queries.width + attention->output.width));
+  }
+  return each_row * static_cast<double>(rows[operands(op).writes.front().rows]);
+}
+
 /// An open card, with what its buffers and segments share.
 struct Gpu {
   Gpu(const Card& card, std::string name) : context(card, std::move(name)), pipelines(context), queue(context) {}
 
   /// Mapped, if the card's memory is the host's.
   Memory allocate(size_t bytes) {
-    Memory memory(new Allocation(context, bytes, context.card.own_memory, context.card.is_unified()),
+    Memory memory(new Allocation(context, bytes, context.memory_types().own, context.card.is_unified()),
                   [this](const Allocation* own) {
                     taken_bytes -= own->size;
                     delete own;
@@ -44,7 +60,7 @@ struct Gpu {
   std::span<const std::byte> read(const Memory& memory, size_t offset, size_t size, Memory& landing) {
     if (!landing || landing->size < size) {
       const size_t bytes = std::max(size, std::min(landing ? 2 * landing->size : 0, memory->size));
-      landing = std::make_shared<Allocation>(context, bytes, context.card.download_memory, true);
+      landing = std::make_shared<Allocation>(context, bytes, context.memory_types().download, true);
     }
     queue.copy(memory, offset, landing, 0, size);
     queue.finish();
@@ -89,14 +105,27 @@ class VulkanSegment final : public Segment {
     constexpr size_t most_drafts = 16;
     constexpr size_t most_kept = 64;
     if (kept_.size() > most_kept) kept_.clear();
-    Commands once;
+    std::vector<Commands> once;
     const bool is_common = rows.tokens <= rows.sequences + (rows.outputs == rows.tokens ? most_drafts : 0);
-    Commands& commands = is_common ? kept_[{rows.tokens, rows.outputs, rows.sequences}] : once;
-    if (!commands) commands = gpu_.queue.record(recording(ops_, rows));
-    gpu_.queue.run(commands);
+    std::vector<Commands>& pieces = is_common ? kept_[{rows.tokens, rows.outputs, rows.sequences}] : once;
+    if (pieces.empty()) pieces = record(rows);
+    for (const Commands& piece : pieces) gpu_.queue.run(piece);
   }
 
  private:
+  /// In one piece, unless that is so much work that a driver might take it for a hang.
+  std::vector<Commands> record(const RowCounts& rows) const {
+    std::vector<Commands> pieces;
+    for (std::span<const Op> rest = ops_; !rest.empty();) {
+      size_t count = 1;
+      double work = most_work(rest.front(), rows);
+      while (count < rest.size() && (work += most_work(rest[count], rows)) <= most_piece_work) ++count;
+      pieces.push_back(gpu_.queue.record(recording(rest.first(count), rows)));
+      rest = rest.subspan(count);
+    }
+    return pieces;
+  }
+
   Recording recording(std::span<const Op> ops, const RowCounts& rows) const {
     return [this, ops, rows](VkCommandBuffer commands) {
       Encoder encoder({gpu_.context.card, gpu_.weights, &gpu_.pipelines, commands}, bindings_, rows);
@@ -120,7 +149,7 @@ class VulkanSegment final : public Segment {
   std::vector<Op> ops_;
   Bindings bindings_;
   Profile* profile_;
-  std::map<std::array<size_t, 3>, Commands> kept_;
+  std::map<std::array<size_t, 3>, std::vector<Commands>> kept_;
 };
 
 bool fits_shaders(const Op& op) {

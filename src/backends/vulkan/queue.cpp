@@ -33,7 +33,7 @@ void add_shader_barrier(VkCommandBuffer commands) {
               VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT);
 }
 
-Queue::Queue(const Context& context)
+Queue::Queue(Context& context)
     : context_(context),
       pool_(context.make(
           vk().vkCreateCommandPool, vk().vkDestroyCommandPool,
@@ -42,7 +42,7 @@ Queue::Queue(const Context& context)
       fence_(context.make(vk().vkCreateFence, vk().vkDestroyFence, {.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO},
                           "make a fence")),
       staging_(std::make_shared<Allocation>(context, std::min(staging_bytes, context.card.most_buffer_bytes),
-                                            context.card.upload_memory, true)) {
+                                            context.memory_types().upload, true)) {
   vk().vkGetDeviceQueue(context.device(), context.card.queue_family, 0, &queue_);
 }
 
@@ -54,6 +54,7 @@ void Queue::require(VkResult result, std::string_view action) {
   try {
     check(result, action);
   } catch (const Error& error) {
+    if (result != VK_ERROR_DEVICE_LOST) context_.abandon();
     // What has run and what has not is unknown, so no later result could be trusted.
     loss_ = fmt::format("{} has failed, and the model must be loaded again: {}. If a long prompt did this, lower -ub",
                         context_.name, error.what());
@@ -67,8 +68,8 @@ Commands Queue::begin() {
                                             VK_COMMAND_BUFFER_LEVEL_PRIMARY, 1};
   VkCommandBuffer made = nullptr;
   check(vk().vkAllocateCommandBuffers(context_.device(), &request, &made), "make a command buffer");
-  Commands commands(made, [device = context_.device(), pool = pool_](VkCommandBuffer own) {
-    vk().vkFreeCommandBuffers(device, pool.get(), 1, &own);
+  Commands commands(made, [&context = context_, pool = pool_](VkCommandBuffer own) {
+    if (!context.is_abandoned()) vk().vkFreeCommandBuffers(context.device(), pool.get(), 1, &own);
   });
   const VkCommandBufferBeginInfo start{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
   check(vk().vkBeginCommandBuffer(made, &start), "start a command buffer");

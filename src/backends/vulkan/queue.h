@@ -21,7 +21,7 @@ void add_shader_barrier(VkCommandBuffer commands);
 /// are done. Once the device is lost, every call fails. For one thread at a time.
 class Queue {
  public:
-  explicit Queue(const Context& context);
+  explicit Queue(Context& context);
   ~Queue();
   Queue(const Queue&) = delete;
   Queue& operator=(const Queue&) = delete;
@@ -45,7 +45,7 @@ class Queue {
   void submit(const Commands& last, VkFence fence);
   void require(VkResult result, std::string_view action);
 
-  const Context& context_;
+  Context& context_;
   VkQueue queue_ = nullptr;
   Handle<VkCommandPool> pool_;
   Handle<VkFence> fence_;
