@@ -77,8 +77,8 @@ PUNA_API puna_error* puna_set_log(int32_t level, puna_log_callback callback, voi
  *
  * A list of names and values. A name is a long flag of the puna program without its first dashes, such as "ctx-size"
  * or "top_k", and a value is what would follow it, or "true" or "false" for a switch. Each function below says which
- * it takes, and fails on any other. Wherever options are taken, NULL means the defaults. The LLAMA_* variables of
- * the environment are not read. */
+ * it takes, and fails on any other. Wherever options are taken, NULL means the defaults. Of llama.cpp's variables,
+ * only LLAMA_CACHE is read. */
 
 PUNA_API puna_error* puna_options_new(puna_options** options);
 /* Of two values the later wins, but an option that may repeat, such as "stop", keeps both. */

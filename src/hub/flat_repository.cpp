@@ -6,6 +6,7 @@
 
 #include "base/folders.h"
 #include "base/strings.h"
+#include "formats/shard_name.h"
 #include "hub/environment.h"
 
 namespace puna::hub {
@@ -14,6 +15,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view unfinished_ending = ".downloadInProgress";
+constexpr std::string_view usual_ending = "-gguf";
 constexpr std::string_view default_tag = "latest";
 
 std::vector<fs::path> cached_files() {
@@ -51,10 +53,17 @@ std::string model_in_manifest(const fs::path& path) {
   return is_named ? flatten(std::string(name)) : "";
 }
 
+/// The GGUF file that a file is, or accompanies. Empty for any other.
+std::string model_file_of(std::string_view name) {
+  for (const std::string_view ending : {std::string_view(".etag"), std::string_view(".json"), unfinished_ending}) {
+    if (name.ends_with(ending)) name.remove_suffix(ending.size());
+  }
+  return std::string(lower_case(name).ends_with(".gguf") ? name : "");
+}
+
 std::string prefix_of(const std::string& repository) { return lower_case(flatten(repository)) + '_'; }
 
 std::set<std::string> repositories_of(const std::vector<fs::path>& paths) {
-  constexpr std::string_view usual_ending = "-gguf";
   std::map<std::string, std::string> names;  // by prefix
   for (const fs::path& path : paths) {
     std::string name = path.filename().string();
@@ -77,7 +86,7 @@ std::set<std::string> repositories_of(const std::vector<fs::path>& paths) {
 
 std::set<std::string> FlatRepository::all_names() { return repositories_of(cached_files()); }
 
-FlatRepository::FlatRepository(const std::string& name) {
+FlatRepository::FlatRepository(const std::string& name) : has_usual_ending_(lower_case(name).ends_with(usual_ending)) {
   const std::vector<fs::path> paths = cached_files();
   const std::string prefix = prefix_of(name);
   std::vector<std::string> longer_prefixes;  // org/model must not take the files of org/model_v2
@@ -90,7 +99,7 @@ FlatRepository::FlatRepository(const std::string& name) {
     const auto starts = [lower = lower_case(file)](const std::string& start) { return lower.starts_with(start); };
     if (const auto subject = manifest_subject(path); subject && lower_case(subject->repository) == lower_case(name)) {
       manifests_.push_back({path, subject->type, model_in_manifest(path)});
-    } else if (starts(prefix) && std::ranges::none_of(longer_prefixes, starts)) {
+    } else if (starts(prefix) && !model_file_of(file).empty() && std::ranges::none_of(longer_prefixes, starts)) {
       paths_[file.substr(prefix.size())] = path;
       if (lower_case(file).ends_with(".gguf")) files_[file.substr(prefix.size())].size = fs::file_size(path);
     }
@@ -103,6 +112,22 @@ uint64_t FlatRepository::unfinished_bytes() const {
   return bytes;
 }
 
+FileList FlatRepository::own_files() const {
+  const auto whole_name = [](const std::string& file) {
+    const std::optional<ShardName> shard = parse_shard_name(file);
+    return shard ? shard->prefix : file;
+  };
+  FileList own = files_;
+  std::erase_if(own, [&](const auto& entry) {
+    const auto names_it = [&](const Manifest& manifest) {
+      return whole_name(manifest.file) == whole_name(entry.first);
+    };
+    return !has_usual_ending_ && !lower_case(entry.first).starts_with("mmproj") &&
+           std::ranges::none_of(manifests_, names_it);
+  });
+  return own;
+}
+
 std::optional<Choice> FlatRepository::choose(Reference reference) const {
   if (reference.file.empty()) {
     if (!is_known_) return std::nullopt;
@@ -113,7 +138,7 @@ std::optional<Choice> FlatRepository::choose(Reference reference) const {
   }
   reference.file = flatten(reference.file);
   try {
-    return choose_files(files_, reference);
+    return choose_files(reference.file.empty() ? own_files() : files_, reference);
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -139,11 +164,10 @@ std::optional<CachedFiles> FlatRepository::find(const Reference& reference) cons
 std::vector<fs::path> FlatRepository::belongings(const Reference& reference) const {
   const bool is_whole = is_known_ && reference.type.empty() && reference.file.empty();
   const std::vector<std::string> chosen = choose(reference).value_or(Choice()).files;
+  const FileList own = own_files();
   const auto goes = [&](const std::string& name) {
-    return is_whole || std::ranges::any_of(chosen, [&](const std::string& file) {
-             return name == file || name == file + ".etag" || name == file + ".json" ||
-                    name == file + std::string(unfinished_ending);
-           });
+    const std::string file = model_file_of(name);
+    return is_whole ? own.contains(file) || !files_.contains(file) : std::ranges::count(chosen, file) > 0;
   };
   std::vector<fs::path> paths;
   for (const auto& [name, path] : paths_) {

@@ -42,11 +42,14 @@ class FlatRepository {
   };
 
   std::optional<Choice> choose(Reference reference) const;
+  /// Those of its files that cannot as well be from a repository with a longer name.
+  FileList own_files() const;
 
-  std::map<std::string, std::filesystem::path> paths_;  // of all that starts with ORG_REPO_, by the rest
+  std::map<std::string, std::filesystem::path> paths_;  // of those that start with ORG_REPO_, by the rest
   FileList files_;
   std::vector<Manifest> manifests_;
   bool is_known_ = false;
+  bool has_usual_ending_;
 };
 
 }  // namespace puna::hub

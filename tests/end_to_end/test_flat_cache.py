@@ -96,6 +96,15 @@ def test_names_with_underscores_are_kept_apart(user, folder):
     assert user.listed() == ["org/maker_model-GGUF:Q5_K_M", "org/model_v2:Q8_0"]
 
 
+def test_rm_leaves_what_may_be_anothers(user, folder):
+    download(folder, "org/model", "latest", "m-Q4_K_M.gguf")
+    other = download(folder, "org/model_v2", None, "big-Q8_0.gguf")
+    (folder / "org_model_notes.txt").write_text("Mine")
+    assert "not in the cache" in user.failure("rm", "org/model:Q8_0")
+    user.run("rm", "org/model")
+    assert other.exists() and (folder / "org_model_notes.txt").exists() and not list(folder.glob("*Q4_K_M*"))
+
+
 def test_rm_takes_a_model_from_both_caches(user, folder):
     download(folder, "org/model", "Q8_0", *SHARDS, "mmproj-F16.gguf")
     download(folder, "org/model", "latest", "model-Q4_K_M.gguf")

@@ -22,6 +22,7 @@ MARKUP = [
     '<img src="x" onerror="window.ran = 2">',
     'Inline <code><b onmouseover="window.ran = 3">bold</b></code> <style>body{display:none}</style>',
     '<iframe src="frame"></iframe><!-- comment --><svg onload="window.ran = 4">',
+    "[Answer]: 42",
 ]
 LINKS = (
     "[script](javascript:window.ran=5) [data](data:text/html,x) [near](/models) [bare](//example.invalid) "

@@ -75,11 +75,28 @@ async function importConversation({ id, title, messages }) {
 }
 
 /**
+ * An export has a line for each conversation, and is read so, since it may be longer than a string can be.
+ * @type {(file: File) => Promise<any>}
+ */
+async function readArchive(file) {
+  const lines = [""];
+  const reader = file.stream().pipeThrough(new TextDecoderStream()).getReader();
+  for (let piece = await reader.read(); !piece.done; piece = await reader.read()) {
+    const [more, ...others] = piece.value.split("\n");
+    lines[lines.length - 1] += more;
+    lines.push(...others);
+  }
+  const [head, ...rest] = lines.map((line) => line.trim()).filter(Boolean);
+  if (!head.endsWith('"conversations":[') || rest.pop() !== "]}") return JSON.parse(lines.join("\n"));
+  return { ...JSON.parse(`${head}]}`), conversations: rest.map((line) => JSON.parse(line.replace(/,$/, ""))) };
+}
+
+/**
  * Nothing is taken from a file with a fault.
  * @type {(file: File) => Promise<number>} the number of conversations in the file
  */
 export async function importFile(file) {
-  const archive = await new Response(file).json().catch(() => null);
+  const archive = await readArchive(file).catch(() => null);
   if (archive?.format !== FORMAT || !Array.isArray(archive.conversations)) {
     throw new Error("it is not an export of this page");
   }

@@ -36,7 +36,11 @@ async function connect() {
  * @returns {Promise<any>}
  */
 async function transact(mode, work) {
-  const transaction = (await (connection ??= connect())).transaction(["conversations", "messages"], mode);
+  connection ??= connect().catch((error) => {
+    connection = null;
+    throw error;
+  });
+  const transaction = (await connection).transaction(["conversations", "messages"], mode);
   const end = new Promise((resolve, reject) => {
     transaction.oncomplete = resolve;
     transaction.onabort = () => reject(transaction.error);

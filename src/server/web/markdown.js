@@ -9,8 +9,8 @@ marked.use({
   breaks: true,
   headerIds: false,
   mangle: false,
-  // A tag that is never recognized is escaped like any other text.
-  tokenizer: { html: () => undefined, tag: () => undefined },
+  // A tag that is never recognized is escaped like any other text. A link's definition would hide its line.
+  tokenizer: { html: () => undefined, tag: () => undefined, def: () => undefined },
   renderer: {
     // To fetch an image would tell its host what the address holds.
     image(address, title, text) {
