@@ -1,4 +1,4 @@
-"""The Vulkan back end on Mesa's software device, with the validation layers. tests/gpu/disguise passes it off as others.
+"""The Vulkan back end on lavapipe, with the validation layers. tests/gpu/disguise passes it off as other devices.
 
 The tests marked `long` run only in `./dev check vulkan`.
 """
