@@ -10,7 +10,7 @@ struct Shader {
   std::span<const uint32_t> code;
 };
 
-#include "shaders/all.inc"
+#include <shaders/all.inc>
 
 }  // namespace
 
