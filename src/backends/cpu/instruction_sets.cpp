@@ -39,9 +39,8 @@ std::vector<Candidate> runnable_sets() {
   const bool has_vnni = has_avx512 && __builtin_cpu_supports("avx512vnni");
   if (has_vnni) sets.push_back({"avx512vnni", avx512vnni::fill_table});
 #ifndef PUNA_FEWER_KERNELS
-  // Intel's dot product of BF16 is slower than widening the weights and multiplying floats.
-  if (has_vnni && __builtin_cpu_supports("avx512bf16"))
-    sets.insert(__builtin_cpu_is("intel") ? sets.end() : sets.begin(), {"avx512bf16", avx512bf16::fill_table});
+  // Its dot product rounds the inputs to BF16 too, which makes the logits twenty times less exact.
+  if (has_vnni && __builtin_cpu_supports("avx512bf16")) sets.push_back({"avx512bf16", avx512bf16::fill_table});
   if (has_avx512) sets.push_back({"avx512", avx512::fill_table});
   if (has_avx2 && __builtin_cpu_supports("avxvnni")) sets.push_back({"avxvnni", avxvnni::fill_table});
 #endif
