@@ -2,6 +2,9 @@ puna_library(backends USES base quant formats program EXCLUDE "^(cpu/kernels|cud
 if(PUNA_CUDA)
   include(cuda/build.cmake)
 endif()
+# The linter needs these without the rest of a build.
+add_custom_target(shaders)
+add_dependencies(puna_backends shaders)
 if(PUNA_VULKAN)
   include(vulkan/build.cmake)
 endif()

@@ -27,7 +27,7 @@ foreach(shader IN LISTS shaders)
     COMMENT "Compiling the shader ${name}"
     COMMAND_EXPAND_LISTS VERBATIM)
   set_property(SOURCE vulkan/shader_code.cpp APPEND PROPERTY OBJECT_DEPENDS ${words})
-  target_sources(puna_backends PRIVATE ${words})
+  target_sources(shaders PRIVATE ${words})
   string(APPEND arrays "constexpr uint32_t ${name}_words[] = {\n#include \"${name}.words\"\n};\n")
   string(APPEND entries "{\"${name}\", ${name}_words}, ")
 endforeach()
