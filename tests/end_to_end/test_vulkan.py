@@ -27,12 +27,16 @@ def variables(build_folder, tmp_path_factory):
         pytest.skip("this build has no Vulkan back end")
     prefix = Path(os.environ.get("VULKAN_SDK", "/usr"))
     share = prefix / "share" / "vulkan"
+    # Newer layers warn of the only spelling that Debian 12's know.
+    synchronization = {"VK_LAYER_ENABLES": "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT"}
+    if "validate_sync" in (share / "explicit_layer.d" / "VkLayer_khronos_validation.json").read_text():
+        synchronization = {"VK_LAYER_VALIDATE_SYNC": "1"}
     return os.environ | {
         "LD_LIBRARY_PATH": f"{build_folder / 'disguise'}:{prefix / 'lib'}",
         "VK_ICD_FILENAMES": str(next(share.glob("icd.d/lvp_icd*.json"))),
         "VK_LAYER_PATH": str(share / "explicit_layer.d"),
         "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
-        "VK_LAYER_ENABLES": "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT",
+        **synchronization,
         "GGML_VK_VISIBLE_DEVICES": "0",
         "PUNA_DEVICE": "Vulkan0",
         "XDG_CACHE_HOME": str(tmp_path_factory.mktemp("cache")),
