@@ -39,6 +39,12 @@ std::optional<MatrixUnit> find_matrix_unit(const Card& card) {
   if (shader_code("matmul_cooperative").empty() || environment_variable("GGML_VK_DISABLE_COOPMAT") ||
       !has_extension(card.handle, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME))
     return std::nullopt;
+  // A driver may have the extension for only some of its devices.
+  VkPhysicalDeviceCooperativeMatrixFeaturesKHR features{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR};
+  VkPhysicalDeviceFeatures2 all{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, .pNext = &features};
+  vk().vkGetPhysicalDeviceFeatures2(card.handle, &all);
+  if (features.cooperativeMatrix == VK_FALSE) return std::nullopt;
   const auto list = reinterpret_cast<PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR>(
       vk().vkGetInstanceProcAddr(vk().instance, "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"));
   std::optional<MatrixUnit> best;
