@@ -25,6 +25,8 @@ Handler install(int signal, Handler handler) {
   return previous.sa_handler;
 }
 
+void note_interrupt(int /*signal*/) { interrupt_flag() = true; }
+
 void report_lost_mapping(int /*signal*/) {
   static constinit std::atomic_flag reported;
   // Every compute thread may fault at once. One speaks and ends the process; the others wait for that.
@@ -46,11 +48,13 @@ InterruptScope::InterruptScope(Also also) : interrupted_(interrupt_flag()) {
   interrupt_flag() = false;
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
     if (signal != SIGINT && also == Also::nothing) continue;
-    previous_handlers_[signal] = install(signal, [](int) { interrupt_flag() = true; });
+    previous_handlers_[signal] = install(signal, note_interrupt);
     // As under nohup.
     if (signal == SIGHUP && previous_handlers_[signal] == SIG_IGN) install(signal, SIG_IGN);
   }
 }
+
+void InterruptScope::reclaim() { install(SIGINT, note_interrupt); }
 
 InterruptScope::~InterruptScope() {
   for (const auto& [signal, handler] : previous_handlers_) install(signal, handler);

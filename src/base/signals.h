@@ -22,6 +22,8 @@ class InterruptScope {
   InterruptScope& operator=(const InterruptScope&) = delete;
 
   const std::atomic<bool>& interrupted() const { return interrupted_; }
+  /// Takes Ctrl-C back from a library that has set a handler of its own within a scope.
+  static void reclaim();
 
  private:
   const std::atomic<bool>& interrupted_;

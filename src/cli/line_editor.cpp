@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <clocale>
+#include <csignal>
 #include <cstdio>
 #include <new>
 
@@ -20,6 +21,9 @@ EditLine* open_editor() {
 }
 
 char* current_prompt(EditLine* editor) {
+  // By now libedit has set its handler, which passes SIGINT on to another thread. The read could then end before the
+  // flag is set, and so look like the end of the input.
+  InterruptScope::reclaim();
   void* prompt = nullptr;
   el_get(editor, EL_CLIENTDATA, &prompt);
   return static_cast<std::string*>(prompt)->data();
@@ -36,6 +40,11 @@ unsigned char insert_paste(EditLine* editor, wint_t /*key*/) {
   std::ranges::replace(text, L'\r', L'\n');
   el_winsertstr(editor, text.c_str());
   return CC_REFRESH;
+}
+
+unsigned char interrupt(EditLine* /*editor*/, wint_t /*key*/) {
+  std::raise(SIGINT);
+  return CC_EOF;
 }
 
 }  // namespace
@@ -57,6 +66,11 @@ LineEditor::LineEditor(bool with_editing)
   el_set(editor, EL_SIGNAL, 1);
   el_wset(editor, EL_ADDFN, L"insert-paste", L"Insert pasted text", insert_paste);
   el_set(editor, EL_BIND, "\033[200~", "insert-paste", nullptr);
+  // As a signal, a Ctrl-C that came just before the editor began to read would not end that read. A key waits.
+  // The first setting holds when libedit copies the terminal's own, and the second when it does not.
+  el_set(editor, EL_SETTY, "-d", "-intr", "intr=", nullptr);
+  el_wset(editor, EL_ADDFN, L"interrupt", L"Drop the line", interrupt);
+  el_set(editor, EL_BIND, "^C", "interrupt", nullptr);
   el_set(editor, EL_BIND, "\033[3~", "ed-delete-next-char", nullptr);
   el_set(editor, EL_BIND, "\033[1;5C", "em-next-word", nullptr);
   el_set(editor, EL_BIND, "\033[1;5D", "ed-prev-word", nullptr);

@@ -175,6 +175,13 @@ def test_editing_history_pastes_and_commands(puna, tmp_path):
         assert terminal.process.wait() == 0 and terminal.is_in_line_mode()
 
 
+def test_ctrl_c_at_the_prompt_never_ends_the_chat_and_is_never_lost(puna):
+    with Terminal(puna, "run", TINY, "-t", "4") as terminal:
+        terminal.wait_for_prompt()
+        for typed in ["", "half a line"] * 100:
+            assert "Ctrl-D or /exit" in terminal.send(typed + "\x03")
+
+
 def test_a_model_cannot_drive_the_terminal(puna):
     escape = json.loads((TINY / "tokenizer.json").read_text())["model"]["vocab"][chr(256 + 0x1B)]
     with Terminal(puna, "run", TINY, "-p", "hi", "-n", "2", "-l", f"{escape}+99") as terminal:
