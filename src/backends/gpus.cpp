@@ -2,6 +2,7 @@
 #include <array>
 
 #include "backends/cuda/device.h"
+#include "backends/gpu_link.h"
 #include "backends/self_check.h"
 #include "backends/vulkan/device.h"
 #include "base/error.h"
@@ -72,5 +73,7 @@ std::unique_ptr<Device> make_gpu_device(std::string_view name, const GpuOptions&
   if (options.profile) options.profile->clear();
   return device;
 }
+
+std::vector<std::unique_ptr<GpuLink>> link_gpus(std::span<Device* const> /*gpus*/) { return {}; }
 
 }  // namespace puna

@@ -42,10 +42,12 @@ OpCost op_cost(const Op& op, const Device& device, const RowCounts& rows,
   if (experts == nullptr) return {};
   const size_t count = rows[experts->input.rows];
   const auto* choices = reinterpret_cast<const int32_t*>(read(experts->choices));
-  const std::set<int32_t> chosen(choices, choices + count * experts->choices.width);
+  std::vector<int32_t> held(choices, choices + count * experts->choices.width);
+  std::erase_if(held, [&](int32_t expert) {
+    return static_cast<size_t>(expert) - experts->first_expert >= experts->up->shape[0];
+  });
   const auto all = static_cast<double>(experts->up->shape[0]);
-  return product_cost(op, count, static_cast<double>(chosen.size()) / all,
-                      static_cast<double>(experts->choices.width) / all);
+  return product_cost(op, held.size(), static_cast<double>(std::set(held.begin(), held.end()).size()) / all, 1 / all);
 }
 
 }  // namespace puna

@@ -4,7 +4,7 @@
 
 namespace puna {
 
-BlockPool::BlockPool(Executor& executor, std::span<const size_t> group_blocks) : executor_(executor) {
+BlockPool::BlockPool(Runner& runner, std::span<const size_t> group_blocks) : runner_(runner) {
   for (const size_t capacity : group_blocks) {
     Counts& counts = counts_.emplace_back(Counts{.capacity = capacity});
     counts.holders.reserve(capacity);
@@ -42,7 +42,7 @@ size_t BlockPool::bytes_in_use() const {
 int32_t BlockPool::make_private(size_t group, int32_t block) {
   if (!is_shared(group, block)) return block;
   const int32_t copy = take(group);
-  executor_.copy_block(group, block, copy);
+  runner_.copy_block(group, block, copy);
   release(group, block);
   return copy;
 }

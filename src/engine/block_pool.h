@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "program/executor.h"
+#include "program/runner.h"
 
 namespace puna {
 
@@ -14,9 +14,9 @@ class BlockPool {
   /// In a block table, a block that has been given back.
   static constexpr int32_t none = -1;
 
-  BlockPool(Executor& executor, std::span<const size_t> group_blocks);
+  BlockPool(Runner& runner, std::span<const size_t> group_blocks);
 
-  const Program& program() const { return executor_.program(); }
+  const Program& program() const { return runner_.program(); }
   const std::vector<StreamGroup>& groups() const { return program().groups; }
 
   int32_t take(size_t group);
@@ -27,11 +27,9 @@ class BlockPool {
 
   bool is_shared(size_t group, int32_t block) const { return counts_[group].holders[block] > 1; }
 
-  size_t block_bytes(size_t group) const { return executor_.block_bytes(group); }
-  void read(size_t group, int32_t block, std::span<std::byte> into) { executor_.read_block(group, block, into); }
-  void write(size_t group, int32_t block, std::span<const std::byte> from) {
-    executor_.write_block(group, block, from);
-  }
+  size_t block_bytes(size_t group) const { return runner_.block_bytes(group); }
+  void read(size_t group, int32_t block, std::span<std::byte> into) { runner_.read_block(group, block, into); }
+  void write(size_t group, int32_t block, std::span<const std::byte> from) { runner_.write_block(group, block, from); }
 
   size_t capacity(size_t group) const { return counts_[group].capacity; }
   size_t free_blocks(size_t group) const { return capacity(group) - blocks_in_use(group); }
@@ -45,7 +43,7 @@ class BlockPool {
     std::vector<int32_t> released;  // taken again before new ones, whose memory is not committed yet
   };
 
-  Executor& executor_;
+  Runner& runner_;
   std::vector<Counts> counts_;  // by group
 };
 

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "engine/memory_plan.h"
+#include "program/executor.h"
 
 namespace puna {
 namespace {
@@ -30,25 +31,29 @@ size_t feature_width(const Program& program) {
   return input == program.inputs.end() ? 0 : input->second.width;
 }
 
+std::unique_ptr<Runner> load(Plan plan, const DecoderLimits& limits) {
+  const std::vector<size_t> blocks = count_blocks(plan.program, limits);
+  return std::make_unique<Executor>(std::move(plan), blocks);
+}
+
 }  // namespace
 
 Decoder::Decoder(Program program, std::span<Device* const> devices, const DecoderLimits& limits)
-    : Decoder(plan_within_memory(std::move(program), devices, limits), limits) {}
+    : Decoder(load(plan_within_memory(std::move(program), devices, limits), limits), limits) {}
 
-Decoder::Decoder(Plan plan, const DecoderLimits& limits)
+Decoder::Decoder(std::unique_ptr<Runner> runner, const DecoderLimits& limits)
     : limits_(limits),
-      group_blocks_(count_blocks(plan.program, limits)),
-      executor_(std::move(plan), group_blocks_),
-      pool_(executor_, group_blocks_),
-      image_inputs_(executor_),
-      outputs_(find_outputs(executor_.program())),
-      vocabulary_size_(count_ids(executor_.program(), "tokens")),
-      segment_count_(count_ids(executor_.program(), "segments")),
-      feature_width_(feature_width(executor_.program())) {
+      runner_(std::move(runner)),
+      pool_(*runner_, count_blocks(runner_->program(), limits)),
+      image_inputs_(*runner_),
+      outputs_(find_outputs(runner_->program())),
+      vocabulary_size_(count_ids(runner_->program(), "tokens")),
+      segment_count_(count_ids(runner_->program(), "segments")),
+      feature_width_(feature_width(runner_->program())) {
   for (auto* rows : {&tokens_, &positions_, &segments_, &output_rows_, &source_holders_})
     rows->reserve(limits.batch_tokens);
   for (auto* rows : {&places_, &other_places_}) rows->reserve(limits.batch_tokens);
-  adapter_scales_.reserve(limits.batch_tokens * executor_.program().adapter_scales.size());
+  adapter_scales_.reserve(limits.batch_tokens * runner_->program().adapter_scales.size());
 }
 
 size_t Decoder::source_length(std::span<const Token> tokens) const {
@@ -75,7 +80,7 @@ void Decoder::check_features(const Chunk& chunk) const {
   const size_t rows = sequence.length() == 0 ? source_length(chunk.tokens) : 0;
   if (rows > 0 && chunk.features.size() != rows * feature_width_) fail("the source lacks its features");
   const size_t reply = sequence.length() - sequence.source_length() + chunk.tokens.size() - rows;
-  const Program& program = executor_.program();
+  const Program& program = runner_->program();
   if (rows > count_ids(program, "source_positions") || reply > count_ids(program, "positions"))
     fail("the model lacks positions for a source of {} rows or a reply of {} tokens", rows, reply);
   check(chunk.tokens.subspan(rows));
@@ -128,8 +133,8 @@ void Decoder::check(std::span<const Chunk> chunks) const {
 
 void Decoder::write_input(std::string_view name, std::span<const std::byte> bytes, size_t first_row) {
   // A model records only the inputs that it reads: a recurrent one has no positions.
-  const auto input = executor_.program().inputs.find(name);
-  if (input != executor_.program().inputs.end()) executor_.write(input->second, bytes, first_row);
+  const auto input = runner_->program().inputs.find(name);
+  if (input != runner_->program().inputs.end()) runner_->write(input->second, bytes, first_row);
 }
 
 void Decoder::clear_rows() {
@@ -144,10 +149,10 @@ void Decoder::add_rows(const Sequence& sequence, size_t first, std::span<const T
                        bool sees_all, std::span<const PlacedImage> images) {
   const size_t slot = sequences_++;
   for (size_t group = 0; group < pool_.groups().size(); ++group) {
-    executor_.write(pool_.groups()[group].blocks, std::as_bytes(sequence.blocks(group)), slot);
+    runner_->write(pool_.groups()[group].blocks, std::as_bytes(sequence.blocks(group)), slot);
   }
   const AdapterScales& scales =
-      sequence.adapter_scales().empty() ? executor_.program().adapter_scales : sequence.adapter_scales();
+      sequence.adapter_scales().empty() ? runner_->program().adapter_scales : sequence.adapter_scales();
   for (size_t offset = 0; offset < tokens.size(); ++offset) {
     adapter_scales_.insert(adapter_scales_.end(), scales.begin(), scales.end());
     const auto index = static_cast<int32_t>(first + offset);
@@ -175,7 +180,7 @@ void Decoder::write_places() {
   };
   for (const StreamGroup& group : pool_.groups()) {
     if (const auto ratio = static_cast<int32_t>(group.ratio()); ratio > 1)
-      executor_.write(group.streams.front().places, derive([&](const Place& place) { return place.coarsened(ratio); }));
+      runner_->write(group.streams.front().places, derive([&](const Place& place) { return place.coarsened(ratio); }));
   }
   if (source_holders_.empty()) return;
   write_input("source_places", derive([&](const Place& place) {
@@ -201,12 +206,12 @@ void Decoder::run_rows(Stage stage) {
   write_input("adapter_scales", std::as_bytes(std::span(adapter_scales_)));
   write_places();
   image_inputs_.finish_step();
-  executor_.run({.tokens = tokens_.size(), .outputs = output_rows_.size(), .sequences = sequences_}, stage);
+  runner_->run({.tokens = tokens_.size(), .outputs = output_rows_.size(), .sequences = sequences_}, stage);
 }
 
 std::span<const float> Decoder::read(Output output, size_t first_row, size_t most_rows) {
   if (width(output) == 0) return {};
-  return executor_.read(outputs_[static_cast<size_t>(output)], first_row, most_rows);
+  return runner_->read(outputs_[static_cast<size_t>(output)], first_row, most_rows);
 }
 
 void Decoder::read_sources(std::span<const Chunk> chunks) {

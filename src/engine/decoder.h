@@ -10,7 +10,7 @@
 #include "engine/image_inputs.h"
 #include "engine/limits.h"
 #include "engine/sequence.h"
-#include "program/executor.h"
+#include "program/runner.h"
 
 namespace puna {
 
@@ -56,6 +56,8 @@ class Decoder {
  public:
   /// Loads the weights. Fails first if they, or the state of one full context, cannot fit in memory.
   Decoder(Program program, std::span<Device* const> devices, const DecoderLimits& limits);
+  /// Of a program that is loaded for these limits.
+  Decoder(std::unique_ptr<Runner> runner, const DecoderLimits& limits);
 
   Sequence new_sequence(AdapterScales scales = {}) { return Sequence(pool_, std::move(scales)); }
 
@@ -74,29 +76,31 @@ class Decoder {
   /// step or read.
   std::span<const float> read(Output output, size_t first_row = 0, size_t most_rows = SIZE_MAX);
   /// Any of the program's outputs.
-  std::span<const float> read(const Value& output) { return executor_.read(output); }
+  std::span<const float> read(const Value& output) { return runner_->read(output); }
   /// 0 for an output that the model lacks.
   size_t width(Output output) const { return outputs_[static_cast<size_t>(output)].width; }
 
   /// Fails on a token that is outside the vocabulary.
   void check(std::span<const Token> tokens) const;
   size_t vocabulary_size() const { return vocabulary_size_; }
-  bool is_causal() const { return executor_.program().is_causal; }
+  bool is_causal() const { return runner_->program().is_causal; }
   bool has_head() const { return width(Output::head_logits) > 0; }
   bool needs_whole_images() const { return image_inputs_.needs_whole_images(); }
   /// See Program.
-  bool has_encoder() const { return executor_.program().has_encoder(); }
-  std::optional<Token> reply_start() const { return executor_.program().reply_start; }
+  bool has_encoder() const { return runner_->program().has_encoder(); }
+  std::optional<Token> reply_start() const { return runner_->program().reply_start; }
   /// 0 for a model without an encoder.
   size_t source_length(std::span<const Token> tokens) const;
   /// False if the model needs a source and the start of a reply, and these lack either.
   bool can_start(std::span<const Token> tokens) const;
-  const Plan& plan() const { return executor_.plan(); }
+  /// How many steps can be under way at once, and the wait for one of them; see Runner.
+  size_t depth() const { return has_head() || has_encoder() ? 1 : runner_->depth(); }
+  void await(size_t later_steps) { runner_->await(later_steps); }
+  const Plan& plan() const { return runner_->plan(); }
   BlockPool& pool() { return pool_; }
   const DecoderLimits& limits() const { return limits_; }
 
  private:
-  Decoder(Plan plan, const DecoderLimits& limits);
   void check(std::span<const Chunk> chunks) const;
   void check_features(const Chunk& chunk) const;
   void check_image(const Chunk& chunk) const;
@@ -112,8 +116,7 @@ class Decoder {
   void write_input(std::string_view name, std::span<const std::byte> bytes, size_t first_row = 0);
 
   DecoderLimits limits_;
-  std::vector<size_t> group_blocks_;
-  Executor executor_;
+  std::unique_ptr<Runner> runner_;
   BlockPool pool_;
   ImageInputs image_inputs_;
   std::array<Value, 9> outputs_;

@@ -2,8 +2,8 @@
 
 namespace puna {
 
-ImageInputs::ImageInputs(Executor& executor) : executor_(executor) {
-  const auto find = [&inputs = executor.program().inputs](const char* name) {
+ImageInputs::ImageInputs(Runner& runner) : runner_(runner) {
+  const auto find = [&inputs = runner.program().inputs](const char* name) {
     return inputs.contains(name) ? inputs.at(name) : Value();
   };
   rows_ = find("image_rows");
@@ -15,7 +15,7 @@ ImageInputs::ImageInputs(Executor& executor) : executor_(executor) {
 
 void ImageInputs::start_step() {
   for (const auto& [first, end] : written_)
-    executor_.write(rows_, std::vector<std::byte>((end - first) * width() * sizeof(float)), first);
+    runner_.write(rows_, std::vector<std::byte>((end - first) * width() * sizeof(float)), first);
   written_.clear();
   step_is_text_.clear();
   step_places_.clear();
@@ -39,12 +39,12 @@ int32_t ImageInputs::add_row(std::span<const PlacedImage> images, const Place& p
 
 void ImageInputs::write_features(std::span<const float> features, size_t first_row) {
   written_.emplace_back(first_row, first_row + features.size() / width());
-  executor_.write(rows_, std::as_bytes(features), first_row);
+  runner_.write(rows_, std::as_bytes(features), first_row);
 }
 
 void ImageInputs::finish_step() {
   const auto write = [&](const Value& input, const auto& values) {
-    if (input) executor_.write(input, std::as_bytes(std::span(values)));
+    if (input) runner_.write(input, std::as_bytes(std::span(values)));
   };
   write(is_text_, step_is_text_);
   write(places_, step_places_);

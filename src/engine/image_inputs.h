@@ -3,14 +3,14 @@
 #include <vector>
 
 #include "engine/placed_image.h"
-#include "program/executor.h"
+#include "program/runner.h"
 
 namespace puna {
 
 /// Fills the inputs of a step that only a language model with a projector has.
 class ImageInputs {
  public:
-  explicit ImageInputs(Executor& executor);
+  explicit ImageInputs(Runner& runner);
 
   /// Of an image's rows; 0 if the model takes none.
   size_t width() const { return rows_.width; }
@@ -25,7 +25,7 @@ class ImageInputs {
   void finish_step();
 
  private:
-  Executor& executor_;
+  Runner& runner_;
   Value rows_;
   Value is_text_;
   Value places_;

@@ -226,8 +226,8 @@ MemoryBudget plan_pool(const Program& program, std::span<Device* const> devices,
     const size_t context_pages = divide_up(limits.context, page_tokens);
     // Where nothing is generated, a text is done once it is read, so few are under way at once.
     const size_t reading_pages = context_pages + divide_up(limits.batch_tokens, page_tokens) + 2 * contexts;
-    const auto own_pages = static_cast<double>(
-        std::min(contexts * context_pages, program.outputs.contains("logits") ? SIZE_MAX : reading_pages));
+    const auto own_pages =
+        static_cast<double>(std::min(contexts * context_pages, program.generates ? SIZE_MAX : reading_pages));
     // A snapshot holds a window, or a copy of the page that it ends in.
     double snapshot_pages = 0;
     for (const StreamGroup& group : program.groups) {

@@ -98,6 +98,12 @@ class Chooser {
 
 }  // namespace
 
+size_t count_layers(const Program& program) { return find_parts(program).layers.size(); }
+
+HostShare requested_host_share(const Program& program, const OffloadOptions& options) {
+  return Chooser(program, options).with_moved(0);
+}
+
 HostShare choose_host_share(Program program, std::span<Device* const> devices, const DecoderLimits& limits,
                             const OffloadOptions& options) {
   const Chooser chooser(program, options);

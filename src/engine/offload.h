@@ -26,6 +26,12 @@ struct OffloadOptions {
   bool fits = true;     // without `layers`, move more to the host until the rest fits
 };
 
+/// As `OffloadOptions::layers` counts them.
+size_t count_layers(const Program& program);
+
+/// What the options themselves keep on the host.
+HostShare requested_host_share(const Program& program, const OffloadOptions& options);
+
 /// What to keep on the host, which is the last device. To make room it takes the input's tables, then experts, then
 /// whole layers, each from the first layer on. The result may still not fit.
 HostShare choose_host_share(Program program, std::span<Device* const> devices, const DecoderLimits& limits,

@@ -16,7 +16,9 @@ bool reads_prompts_on_gpu(const Plan& plan) {
   if (plan.streaming) return true;
   for (size_t index = 0; index < plan.program.ops.size(); ++index) {
     const Op& op = plan.program.ops[index];
-    if (plan.devices[plan.placement.op_devices[index]]->is_host() && !std::holds_alternative<Embed>(op)) return false;
+    if (plan.devices[plan.placement.op_devices[index]]->is_host() && !std::holds_alternative<Embed>(op) &&
+        !is_exchange(op))
+      return false;
   }
   return true;
 }

@@ -5,8 +5,25 @@
 #include "base/log.h"
 
 namespace puna {
+namespace {
 
-Executor::Executor(Plan plan, std::span<const size_t> group_blocks) : plan_(std::move(plan)) {
+class ExchangeSegment final : public Segment {
+ public:
+  ExchangeSegment(Exchange op, Peers& peers, const Peers::Places& places)
+      : op_(std::move(op)), peers_(peers), places_(places) {}
+
+  void run(const RowCounts& rows) override { peers_.exchange(op_, rows, places_); }
+
+ private:
+  Exchange op_;
+  Peers& peers_;
+  Peers::Places places_;
+};
+
+}  // namespace
+
+Executor::Executor(Plan plan, std::span<const size_t> group_blocks, Peers* peers)
+    : plan_(std::move(plan)), peers_(peers) {
   for (size_t device = 0; device < plan_.devices.size(); ++device) {
     memories_.push_back(allocate(device, group_blocks));
     plan_.devices[device]->load(plan_.ops_on(device), memories_.back().bindings);
@@ -43,6 +60,14 @@ std::vector<std::unique_ptr<Segment>> Executor::prepare(const Placement& placeme
                                                         const Bindings& first_bindings) const {
   std::vector<std::unique_ptr<Segment>> segments;
   for (const PlacedSegment& segment : placement.segments) {
+    if (const auto* exchange = std::get_if<Exchange>(&program().ops[segment.first_op])) {
+      const Peers::Places places{.arena = memories_[segment.device].arena.get(),
+                                 .is_host = plan_.devices[segment.device]->is_host(),
+                                 .input = exchange->input ? plan_.arena.offsets[exchange->input.id] : 0,
+                                 .output = plan_.arena.offsets[exchange->output.id]};
+      segments.push_back(std::make_unique<ExchangeSegment>(*exchange, *peers_, places));
+      continue;
+    }
     const Bindings& bindings = segment.device == 0 ? first_bindings : memories_[segment.device].bindings;
     segments.push_back(plan_.devices[segment.device]->prepare(plan_.ops(segment), bindings));
   }

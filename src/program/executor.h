@@ -5,31 +5,27 @@
 #include <span>
 #include <vector>
 
-#include "program/plan.h"
+#include "program/peers.h"
+#include "program/runner.h"
 
 namespace puna {
 
 /// A plan with its memory taken and its weights loaded, ready to replay.
-class Executor {
+class Executor final : public Runner {
  public:
-  /// `group_blocks` is the number of blocks in each stream group.
-  Executor(Plan plan, std::span<const size_t> group_blocks);
+  /// `group_blocks` is the number of blocks in each stream group. Only a share of a split model has peers.
+  Executor(Plan plan, std::span<const size_t> group_blocks, Peers* peers = nullptr);
 
-  const Plan& plan() const { return plan_; }
-  const Program& program() const { return plan_.program; }
+  const Plan& plan() const override { return plan_; }
 
-  /// Fills an input from the start of `first_row`.
-  void write(const Value& input, std::span<const std::byte> bytes, size_t first_row = 0);
-  /// Returns when it is done.
-  void run(const RowCounts& rows, Stage stage = Stage::main);
-  /// An output of the last run, or some of its rows. It is valid until the next run or read.
-  std::span<const float> read(const Value& output, size_t first_row = 0, size_t most_rows = SIZE_MAX);
+  void write(const Value& input, std::span<const std::byte> bytes, size_t first_row = 0) override;
+  void run(const RowCounts& rows, Stage stage = Stage::main) override;
+  std::span<const float> read(const Value& output, size_t first_row = 0, size_t most_rows = SIZE_MAX) override;
 
-  void copy_block(size_t group, int32_t from, int32_t to);
-  /// The size of a block on all devices together, and its bytes in their own layouts.
-  size_t block_bytes(size_t group) const;
-  void read_block(size_t group, int32_t block, std::span<std::byte> into);
-  void write_block(size_t group, int32_t block, std::span<const std::byte> from);
+  void copy_block(size_t group, int32_t from, int32_t to) override;
+  size_t block_bytes(size_t group) const override;
+  void read_block(size_t group, int32_t block, std::span<std::byte> into) override;
+  void write_block(size_t group, int32_t block, std::span<const std::byte> from) override;
 
  private:
   /// The blocks of as many of a group's streams as fit in one buffer.
@@ -59,6 +55,7 @@ class Executor {
   }
 
   Plan plan_;
+  Peers* peers_;
   std::vector<DeviceMemory> memories_;                            // by device
   std::map<const std::byte*, std::unique_ptr<Buffer>> borrowed_;  // by the host's address
   std::vector<std::unique_ptr<Segment>> segments_;

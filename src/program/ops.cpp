@@ -21,6 +21,7 @@ Operands list(const SoftCap& op) { return {{op.input}, {op.output}}; }
 Operands list(const Clamp& op) { return {{op.input}, {op.output}}; }
 Operands list(const Combine& op) { return {{op.left, op.right}, {op.output}, {op.constant}}; }
 Operands list(const Largest& op) { return {{op.input}, {op.output}}; }
+Operands list(const Exchange& op) { return {{op.input}, {op.output}}; }
 
 Operands list(const Linear& op) {
   Operands all{{op.input}};

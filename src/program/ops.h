@@ -171,6 +171,7 @@ struct Experts {
   Value residual;
   Value output;
   Value hidden;  // [rows, choices * hidden width]: what each chosen `down` multiplies, for importance statistics
+  size_t first_expert = 0;  // the matrices are of the experts from this one on; a choice of any other adds nothing
 };
 
 /// Each column on its own: output[t] = activation(bias + the sum over k of weight[k] * input[t + k - (taps - 1)]).
@@ -338,9 +339,37 @@ struct Largest {
   Value output;  // [rows, 2 * count]: the columns as integers, then the values
 };
 
-using Op = std::variant<Embed, Norm, Linear, GatedLinear, HeadLinear, RopeAngles, Rotate, StoreKeys, ChooseKeys,
-                        Attention, Route, Experts, CausalConvolution, SelectiveScan, DeltaRule, KeyValueScan, Summarize,
-                        Sinkhorn, Blend, SelectColumns, SelectRows, Activate, SoftCap, Clamp, Combine, Largest>;
+/// Where the shares of a split model meet. No device computes it; see Peers. A member that gives nothing has no input,
+/// and one that gets nothing has an output without columns.
+struct Exchange {
+  static constexpr std::string_view name = "exchange";
+  enum class Kind : uint8_t {
+    sum,        // of the inputs of all members, for all of them
+    gather,     // the same inputs side by side
+    collect,    // likewise, but only for the first member
+    hand_over,  // one member's input, for one other
+  };
+  Kind kind = Kind::sum;
+  Value input;
+  size_t peer = 0;             // the other member of a hand-over
+  std::vector<size_t> widths;  // of the inputs that go side by side, by member
+  Value output;
+};
+
+using Op =
+    std::variant<Embed, Norm, Linear, GatedLinear, HeadLinear, RopeAngles, Rotate, StoreKeys, ChooseKeys, Attention,
+                 Route, Experts, CausalConvolution, SelectiveScan, DeltaRule, KeyValueScan, Summarize, Sinkhorn, Blend,
+                 SelectColumns, SelectRows, Activate, SoftCap, Clamp, Combine, Largest, Exchange>;
+
+/// For a device, which is never given an Exchange.
+template <typename Visitor>
+void visit_computed(const Visitor& visitor, const Op& op) {
+  std::visit(
+      [&]<typename Kind>(const Kind& kind) {
+        if constexpr (!std::is_same_v<Kind, Exchange>) visitor(kind);
+      },
+      op);
+}
 
 /// What an op touches, without the options that are left out. This is all that the passes know about it.
 struct Operands {
@@ -356,6 +385,7 @@ std::vector<Weight> multiplied_weights(const Op& op);
 /// Those, and the table of an Embed, to be replaced by others of their shapes.
 std::vector<Weight*> matrices_of(Op& op);
 std::string_view op_name(const Op& op);
+inline bool is_exchange(const Op& op) { return std::holds_alternative<Exchange>(op); }
 inline Stage stage_of(const Op& op) { return operands(op).writes.front().stage; }
 
 }  // namespace puna

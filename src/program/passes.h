@@ -18,7 +18,7 @@ void expand_fused_ops(Program& program, const Device& preferred);
 /// The plainer ops that write an op's outputs, or the op itself.
 std::vector<Op> plain_form(Program& program, const Op& op);
 
-/// Consecutive ops of one stage on one device.
+/// Consecutive ops of one stage on one device, or one Exchange.
 struct PlacedSegment {
   size_t device = 0;
   Stage stage = Stage::main;
@@ -32,7 +32,7 @@ struct Placement {
   std::vector<PlacedSegment> segments;
   std::vector<size_t> op_devices;
   std::vector<size_t> value_devices;   // by Value::id: where it is computed; inputs go to every device
-  std::vector<size_t> stream_devices;  // by Stream::id
+  std::vector<size_t> stream_devices;  // by Stream::id; past the last for one that no op uses
 };
 
 /// An op goes where its weights are, or without any, where its input is; if that device lacks it, to the first that

@@ -32,8 +32,8 @@ void cut_segments(const Program& program, size_t device_count, Placement& placem
     const Operands used = operands(program.ops[index]);
     const size_t device = placement.op_devices[index];
     const Stage stage = stage_of(program.ops[index]);
-    if (placement.segments.empty() || placement.segments.back().device != device ||
-        placement.segments.back().stage != stage) {
+    if (index == 0 || placement.segments.back().device != device || placement.segments.back().stage != stage ||
+        is_exchange(program.ops[index]) || is_exchange(program.ops[index - 1])) {
       placement.segments.push_back({.device = device, .stage = stage, .first_op = index});
     }
     PlacedSegment& segment = placement.segments.back();
@@ -61,6 +61,12 @@ Placement place_ops(const Program& program, std::span<Device* const> devices) {
   Placement placement{.value_devices = std::vector<size_t>(static_cast<size_t>(program.value_count)),
                       .stream_devices = std::vector<size_t>(users.size(), nowhere)};
   for (const Op& op : program.ops) {
+    if (const auto* exchange = std::get_if<Exchange>(&op)) {
+      // GPUs reach each other directly only if all agree on where the values are. What is collected is for the host.
+      placement.value_devices[exchange->output.id] = exchange->kind == Exchange::Kind::collect ? host : 0;
+      placement.op_devices.push_back(placement.value_devices[exchange->output.id]);
+      continue;
+    }
     const Operands used = operands(op);
     size_t device = used.weights.empty()                         ? placement.value_devices[used.reads.front().id]
                     : std::ranges::any_of(used.weights, is_kept) ? host
@@ -88,7 +94,7 @@ std::optional<Streaming> place_large_steps(const Program& program, std::span<Dev
     const Op& op = program.ops[index];
     const Operands used = operands(op);
     // A step reads only a few rows of a table, and only a few of its tokens have outputs.
-    if (homes.op_devices[index] == 0 || !used.streams.empty() || std::holds_alternative<Embed>(op) ||
+    if (homes.op_devices[index] == 0 || !used.streams.empty() || std::holds_alternative<Embed>(op) || is_exchange(op) ||
         used.writes.front().rows != Rows::tokens || !devices.front()->supports(op)) {
       continue;
     }

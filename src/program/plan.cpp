@@ -37,7 +37,7 @@ Footprint Plan::footprint(size_t device) const {
 std::vector<Op> Plan::ops_on(size_t device) const {
   std::vector<Op> placed;
   for (size_t index = 0; index < program.ops.size(); ++index) {
-    if (placement.op_devices[index] == device) placed.push_back(program.ops[index]);
+    if (placement.op_devices[index] == device && !is_exchange(program.ops[index])) placed.push_back(program.ops[index]);
   }
   return placed;
 }

@@ -14,7 +14,7 @@ struct Plan {
   /// The bytes on a device of one block of a group: its streams there, side by side.
   size_t block_bytes(size_t device, size_t group) const;
   Footprint footprint(size_t device) const;
-  /// Those whose home it is.
+  /// Those whose home it is, and that it computes.
   std::vector<Op> ops_on(size_t device) const;
   std::span<const Op> ops(const PlacedSegment& segment) const;
 

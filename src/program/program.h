@@ -43,6 +43,7 @@ struct Program {
   /// Of a model with an encoder. A sequence is the source, which goes through that stage in one step, then this token,
   /// and then the reply.
   std::optional<Token> reply_start;
+  bool generates = false;  // it has the output "logits", or is a share of a program that has
   HostShare host_share;
   /// For the input "adapter_scales", in the rows of a sequence that has none of its own.
   std::vector<float> adapter_scales;

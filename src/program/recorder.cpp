@@ -69,7 +69,10 @@ Value Recorder::input(const std::string& name, Rows rows, size_t width) {
   return program_.inputs[name];
 }
 
-void Recorder::output(const std::string& name, Value value) { program_.outputs[name] = value; }
+void Recorder::output(const std::string& name, Value value) {
+  program_.outputs[name] = value;
+  program_.generates |= name == "logits";
+}
 
 Stream Recorder::stream(const StreamShape& shape) {
   const double token_floats =

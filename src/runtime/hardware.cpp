@@ -219,7 +219,7 @@ void Hardware::report(const Plan& plan, const DecoderLimits& limits, std::string
   }
   std::set<std::string_view> lacking;
   for (const Op& op : plan.program.ops) {
-    if (!gpu_->supports(op)) lacking.insert(op_name(op));
+    if (!is_exchange(op) && !gpu_->supports(op)) lacking.insert(op_name(op));
   }
   if (!lacking.empty())
     log::info("these ops run on the CPU, since {} lacks them, at least at this size: {}", gpu_->name(),

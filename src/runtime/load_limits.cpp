@@ -45,7 +45,7 @@ void size_steps(DecoderLimits& limits, const Program& program, const LoadOptions
   if (options.drafts.most > 0 && !std::ranges::all_of(program.groups, &StreamGroup::is_paged))
     limits.sequences += std::min(options.concurrency, most_draft_forks);
   limits.sure_sequences = sure_sequences;
-  if (program.outputs.contains("logits"))
+  if (program.generates)
     limits.output_rows = options.concurrency + mixed_tokens + (options.drafts.most > 0 ? most_step_drafts : 0);
 }
 

@@ -73,7 +73,7 @@ LoadedModel::LoadedModel(Checkpoint checkpoint, LoadOptions options)
   if (options.chat) load_template(checkpoint.metadata, options, program.reply_start.has_value());
   size_steps(limits, program, options, projector());
   // It comes first, so that the larger model is fitted to what it leaves.
-  if (program.outputs.contains("logits") && !options.draft_model.path.empty() && options.drafts.most > 0)
+  if (program.generates && !options.draft_model.path.empty() && options.drafts.most > 0)
     draft_decoder_ = load_draft_model(options.draft_model, tokenizer_, hardware_, limits);
   const bool fits_context = options.context == 0 && options.fit;
   // As in llama.cpp, the context shrinks before any weights leave the GPU.

@@ -53,9 +53,9 @@ double bytes_per_step(const Program& program, const Device& device, const BenchC
   return bytes;
 }
 
-class Runner {
+class Timer {
  public:
-  explicit Runner(Decoder& decoder) : decoder_(decoder) {}
+  explicit Timer(Decoder& decoder) : decoder_(decoder) {}
 
   /// Sequences with nothing in common, so that none reads another's state from the cache.
   std::vector<Sequence> start(const BenchCase& test) {
@@ -140,7 +140,7 @@ void run_benchmarks(const Checkpoint& checkpoint, const BenchSetup& setup, std::
     bandwidth = gpu ? measure_gpu_bandwidth(*gpu) : measure_read_bandwidth(options);
   Decoder decoder(program, hardware.devices(), limits);
   hardware.report(decoder.plan(), limits);
-  Runner runner(decoder);
+  Timer timer(decoder);
 
   for (const BenchCase& test : cases) {
     std::this_thread::sleep_for(setup.delay);
@@ -150,13 +150,13 @@ void run_benchmarks(const Checkpoint& checkpoint, const BenchSetup& setup, std::
       result.gpu_name = *gpu;
       result.gpu_model = describe_gpu(*gpu).model;
     }
-    const std::vector<Sequence> at_depth = runner.start(test);
+    const std::vector<Sequence> at_depth = timer.start(test);
     if (setup.warm_up)
-      runner.time(at_depth, std::min(test.prompt, limits.batch_tokens), std::min<size_t>(test.generated, 2),
-                  test.drafts);
+      timer.time(at_depth, std::min(test.prompt, limits.batch_tokens), std::min<size_t>(test.generated, 2),
+                 test.drafts);
     if (options.profile) options.profile->clear();
     for (size_t repetition = 0; repetition < setup.repetitions; ++repetition) {
-      result.samples.push_back(runner.time(at_depth, test.prompt, test.generated, test.drafts));
+      result.samples.push_back(timer.time(at_depth, test.prompt, test.generated, test.drafts));
     }
     if (only_generates(test)) {
       const std::chrono::duration<double> total = std::reduce(result.samples.begin(), result.samples.end());

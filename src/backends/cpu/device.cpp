@@ -32,7 +32,7 @@ class CpuSegment final : public Segment {
     const StepContext context{kernels, bindings, weights, scratch, pool_.size()};
     for (const Op& op : ops) {
       scratch.begin_step();
-      steps_.push_back(std::visit([&](const auto& kind) { return make_step(kind, context); }, op));
+      visit_computed([&](const auto& kind) { steps_.push_back(make_step(kind, context)); }, op);
     }
     scratch.allocate();
   }

@@ -12,6 +12,7 @@ class ExpertsStep final : public Step {
   ExpertsStep(const Experts& op, const StepContext& context)
       : kernels_(context.kernels.rows),
         rows_(op.input.rows),
+        first_expert_(op.first_expert),
         experts_(op.up->shape[0]),
         hidden_width_(op.down->columns()),
         most_slots_(context.capacity(op.input) * op.choices.width),
@@ -47,11 +48,16 @@ class ExpertsStep final : public Step {
   }
 
  private:
+  static constexpr int32_t no_slot = -1;
+
+  /// The number of experts, for a choice that is not among them.
+  size_t held(int32_t choice) const { return std::min(static_cast<size_t>(choice) - first_expert_, experts_); }
+
   void sort(size_t rows) const {
     const std::span choices(choices_[0], rows * choices_.width());
     const std::span first_slots(first_slots_.data(), experts_ + 1);
     std::ranges::fill(first_slots, 0);
-    for (const int32_t expert : choices) ++first_slots[expert];
+    for (const int32_t choice : choices) ++first_slots[held(choice)];
     size_t& used_count = used_.data()[experts_] = 0;
     for (size_t expert = 0; expert < experts_; ++expert) {
       if (first_slots[expert] > 0) used_.data()[used_count++] = expert;
@@ -59,8 +65,9 @@ class ExpertsStep final : public Step {
     // Each expert's range is filled from its end, which leaves the number of its first slot.
     std::partial_sum(first_slots.begin(), first_slots.end(), first_slots.begin());
     for (size_t pair = choices.size(); pair-- > 0;) {
-      const size_t slot = --first_slots[choices[pair]];
-      slots_.data()[pair] = static_cast<int32_t>(slot);
+      const size_t expert = held(choices[pair]);
+      const size_t slot = --first_slots[expert];
+      slots_.data()[pair] = expert < experts_ ? static_cast<int32_t>(slot) : no_slot;
       sources_.data()[slot] = static_cast<int32_t>(pair / choices_.width());
     }
   }
@@ -81,6 +88,7 @@ class ExpertsStep final : public Step {
   }
 
   void prepare_hidden(size_t pair) const {
+    if (slots_.data()[pair] == no_slot) return;
     const auto slot = static_cast<size_t>(slots_.data()[pair]);
     const float* values = products_.data() + slot * hidden_width_;
     hidden_input_.prepare(slot, values);
@@ -91,14 +99,17 @@ class ExpertsStep final : public Step {
     const size_t width = output_.width();
     std::fill_n(output_[row], width, 0.0F);
     for (size_t choice = 0; choice < choices_.width(); ++choice) {
-      const auto slot = static_cast<size_t>(slots_.data()[row * choices_.width() + choice]);
-      kernels_.add_scaled(products_.data() + slot * width, shares_[row][choice], output_[row], width);
+      const int32_t slot = slots_.data()[row * choices_.width() + choice];
+      if (slot == no_slot) continue;
+      kernels_.add_scaled(products_.data() + static_cast<size_t>(slot) * width, shares_[row][choice], output_[row],
+                          width);
     }
     if (residual_[row] != nullptr) kernels_.combine(Arithmetic::add, residual_[row], output_[row], output_[row], width);
   }
 
   const RowKernels& kernels_;
   Rows rows_;
+  size_t first_expert_;
   size_t experts_;
   size_t hidden_width_;
   size_t most_slots_;

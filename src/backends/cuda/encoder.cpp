@@ -6,7 +6,7 @@ static_assert(sizeof(TokenPlace) == sizeof(Place));
 
 void Encoder::add(const Op& op) {
   scratch_ = 0;
-  std::visit([this](const auto& kind) { encode(kind, *this); }, op);
+  visit_computed([this](const auto& kind) { encode(kind, *this); }, op);
 }
 
 StreamBlocks Encoder::blocks(const Stream& stream) const {

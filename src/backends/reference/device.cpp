@@ -12,7 +12,7 @@ class ReferenceSegment final : public Segment {
       : ops_(ops.begin(), ops.end()), bindings_(std::move(bindings)) {}
 
   void run(const RowCounts& rows) override {
-    for (const Op& op : ops_) std::visit(reference::Interpreter(bindings_, rows), op);
+    for (const Op& op : ops_) visit_computed(reference::Interpreter(bindings_, rows), op);
   }
 
  private:

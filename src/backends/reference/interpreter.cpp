@@ -149,7 +149,8 @@ void Interpreter::operator()(const Experts& op) const {
     std::ranges::fill(output, 0.0F);
     std::ranges::copy(row(op.residual, index), output.begin());
     for (size_t choice = 0; choice < op.choices.width; ++choice) {
-      const auto expert = static_cast<size_t>(row<int32_t>(op.choices, index)[choice]);
+      const auto expert = static_cast<size_t>(row<int32_t>(op.choices, index)[choice]) - op.first_expert;
+      if (expert >= op.up->shape[0]) continue;
       for (size_t column = 0; column < hidden.size(); ++column) {
         const size_t line = expert * hidden.size() + column;
         const double up = project(input, op.up, up_bias, line);
