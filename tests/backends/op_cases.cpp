@@ -88,6 +88,31 @@ OpCase biased_experts_case(const std::string& name, bool is_gated, Activation ac
       }};
 }
 
+/// The matrices hold `held` of seven experts, so that many rows choose none of them. A router never gives -1, so the
+/// op is appended past the recorder's checks.
+OpCase some_experts_case(const std::string& name, const TensorType& gate_type, const TensorType& type, size_t first,
+                         size_t held) {
+  const auto record = [=, &gate_type, &type](OpHarness& test) {
+    Experts op{.input = test.random_input(64),
+               .choices = test.choices_input(3, 7),
+               .shares = test.random_input(3, 0.5F),
+               .gate = test.random_weight(gate_type, {held, 32, 64}),
+               .up = test.random_weight(type, {held, 32, 64}),
+               .down = test.random_weight(type, {held, 64, 32}),
+               .gate_bias = test.uniform_weight({held, 32}, -1, 1),
+               .up_bias = test.uniform_weight({held, 32}, -1, 1),
+               .down_bias = test.uniform_weight({held, 64}, -2, 2),
+               .residual = first > 0 ? test.random_input(64) : Value(),
+               .first_expert = first};
+    Program program = std::move(test.recorder).finish();
+    op.output = program.new_value(Rows::tokens, 64);
+    program.ops.emplace_back(op);
+    test.recorder = Recorder(OpHarness::context, std::move(program));
+    test.expect(op.output);
+  };
+  return {"experts_" + name, tolerance_for(type) * gated, record};
+}
+
 OpCase head_linear_case(const TensorType& type, size_t size) {
   return {"head_linear_" + std::string(type.name), tolerance_for(type), [&type, size](OpHarness& test) {
             test.expect(
@@ -345,6 +370,9 @@ std::vector<OpCase> op_cases() {
       gated_case(types::q4_k, types::q8_0, Activation::silu),
       experts_case(types::f32, 45, 21, false),
       experts_case(types::q5_0, 96, 64, true),
+      some_experts_case("from_the_first", types::f16, types::f16, 0, 4),
+      some_experts_case("from_the_middle", types::q4_0, types::q8_0, 2, 3),
+      some_experts_case("only_the_last", types::q8_0, types::q8_0, 6, 1),
       biased_experts_case("bounded", true, Activation::bounded_gate),
       biased_experts_case("bounded_silu", true, Activation::bounded_silu),
       biased_experts_case("without_gates", false, Activation::squared_relu),

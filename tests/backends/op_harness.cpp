@@ -1,5 +1,6 @@
 #include "backends/op_harness.h"
 
+#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -15,6 +16,12 @@ Value OpHarness::random_input(size_t width, float deviation) {
 Value OpHarness::whole_input(size_t width) {
   const Value value = random_input(width, 0.5F);
   inputs_.back().is_whole = true;
+  return value;
+}
+
+Value OpHarness::choices_input(size_t width, int32_t experts) {
+  const Value value = random_input(width);
+  inputs_.back().experts = experts;
   return value;
 }
 
@@ -72,10 +79,14 @@ std::vector<std::vector<float>> OpHarness::play(Device& device, const std::vecto
       write("places.3", row, place.coarsened(3));
       write("output_rows", row, static_cast<int32_t>(row));
       std::minstd_rand random(1000003U * static_cast<unsigned>(index + 1) + 7919U * static_cast<unsigned>(owners[row]));
-      for (const auto& [value, deviation, is_whole] : inputs_) {
+      for (const auto& [value, deviation, is_whole, experts] : inputs_) {
         std::vector<float> values(value.width);
         std::normal_distribution<float> normal(0, deviation);
         for (float& element : values) element = is_whole ? std::round(normal(random)) : normal(random);
+        if (experts > 0) {
+          for (float& element : values)
+            element = std::bit_cast<float>(std::uniform_int_distribution<int32_t>(-1, experts - 1)(random));
+        }
         if (is_faulty) values[random() % values.size()] = std::array{NAN, INFINITY, -3e38F, 1e6F}[random() % 4];
         executor.write(value, std::as_bytes(std::span(values)), row);
       }

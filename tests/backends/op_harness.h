@@ -26,6 +26,8 @@ class OpHarness {
   Value random_input(size_t width, float deviation = 1);
   /// The same, with small whole numbers.
   Value whole_input(size_t width);
+  /// Integers from -1 to below `experts`.
+  Value choices_input(size_t width, int32_t experts);
   Weight random_weight(const TensorType& type, Shape shape);
   Weight uniform_weight(Shape shape, float least, float most);
   void expect(Value output);
@@ -39,6 +41,7 @@ class OpHarness {
     Value value;
     float deviation;
     bool is_whole = false;
+    int32_t experts = 0;
   };
 
   std::vector<RandomInput> inputs_;

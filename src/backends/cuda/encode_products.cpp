@@ -12,7 +12,7 @@ constexpr size_t matmul_blocks = 2;
 
 /// For the rows of experts: each row of a product is one choice.
 struct Choices {
-  const int32_t* experts = nullptr;
+  Chosen chosen{};
   size_t per_input = 1;
   /// If they are sorted by expert.
   std::optional<GroupArguments> groups;
@@ -59,7 +59,7 @@ class Multiplier {
         std::bit_floor(std::min(std::clamp<size_t>(fitting, 4, MatvecArguments::most_warps), sides * chunks_));
     waiting_.input = input_;
     waiting_.rows = to_int(rows_ / slots);
-    waiting_.choices = choices_ ? choices_->experts : nullptr;
+    waiting_.chosen = chosen();
     waiting_.choices_per_input = choices_ ? to_int(choices_->per_input) : 1;
     encoder_.launch(
         waiting_,
@@ -82,6 +82,8 @@ class Multiplier {
   }
 
  private:
+  Chosen chosen() const { return choices_ ? choices_->chosen : Chosen{}; }
+
   /// Brings a lent matrix to the card, or those of its experts that are chosen.
   Matrix fetch(const Weight& weight) {
     Matrix matrix = encoder_.weights.matrix(weight);
@@ -161,8 +163,8 @@ class Multiplier {
   }
 
   void finish(const Matrix& matrix, const float* sums, const float* gates, const Ending& ending) {
-    encoder_.launch_elements(FinishArguments{sums, gates, to_int(count_splits(matrix)), matrix.rows, sum_count(matrix),
-                                             ending, choices_ ? choices_->experts : nullptr});
+    encoder_.launch_elements(
+        FinishArguments{sums, gates, to_int(count_splits(matrix)), matrix.rows, sum_count(matrix), ending, chosen()});
   }
 
   Encoder& encoder_;
@@ -176,11 +178,11 @@ class Multiplier {
   size_t targets_ = 0;
 };
 
-GroupArguments group_choices(Encoder& encoder, const int32_t* choices, size_t count, size_t experts) {
+GroupArguments group_choices(Encoder& encoder, const Chosen& chosen, size_t count) {
+  const auto experts = static_cast<size_t>(chosen.experts);
   const size_t tiles = std::min(count, count / MatmulArguments::tile_rows + experts);
-  const GroupArguments arguments{.choices = choices,
+  const GroupArguments arguments{.chosen = chosen,
                                  .choice_count = to_int(count),
-                                 .experts = to_int(experts),
                                  .tile_count = to_int(tiles),
                                  .order = encoder.take<int32_t>(count),
                                  .tiles = encoder.take<ExpertTile>(tiles),
@@ -214,8 +216,8 @@ void encode(const HeadLinear& op, Encoder& encoder) {
   if (count == 0) return;
   auto* numbers = encoder.take<int32_t>(count);
   encoder.launch_elements(CycleArguments{numbers, count, to_int(heads)});
-  Choices choices{.experts = numbers};
-  if (count > heads) choices.groups = group_choices(encoder, numbers, count, heads);
+  Choices choices{.chosen = {numbers, 0, to_int(heads)}};
+  if (count > heads) choices.groups = group_choices(encoder, choices.chosen, count);
   Multiplier multiplier(encoder, encoder.at(op.input), count, op.weight->columns(), choices);
   multiplier.add(op.weight, {.output = encoder.at(op.output)}, true);
   multiplier.flush();
@@ -227,9 +229,10 @@ void encode(const Experts& op, Encoder& encoder) {
   const size_t experts = op.up->shape[0];
   const size_t hidden_width = op.down->columns();
   const size_t count = rows * op.choices.width;
-  Choices choices{.experts = encoder.at<int32_t>(op.choices), .per_input = op.choices.width};
+  Choices choices{.chosen = {encoder.at<int32_t>(op.choices), to_int(op.first_expert), to_int(experts)},
+                  .per_input = op.choices.width};
   // While few rows choose the same expert, sorting them saves too little.
-  if (count > experts) choices.groups = group_choices(encoder, choices.experts, count, experts);
+  if (count > experts) choices.groups = group_choices(encoder, choices.chosen, count);
 
   float* hidden = encoder.take<float>(count * hidden_width);
   float* products = encoder.take<float>(count * op.output.width);
@@ -246,8 +249,9 @@ void encode(const Experts& op, Encoder& encoder) {
   Multiplier down(encoder, hidden, count, hidden_width, choices);
   down.add(op.down, {.bias = encoder.weights.vector(op.down_bias), .output = products}, !op.down_bias);
   down.flush();
-  encoder.launch_elements(MixArguments{products, encoder.at(op.shares), encoder.at(op.residual), encoder.at(op.output),
-                                       to_int(op.choices.width), to_int(op.output.width), rows * op.output.width});
+  encoder.launch_elements(MixArguments{products, choices.chosen, encoder.at(op.shares), encoder.at(op.residual),
+                                       encoder.at(op.output), to_int(op.choices.width), to_int(op.output.width),
+                                       rows * op.output.width});
 }
 
 }  // namespace puna::cuda

@@ -15,20 +15,26 @@ constexpr uint most_batch = 4;
 /// Which expert each item multiplies by, and how the items are dealt to workgroups.
 class Items {
  public:
-  Items(Encoder& encoder, uint own_count, uint own_experts = 1, Region own_choices = {})
+  Items(Encoder& encoder, uint own_count, uint own_experts = 1, std::optional<Region> own_choices = {},
+        uint own_first_expert = 0)
       : count(own_count),
         experts(own_experts),
+        first_expert(own_first_expert),
+        differ(own_choices || experts > 1),
         is_tiled(count > most_untiled_items * experts),
         tiles(to_uint(divide_up(count, tile_side)) + experts - 1),
-        choices(own_choices) {
-    if (!is_tiled || experts == 1) return;
+        choices(own_choices.value_or(Region())) {
+    if (!is_tiled || !differ) return;
+    const Address ungrouped = encoder.read(choices);
     choices = encoder.take(sizeof(uint) * (3 * tiles + count));
-    encoder.dispatch("group", GroupArguments{encoder.read(own_choices), encoder.write(choices), count, experts, tiles},
+    encoder.dispatch("group", GroupArguments{ungrouped, encoder.write(choices), count, first_expert, experts, tiles},
                      {1});
   }
 
   uint count;
   uint experts;
+  uint first_expert;
+  bool differ;  // in their experts, or in having one
   bool is_tiled;
   uint tiles;
   Region choices;
@@ -93,20 +99,22 @@ void multiply(Encoder& encoder, Source& source, const Items& items, const Produc
   const std::optional<MatrixUnit> unit = items.is_tiled ? encoder.card().matrix_unit : std::nullopt;
   const auto [values, scales] =
       unit ? source.halves() : std::pair(product.weight->type->is_float() ? source.floats : source.slices(), Region());
-  const ProductArguments arguments{.matrix = encoder.matrix(product.weight),
+  Matrix matrix = encoder.matrix(product.weight);
+  matrix.first_expert = items.first_expert;
+  const ProductArguments arguments{.matrix = matrix,
                                    .source = encoder.read(values),
                                    .scales = encoder.read(scales),
                                    .bias = encoder.vector(product.bias),
                                    .gates = encoder.read(product.gates),
                                    .residual = encoder.read(product.residual),
                                    .result = encoder.write(product.result),
-                                   .choices = items.experts > 1 ? encoder.read(items.choices) : 0,
+                                   .choices = items.differ ? encoder.read(items.choices) : 0,
                                    .items = items.count,
                                    .items_per_row = product.items_per_row};
   Constants constants = format_constants(*product.weight->type);
   constants.push_back(to_uint(product.activation));
   if (!items.is_tiled) {
-    const uint batch = items.experts > 1 ? 1 : std::min(std::bit_ceil(items.count), most_batch);
+    const uint batch = items.differ ? 1 : std::min(std::bit_ceil(items.count), most_batch);
     constants.push_back(batch);
     return encoder.dispatch("matvec", arguments,
                             {divide_up(arguments.matrix.rows, panel_rows), divide_up(items.count, batch)}, constants);
@@ -176,7 +184,8 @@ void encode(const Route& op, Encoder& encoder) {
 
 void encode(const Experts& op, Encoder& encoder) {
   const uint choices = to_uint(op.choices.width);
-  const Items items(encoder, encoder.elements(op.choices), to_uint(op.up->shape[0]), encoder.region(op.choices));
+  const Items items(encoder, encoder.elements(op.choices), to_uint(op.up->shape[0]), encoder.region(op.choices),
+                    to_uint(op.first_expert));
   Source input = source_of(encoder, op.input);
   Source hidden(encoder, encoder.take(sizeof(float) * items.count * op.down->columns()), items.count,
                 op.down->columns());
@@ -190,8 +199,9 @@ void encode(const Experts& op, Encoder& encoder) {
   multiply(encoder, hidden, items, {.weight = op.down, .bias = op.down_bias, .result = parts});
   encoder.dispatch_elements(
       "sum_experts",
-      SumExpertsArguments{encoder.read(parts), encoder.read(op.shares), encoder.read(op.residual),
-                          encoder.write(op.output), encoder.elements(op.output), to_uint(op.output.width), choices});
+      SumExpertsArguments{encoder.read(parts), encoder.read(op.choices), encoder.read(op.shares),
+                          encoder.read(op.residual), encoder.write(op.output), encoder.elements(op.output),
+                          to_uint(op.output.width), choices, items.first_expert, items.experts});
 }
 
 }  // namespace puna::vulkan

@@ -49,7 +49,8 @@ Matrix Encoder::matrix(const Weight& weight) const {
           .panel_bytes = to_uint(panel_bytes(*weight)),
           .rows = to_uint(cut.rows()),
           .columns = to_uint(weight->columns()),
-          .experts = to_uint(cut.experts())};
+          .experts = to_uint(cut.experts()),
+          .slot_offset = unslotted};
 }
 
 void Encoder::dispatch_bytes(std::string_view shader, std::span<const std::byte> arguments, Groups groups,

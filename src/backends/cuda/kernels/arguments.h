@@ -38,6 +38,16 @@ struct Matrix {
   int panel_count;           // the same
   int columns;
   int format;
+  /// If so, `panels` is a table with the address of each expert's slot, in which the matrix starts at the offset.
+  bool is_slotted;
+  uint32_t slot_offset;
+};
+
+/// The expert of each row of a product. The matrices hold `experts` of them, from `first` on.
+struct Chosen {
+  const int32_t* choices;
+  int first;
+  int experts;
 };
 
 /// output = residual + activation(sum + bias), or with a gate, activation(gate + gate_bias) * (sum + bias)
@@ -65,7 +75,7 @@ struct MatvecArguments {
   Target targets[most_targets];
   Matrix gate;  // of the only target
   /// With these, block y takes one choice: that row of the output, from row y / choices_per_input of the input.
-  const int32_t* choices;
+  Chosen chosen;
   int choices_per_input;
 };
 
@@ -114,7 +124,7 @@ struct FinishArguments {
   int width;
   size_t count;
   Ending ending;
-  const int32_t* choices;  // the expert of each row
+  Chosen chosen;
 };
 
 /// Counts from 0 to below `period`, again and again.
@@ -125,13 +135,12 @@ struct CycleArguments {
   int period;
 };
 
-/// Sorts choices by expert, in one block. Tiles past the last get no rows.
+/// Sorts the choices of held experts by expert, in one block. Tiles past the last get no rows.
 struct GroupArguments {
   static constexpr const char* kernel = "group";
   static constexpr int most_experts = 4096;
-  const int32_t* choices;
+  Chosen chosen;
   int choice_count;
-  int experts;
   int tile_count;
   int32_t* order;
   ExpertTile* tiles;
@@ -142,6 +151,7 @@ struct GroupArguments {
 struct MixArguments {
   static constexpr const char* kernel = "mix";
   const float* products;  // [rows][choices][width]
+  Chosen chosen;
   const float* shares;
   const float* residual;
   float* output;

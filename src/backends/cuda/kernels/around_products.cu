@@ -22,13 +22,14 @@ PUNA_KERNEL(finish, FinishArguments, 256, 1) {
   take_turn();
   const size_t index = element_index();
   if (index >= arguments.count) return;
+  const int expert = arguments.chosen.choices != nullptr ? held_expert(arguments.chosen, index / arguments.width) : 0;
+  if (expert < 0) return;
   float sum = 0;
   float gate = 0;
   for (int split = 0; split < arguments.splits; ++split) {
     sum += arguments.sums[times(split, arguments.count) + index];
     gate += or_zero(arguments.gates, times(split, arguments.count) + index);
   }
-  const int expert = arguments.choices != nullptr ? arguments.choices[index / arguments.width] : 0;
   end_product(arguments.ending, index, times(expert, arguments.width) + index % arguments.width, sum,
               arguments.gates != nullptr, gate);
 }
@@ -44,14 +45,16 @@ PUNA_KERNEL(group, GroupArguments, 1024, 1) {
   take_turn();
   constexpr int tile_rows = MatmulArguments::tile_rows;
   auto* counts = reinterpret_cast<int32_t*>(shared_memory());
-  int32_t* places = counts + arguments.experts;
-  for (int expert = thread_index(); expert < arguments.experts; expert += block_threads()) counts[expert] = 0;
+  const int experts = arguments.chosen.experts;
+  int32_t* places = counts + experts;
+  for (int expert = thread_index(); expert < experts; expert += block_threads()) counts[expert] = 0;
   for (int tile = thread_index(); tile < arguments.tile_count; tile += block_threads()) arguments.tiles[tile] = {};
   sync_block();
-  for (int index = thread_index(); index < arguments.choice_count; index += block_threads())
-    atomic_add(counts + arguments.choices[index], 1);
+  for (int index = thread_index(); index < arguments.choice_count; index += block_threads()) {
+    if (const int expert = held_expert(arguments.chosen, index); expert >= 0) atomic_add(counts + expert, 1);
+  }
   sync_block();
-  for (int expert = thread_index(); expert < arguments.experts; expert += block_threads()) {
+  for (int expert = thread_index(); expert < experts; expert += block_threads()) {
     int first = 0;
     int tile = 0;
     for (int earlier = 0; earlier < expert; ++earlier) {
@@ -64,8 +67,10 @@ PUNA_KERNEL(group, GroupArguments, 1024, 1) {
       arguments.tiles[tile++] = {expert, first + done, lesser(tile_rows, counts[expert] - done)};
   }
   sync_block();
-  for (int index = thread_index(); index < arguments.choice_count; index += block_threads())
-    arguments.order[atomic_add(places + arguments.choices[index], 1)] = index;
+  for (int index = thread_index(); index < arguments.choice_count; index += block_threads()) {
+    if (const int expert = held_expert(arguments.chosen, index); expert >= 0)
+      arguments.order[atomic_add(places + expert, 1)] = index;
+  }
 }
 
 PUNA_KERNEL(mix, MixArguments, 256, 1) {
@@ -74,8 +79,10 @@ PUNA_KERNEL(mix, MixArguments, 256, 1) {
   if (index >= arguments.count) return;
   const size_t first = index / arguments.width * arguments.choices;
   float sum = or_zero(arguments.residual, index);
-  for (size_t choice = first; choice < first + arguments.choices; ++choice)
+  for (size_t choice = first; choice < first + arguments.choices; ++choice) {
+    if (held_expert(arguments.chosen, choice) < 0) continue;
     sum += arguments.shares[choice] * arguments.products[choice * arguments.width + index % arguments.width];
+  }
   arguments.output[index] = sum;
 }
 

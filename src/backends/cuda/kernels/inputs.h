@@ -6,6 +6,12 @@
 // weights are quickest to decode. A chunk has the first two steps of each of its four slices, then the next two.
 namespace puna::cuda {
 
+/// A row's expert among those that are held, or -1. Such a row is not computed, and nothing may use it.
+PUNA_DEVICE int held_expert(const Chosen& chosen, size_t row) {
+  const uint32_t expert = static_cast<uint32_t>(chosen.choices[row]) - static_cast<uint32_t>(chosen.first);
+  return expert < static_cast<uint32_t>(chosen.experts) ? static_cast<int>(expert) : -1;
+}
+
 /// This lane's step of a chunk, with zeros past the end of the row.
 PUNA_DEVICE Floats<4> load_input_step(const float* row, int chunk, int columns) {
   const int first = chunk * chunk_columns + 4 * lane_index();

@@ -69,9 +69,10 @@ PUNA_DEVICE void matvec(const MatvecArguments& arguments) {
     const int first_chunk = warp_index() & (warps - 1);
     const float* input = arguments.input;
     int expert = 0;
-    if (arguments.choices != nullptr) {
+    if (arguments.chosen.choices != nullptr) {
       wait_for_last_kernel();
-      expert = arguments.choices[block_y()];
+      expert = held_expert(arguments.chosen, block_y());
+      if (expert < 0) return;
       input += times(block_y() / arguments.choices_per_input, matrix.columns);
     }
     const std::byte* panel = find_panel(matrix, expert, panel_index);

@@ -12,6 +12,7 @@ const uint slice_bytes = 48;
 const uint tile_side = 64;
 const uint most_experts = 1024;
 const uint most_head_size = 1024;
+const uint unslotted = 0xffffffff;
 
 /// The workgroups that are wanted, which may be more than the device allows along one side.
 struct Grid {
@@ -29,6 +30,10 @@ struct Matrix {
   uint rows;  // of one expert
   uint columns;
   uint experts;
+  uint first_expert;  // as choices count them
+  /// Unless it is `unslotted`, `panels` is a table with the address of each expert's slot, where the matrix starts
+  /// here.
+  uint slot_offset;
 };
 
 struct StreamBlocks {
@@ -71,7 +76,7 @@ struct HalvesArguments {
 };
 
 /// An item is a row of the result. It multiplies the source's row `item / items_per_row` by its expert, which is its
-/// choice, or without choices the experts in turn.
+/// choice, or without choices the experts in turn. An item whose expert the matrix lacks is left as it was.
 struct ProductArguments {
   Matrix matrix;
   Address source;
@@ -90,18 +95,22 @@ struct GroupArguments {
   Address choices;
   Address groups;
   uint items;
+  uint first_expert;
   uint experts;
   uint tiles;
 };
 
 struct SumExpertsArguments {
   Address parts;
+  Address chosen;
   Address shares;
   Address residual;
   Address result;
   uint count;
   uint width;
   uint choices;
+  uint first_expert;
+  uint experts;
 };
 
 struct RouteArguments {

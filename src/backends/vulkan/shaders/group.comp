@@ -6,13 +6,19 @@
 
 shared uint places[most_experts];
 
-uint expert_of(uint item) { return is_given(given.choices) ? Words(given.choices).at[item] : item % given.experts; }
+/// Past the last, for one that is not held.
+uint expert_of(uint item) {
+  return is_given(given.choices) ? Words(given.choices).at[item] - given.first_expert : item % given.experts;
+}
 
 void work() {
   WordResults groups = WordResults(given.groups);
   for (uint expert = thread(); expert < given.experts; expert += threads) places[expert] = 0;
   barrier();
-  for (uint item = thread(); item < given.items; item += threads) atomicAdd(places[expert_of(item)], 1);
+  for (uint item = thread(); item < given.items; item += threads) {
+    const uint expert = expert_of(item);
+    if (expert < given.experts) atomicAdd(places[expert], 1);
+  }
   barrier();
   if (thread() == 0) {
     uint tile = 0;
@@ -27,9 +33,14 @@ void work() {
       }
       place += count;
     }
-    for (; tile < given.tiles; ++tile) groups.at[3 * tile + 2] = 0;
+    for (; tile < given.tiles; ++tile) {
+      groups.at[3 * tile] = 0;
+      groups.at[3 * tile + 2] = 0;
+    }
   }
   barrier();
-  for (uint item = thread(); item < given.items; item += threads)
-    groups.at[3 * given.tiles + atomicAdd(places[expert_of(item)], 1)] = item;
+  for (uint item = thread(); item < given.items; item += threads) {
+    const uint expert = expert_of(item);
+    if (expert < given.experts) groups.at[3 * given.tiles + atomicAdd(places[expert], 1)] = item;
+  }
 }

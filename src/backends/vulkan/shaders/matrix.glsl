@@ -50,7 +50,11 @@ float multiplier_of(Matrix matrix, uint expert) {
 /// `row` is the first of the four.
 Quad find_quad(Matrix matrix, uint expert, uint row) {
   const uint panels = (matrix.rows + panel_rows - 1) / panel_rows;
-  return Quad(advance(matrix.panels, expert * panels + row / panel_rows, matrix.panel_bytes), row % panel_rows / 4);
+  const bool is_slotted = matrix.slot_offset != unslotted;
+  const Address slot = WordPairs(matrix.panels).at[is_slotted ? expert : 0];
+  const Address first = is_slotted ? advance(slot, 1, matrix.slot_offset) : matrix.panels;
+  return Quad(advance(first, (is_slotted ? 0 : expert * panels) + row / panel_rows, matrix.panel_bytes),
+              row % panel_rows / 4);
 }
 
 vec4 read_floats(Quad quad, uint column) {

@@ -35,7 +35,11 @@ void add_integers(Quad quad, uint slice) {
 void work() {
   prepare_levels();
   const uint first = group().y * batch;
-  const uint expert = word_or(given.matrix, given.choices, first, first % given.matrix.experts);
+  const uint held =
+      word_or(given.matrix, given.choices, first, first % given.matrix.experts) - given.matrix.first_expert;
+  if (held >= given.matrix.experts) return;
+  // A software device may still read for threads that have returned.
+  const uint expert = min(held, given.matrix.experts - 1);
   const Quad quad = find_quad(given.matrix, expert, group().x * panel_rows + thread() % 4 * 4);
   [[unroll]] for (uint index = 0; index < batch; ++index) {
     sums[index] = vec4(0);

@@ -8,7 +8,9 @@ void work() {
   if (index >= given.count) return;
   const uint first = index / given.width * given.choices;
   float sum = or_zero(given.residual, index);
-  for (uint item = first; item < first + given.choices; ++item)
+  for (uint item = first; item < first + given.choices; ++item) {
+    if (Words(given.chosen).at[item] - given.first_expert >= given.experts) continue;
     sum += Floats(given.shares).at[item] * Floats(given.parts).at[item * given.width + index % given.width];
+  }
   FloatResults(given.result).at[index] = sum;
 }
