@@ -13,7 +13,7 @@ include(cmake/vulkan.cmake)
 
 # A folder may include only the folders before it; a test reads this list and checks that.
 set(PUNA_FOLDERS
-    base options quant formats hub text jinja grammar media program backends layers models
+    base options quant formats hub text jinja grammar media program backends cluster layers models
     sampling engine chat speech runtime tools server cli capi)
 set(PUNA_LIBRARIES ${PUNA_FOLDERS})
 list(REMOVE_ITEM PUNA_LIBRARIES cli capi)

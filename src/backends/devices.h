@@ -26,6 +26,8 @@ struct CpuOptions {
 };
 
 std::unique_ptr<Device> make_cpu_device(const CpuOptions& options = {});
+/// The one that such a device would have.
+std::shared_ptr<ThreadPool> make_thread_pool(const CpuOptions& options);
 /// The instruction sets that this machine can run, best first.
 std::vector<std::string> cpu_instruction_sets();
 /// The one that these options choose.

@@ -13,9 +13,10 @@ namespace puna {
 class GpuLink {
  public:
   virtual ~GpuLink() = default;
-  /// It is the same for all of them. If not, sums go through the host.
+  /// It is the same for all of them. If not, sums go through the host. The first call may take seconds, and comes
+  /// before any sum.
   virtual bool can_sum() const = 0;
-  /// Each gets the same bits.
+  /// Each gets the same bits. It waits for the others' calls, but not for their GPUs.
   virtual void sum(const std::byte* input, std::byte* output, size_t floats) = 0;
   /// Never waits for the receiver's call. Later work in the queue may overwrite the source.
   virtual void send(size_t to, const std::byte* source, size_t bytes) = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "backends/panels/restack.h"
 #include "base/machine.h"
 #include "base/thread_pool.h"
 
@@ -24,6 +25,35 @@ const Element* address_in(const std::map<Key, std::byte*>& addresses, const Key&
 size_t GpuWeights::matrix_bytes(const Tensor& matrix) const {
   const PanelMatrix cut(matrix, layout_.panel_rows);
   return cut.experts() * cut.panels() * layout_.panel_bytes(matrix);
+}
+
+size_t GpuWeights::expert_bytes(const Tensor& stack) const {
+  return PanelMatrix(stack, layout_.panel_rows).panels() * layout_.panel_bytes(stack);
+}
+
+void GpuWeights::write_expert(const Tensor& stack, const std::optional<LentMatrix>& lent, size_t expert, Buffer& target,
+                              size_t offset) {
+  const PanelMatrix own(stack, layout_.panel_rows);
+  const PanelMatrix hosts(stack, lent ? lent->panel_rows : layout_.panel_rows);
+  const size_t stride = layout_.panel_bytes(stack);
+  const size_t source_bytes = hosts.panels() * hosts.format().bytes();
+  const std::span<const std::byte> source =
+      lent ? lent->memory.subspan(lent->offset + expert * source_bytes, source_bytes) : std::span<const std::byte>();
+  if (lent && lent->panel_rows == layout_.panel_rows && stride == hosts.format().bytes())
+    return target.write(offset, source);
+  // A piece stays in the processor's cache between its two copies.
+  const size_t piece_panels = divide_up(size_t{256} << 10, stride);
+  for (size_t first = 0; first < own.panels(); first += piece_panels) {
+    const size_t count = std::min(piece_panels, own.panels() - first);
+    piece_.assign(count * stride, {});
+    if (lent) {
+      for (size_t panel = 0; panel < count; ++panel)
+        restack_panel(hosts, source.data(), own.format(), first + panel, piece_.data() + panel * stride);
+    } else {
+      own.pack(expert * own.panels() + first, expert * own.panels() + first + count, piece_.data(), stride);
+    }
+    target.write(offset + first * stride, piece_);
+  }
 }
 
 std::vector<std::pair<std::byte**, size_t>> GpuWeights::list(Holdings& holdings) const {
@@ -82,7 +112,7 @@ GpuWeights::Holdings GpuWeights::missing(std::span<const Op> ops, const Bindings
       if (std::ranges::find(matrices, weight) == matrices.end()) want(&Holdings::vectors, weight);
     }
     for (const Weight& weight : matrices) {
-      if (!bindings.lent.contains(weight)) want(&Holdings::matrices, weight);
+      if (!bindings.lent.contains(weight) && !bindings.slotted.contains(weight)) want(&Holdings::matrices, weight);
       if (weight->type->codebook != nullptr) want(&Holdings::codebooks, weight->type);
       if (!weight->multipliers.empty()) want(&Holdings::constants, weight->multipliers);
     }

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "backends/panels/matrix.h"
@@ -30,6 +31,10 @@ class GpuWeights {
   explicit GpuWeights(Layout layout) : layout_(layout) {}
 
   size_t matrix_bytes(const Tensor& matrix) const;
+  size_t expert_bytes(const Tensor& stack) const;
+  /// See Device::upload_expert. The host makes the panels.
+  void write_expert(const Tensor& stack, const std::optional<LentMatrix>& lent, size_t expert, Buffer& target,
+                    size_t offset);
   /// What `load` would add.
   size_t missing_bytes(std::span<const Op> ops, const Bindings& bindings) const;
   /// The files' pages are released as it goes.
@@ -57,6 +62,7 @@ class GpuWeights {
 
   Layout layout_;
   Holdings held_;
+  std::vector<std::byte> piece_;  // of an expert on its way
 };
 
 }  // namespace puna

@@ -18,11 +18,13 @@ struct BackEnd {
   GpuFacts (*describe)(size_t index) = nullptr;
   std::unique_ptr<Device> (*open)(size_t index, const GpuOptions& options) = nullptr;
   double (*measure_bandwidth)(size_t index) = nullptr;
+  std::vector<std::unique_ptr<GpuLink>> (*link)(std::span<Device* const> gpus) = nullptr;  // or has no such way
 };
 
 constexpr std::array back_ends = {
 #ifdef PUNA_CUDA
-    BackEnd{"CUDA", "nvcc", cuda::list_cards, cuda::describe_card, cuda::open_card, cuda::measure_bandwidth},
+    BackEnd{"CUDA", "nvcc", cuda::list_cards, cuda::describe_card, cuda::open_card, cuda::measure_bandwidth,
+            cuda::link_cards},
 #else
     BackEnd{"CUDA", "nvcc"},
 #endif
@@ -74,6 +76,12 @@ std::unique_ptr<Device> make_gpu_device(std::string_view name, const GpuOptions&
   return device;
 }
 
-std::vector<std::unique_ptr<GpuLink>> link_gpus(std::span<Device* const> /*gpus*/) { return {}; }
+std::vector<std::unique_ptr<GpuLink>> link_gpus(std::span<Device* const> gpus) {
+  for (const BackEnd& back_end : back_ends) {
+    if (back_end.link == nullptr) continue;
+    if (std::vector<std::unique_ptr<GpuLink>> links = back_end.link(gpus); !links.empty()) return links;
+  }
+  return {};
+}
 
 }  // namespace puna

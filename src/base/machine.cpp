@@ -12,6 +12,7 @@
 #endif
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <fstream>
 #include <vector>
@@ -89,6 +90,19 @@ size_t usable_cores() {
     if (hwloc_bitmap_intersects(core->cpuset, mask.get()) != 0) ++cores;
   }
   return std::clamp<size_t>(read_group_limits().processors.value_or(cores), 1, std::max<size_t>(cores, 1));
+}
+
+size_t host_cores() {
+  const Topology topology;
+  const size_t cores =
+      hwloc_get_nbobjs_by_depth(topology.get(), hwloc_get_type_or_below_depth(topology.get(), HWLOC_OBJ_CORE));
+  return std::clamp<size_t>(read_group_limits().processors.value_or(cores), 1, std::max<size_t>(cores, 1));
+}
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
 }
 
 size_t installed_memory() { return static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)); }

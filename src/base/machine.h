@@ -18,12 +18,15 @@ GroupLimits read_group_limits(const std::filesystem::path& root = "/");
 
 /// The physical cores in the affinity mask, or the control group's quota if that is less.
 size_t usable_cores();
+/// The same, if the process were not bound to some of them.
+size_t host_cores();
 size_t installed_memory();
 /// What the process can still take without swapping or passing its control group's limit.
 size_t free_memory();
 /// Hands the system what the allocator has kept of freed memory.
 void return_free_memory();
 std::string processor_name();
+std::string host_name();
 
 struct ArmFeatures {
   bool dot_product = false;

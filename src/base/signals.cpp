@@ -27,6 +27,8 @@ Handler install(int signal, Handler handler) {
 
 void note_interrupt(int /*signal*/) { interrupt_flag() = true; }
 
+void exit_as_if_killed(int signal) { _exit(128 + signal); }
+
 void report_lost_mapping(int /*signal*/) {
   static constinit std::atomic_flag reported;
   // Every compute thread may fault at once. One speaks and ends the process; the others wait for that.
@@ -42,6 +44,10 @@ void turn_signals_into_errors() {
   install(SIGPIPE, SIG_IGN);
   install(SIGXFSZ, SIG_IGN);
   install(SIGBUS, report_lost_mapping);
+  // The first process of a container gets only the signals that it has a handler for.
+  if (getpid() == 1) {
+    for (const int signal : {SIGINT, SIGTERM}) install(signal, exit_as_if_killed);
+  }
 }
 
 InterruptScope::InterruptScope(Also also) : interrupted_(interrupt_flag()) {

@@ -7,6 +7,7 @@
 #include "cli/gpu_options.h"
 #include "cli/projector_options.h"
 #include "cli/runtime_options.h"
+#include "cli/split_options.h"
 #include "models/open_checkpoint.h"
 
 struct puna_model {
@@ -35,6 +36,7 @@ std::shared_ptr<Model> load_model(std::string_view name, const puna_options* giv
   cli::add_load_options(options, load);
   cli::add_draft_options(options, load, draft_model);
   cli::add_gpu_options(options, load.hardware, lists_devices);
+  cli::add_split_options(options, load.hardware);
   options.add("--parallel N", "", store(load.concurrency, 1, 4096));
   options.add("--kv-pool N", "", store(load.pool_tokens, 0, 1 << 30));
   options.add("--cache-ram MiB", "", [&load](std::string_view text) {

@@ -2,7 +2,8 @@ pkg_check_modules(libedit REQUIRED IMPORTED_TARGET libedit)
 
 # The C library takes the same options.
 set(option_sources
-    draft_options.cpp gpu_options.cpp projector_options.cpp runtime_options.cpp shared_options.cpp user_text.cpp)
+    draft_options.cpp gpu_options.cpp projector_options.cpp runtime_options.cpp shared_options.cpp
+    split_options.cpp user_text.cpp)
 add_library(puna_cli_options STATIC ${option_sources})
 target_link_libraries(puna_cli_options PUBLIC puna_options puna_runtime puna_tools)
 target_precompile_headers(puna_cli_options REUSE_FROM common_headers)

@@ -4,8 +4,6 @@ namespace puna::cli {
 namespace {
 
 void accept_hardware_options(OptionTable& options) {
-  options.accept("a model uses one GPU",
-                 {"-sm --split-mode MODE $LLAMA_ARG_SPLIT_MODE", "-ts --tensor-split LIST $LLAMA_ARG_TENSOR_SPLIT"});
   options.accept("a GPU's transfers manage themselves",
                  {"--no-host $LLAMA_ARG_NO_HOST", "-bs --backend-sampling $LLAMA_ARG_BACKEND_SAMPLING"});
   options.accept("threads place themselves; taskset, numactl and nice steer it",

@@ -10,8 +10,10 @@
 #include "cli/gpu_options.h"
 #include "cli/runtime_options.h"
 #include "cli/shared_options.h"
+#include "cli/split_options.h"
 #include "cli/verbs.h"
 #include "models/open_checkpoint.h"
+#include "runtime/team.h"
 #include "tools/bench_report.h"
 #include "tools/synthetic.h"
 
@@ -128,7 +130,7 @@ void add_bench_gpu_options(OptionTable& options, Sweep& sweep, BenchSetup& setup
       }
     });
   };
-  options.section("GPU (-ngl, -ncmoe, -ot, -nkvo and -nopo take lists)");
+  options.section("GPU (-ngl, -ncmoe, -sm, -ts, -ot, -nkvo and -nopo take lists)");
   options.add("-ngl --n-gpu-layers N", "layers to put on it (-1: what fits)",
               for_gpu(options, hardware, "-ngl", store_list(sweep.gpu_layers, -1)));
   options.add("-ncmoe --n-cpu-moe N", "first layers whose experts stay on the CPU (0)",
@@ -148,11 +150,17 @@ void add_bench_gpu_options(OptionTable& options, Sweep& sweep, BenchSetup& setup
               store_alternatives("-nopo", [](BenchSetup& each, std::string_view text) {
                 each.hardware.offload.streams = !parse_boolean(text);
               }));
+  options.add("-sm --split-mode MODE", "how several GPUs or ranks share a model: layer, tensor or none",
+              store_alternatives(
+                  "-sm", [](BenchSetup& each, std::string_view name) { set_split_mode(each.hardware.split, name); }));
+  options.add("-ts --tensor-split LIST", "their proportions, such as 3/1",
+              store_alternatives(
+                  "-ts", [](BenchSetup& each, std::string_view list) { set_proportions(each.hardware.split, list); }));
+  add_rank_options(options, hardware.split);
   add_card_options(options, hardware, false);
 }
 
 void add_unused_options(OptionTable& options) {
-  options.accept("a model uses one GPU", {"-sm --split-mode MODE", "-ts --tensor-split LIST"});
   options.accept("a GPU's transfers manage themselves", {"--no-host N"});
   options.accept("the tests set the context", {"-fitc --fit-ctx N"});
   options.accept("threads place themselves; taskset, numactl and nice steer it",
@@ -161,6 +169,20 @@ void add_unused_options(OptionTable& options) {
                  {"-mmp --mmap N", "-dio --direct-io N", "-rtr N"});
   options.accept("attention is always fused", {"-fa --flash-attn N"});
   options.refuse("only generation is measured", {"-embd --embeddings N =0"});
+}
+
+/// Goes through the models and settings as the leader does.
+void follow_benchmarks(std::span<const std::pair<std::string, Checkpoint>> checkpoints,
+                       std::span<const BenchSetup> setups) {
+  for (const auto& model : checkpoints) {
+    for (const BenchSetup& setup : setups) {
+      if (!follow_leader(setup.hardware, [&](Checkpoint& /*own*/) { return Recordable{&model.second}; })) return;
+    }
+  }
+  // The leader may have been given more.
+  while (follow_leader(setups.back().hardware,
+                       [](Checkpoint& /*own*/) -> Recordable { fail("it was given fewer models or settings"); })) {
+  }
 }
 
 Setter store_format(Format& format) {
@@ -207,6 +229,11 @@ void bench(OptionTable& options) {
   if (lists_devices) return write_output(describe_devices());
 
   const std::vector<BenchCase> cases = sweep.cases();
+  setup.hardware.split = sweep.setups(setup).front().hardware.split;
+  setup.hardware.cpu.threads = options.given("-t") ? static_cast<size_t>(sweep.threads.front()) : 0;
+  const bool is_follower = join_ranks(options, setup.hardware);
+  if (setup.hardware.split.ranks && !options.given("-t"))
+    sweep.threads = {static_cast<int64_t>(setup.hardware.cpu.threads)};
   std::vector<BenchSetup> setups = sweep.setups(setup);
   std::vector<std::pair<std::string, Checkpoint>> checkpoints;
   for (const std::string& name : models) checkpoints.emplace_back(name, open_checkpoint(resolve_model(name, hub)));
@@ -214,6 +241,7 @@ void bench(OptionTable& options) {
     checkpoints.emplace_back(name, open_checkpoint(resolve_repository(name, hub)));
   for (const std::string& name : synthetic) checkpoints.emplace_back(name, synthetic_model(name));
   if (checkpoints.empty()) fail_usage("name a model with -m, -hf or --synthetic");
+  if (is_follower) return follow_benchmarks(checkpoints, setups);
 
   BenchReport output(format, options.given("-b") || options.given("-ub"));
   BenchReport error_output(error_format, true);

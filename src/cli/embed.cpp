@@ -9,6 +9,7 @@
 #include "cli/projector_options.h"
 #include "cli/runtime_options.h"
 #include "cli/shared_options.h"
+#include "cli/split_options.h"
 #include "cli/user_text.h"
 #include "cli/verbs.h"
 #include "models/open_checkpoint.h"
@@ -54,6 +55,7 @@ void add_embed_options(OptionTable& options, EmbedOptions& embed) {
               });
   add_load_options(options, embed.load);
   add_gpu_options(options, embed.load.hardware, embed.lists_devices);
+  add_split_options(options, embed.load.hardware);
   add_absent_options(options);
   accept_serving_options(options);
   accept_projector_options(options);

@@ -10,6 +10,8 @@ namespace {
 
 size_t parse_mebibytes(std::string_view text) { return size_t{parse_value<uint32_t>(text)} << 20; }
 
+bool is_auto(std::string_view text) { return lower_case(trim(text)) == "auto"; }
+
 }  // namespace
 
 /// llama.cpp also writes these two words as -1 and -2.
@@ -64,6 +66,17 @@ void add_card_options(OptionTable& options, HardwareOptions& hardware, bool with
   options.add("--device-ram MiB", "the most of its memory to take, as if it were a smaller card",
               for_gpu(options, hardware, "--device-ram",
                       [&hardware](std::string_view text) { hardware.most_gpu_bytes = parse_mebibytes(text); }));
+  ExpertCacheOptions& cache = hardware.offload.expert_cache;
+  options.add(signature("--moe-cache-mib N $LLAMA_ARG_MOE_CACHE_MIB"),
+              "its memory for the most used of the CPU's experts, or 0 for none (auto: what is left)",
+              for_gpu(options, hardware, "--moe-cache-mib", [&cache](std::string_view text) {
+                cache.bytes = is_auto(text) ? std::nullopt : std::optional(parse_mebibytes(text));
+              }));
+  options.add(signature("--moe-cache-cpu-share F $LLAMA_ARG_MOE_CACHE_CPU_SHARE"),
+              "the share of that cache's misses that the CPU computes once it is full (auto: by measured speeds)",
+              for_gpu(options, hardware, "--moe-cache-cpu-share", [&cache](std::string_view text) {
+                cache.cpu_share = is_auto(text) ? std::nullopt : std::optional(parse_number(text, 0, 1));
+              }));
 }
 
 void add_gpu_options(OptionTable& options, HardwareOptions& hardware, bool& lists_devices) {

@@ -13,7 +13,7 @@ void add_tensor_overrides(OffloadOptions& offload, std::string_view list, char s
 void set_devices(HardwareOptions& hardware, std::string_view list, char separator);
 /// A setter that also notes its flag, for the notice that there is no GPU.
 Setter for_gpu(const OptionTable& options, HardwareOptions& hardware, std::string_view flag, Setter set);
-/// -mg, -fitt and --device-ram.
+/// -mg, -fitt, --device-ram and the expert cache's flags.
 void add_card_options(OptionTable& options, HardwareOptions& hardware, bool with_variables);
 /// The value of -ngl; nothing for what fits.
 std::optional<size_t> parse_layers(std::string_view text);

@@ -9,6 +9,7 @@
 #include "cli/draft_options.h"
 #include "cli/gpu_options.h"
 #include "cli/projector_options.h"
+#include "cli/split_options.h"
 #include "cli/user_text.h"
 #include "cli/verbs.h"
 #include "models/open_checkpoint.h"
@@ -104,6 +105,8 @@ void add_run_options(OptionTable& options, RunOptions& run) {
   add_load_options(options, run.load);
   add_draft_options(options, run.load, run.draft_model);
   add_gpu_options(options, run.load.hardware, run.lists_devices);
+  add_split_options(options, run.load.hardware);
+  add_rank_options(options, run.load.hardware.split);
   options.section("Information");
   options.add("--profile", "print each op's time, GB/s and GOP/s after each reply", [&run](std::string_view on) {
     run.dialogue.profile = run.load.hardware.cpu.profile = parse_boolean(on) ? std::make_shared<Profile>() : nullptr;
@@ -161,6 +164,8 @@ void run(OptionTable& options) {
   add_run_options(options, run);
   if (!options.parse()) return;
   if (run.lists_devices) return write_output(describe_devices());
+  if (join_ranks(options, run.load.hardware))
+    return run_as_follower([&] { return open_checkpoint(run.model.resolve()); }, run.load);
 
   const std::filesystem::path path = run.model.resolve();
   run.interactive = run.interactive || (run.conversation == true && !run.loop.single_turn);

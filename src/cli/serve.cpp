@@ -6,8 +6,10 @@
 #include "base/terminal.h"
 #include "base/thread_pool.h"
 #include "cli/model_catalog.h"
+#include "cli/split_options.h"
 #include "cli/user_text.h"
 #include "cli/verbs.h"
+#include "models/open_checkpoint.h"
 #include "server/server.h"
 
 namespace puna::cli {
@@ -121,6 +123,7 @@ void serve_many(const OptionTable& options, server::ServerOptions server, const 
     if (options.given(flag))
       fail_usage("{} is for one model; name that with -m or -hf, or give it a preset", options.given_as(flag));
   }
+  if (served.load.hardware.split.ranks) fail_usage("several ranks serve one model; name it with -m or -hf");
   ModelCatalog catalog(options, served, router);
   const size_t most = router.most_models;
   server.pool = {.most_models = most == 0 ? SIZE_MAX : most,
@@ -144,11 +147,14 @@ void serve(OptionTable& options) {
   add_network_options(options, server.transport);
   options.add("--inference-path PATH", "one more route that answers as /inference does",
               [&server](std::string_view path) { server.access.inference_path = tidy_path(path); });
+  add_rank_options(options, served.load.hardware.split);
   add_access_options(options, server.access);
   add_page_options(options, server.page);
   add_log_options(options);
   if (!options.parse()) return;
   if (served.lists_devices) return write_output(describe_devices());
+  if (join_ranks(options, served.load.hardware))
+    return run_as_follower([&] { return open_checkpoint(served.model.resolve()); }, served.load);
   server.pool.most_waiting = served.service.most_waiting;
   served.model.is_named() ? serve_one(options, server, served) : serve_many(options, server, router, served);
 }

@@ -8,6 +8,7 @@
 #include "cli/gpu_options.h"
 #include "cli/runtime_options.h"
 #include "cli/speech_options.h"
+#include "cli/split_options.h"
 #include "server/reply_fields.h"
 
 namespace puna::cli {
@@ -106,6 +107,7 @@ void add_served_options(OptionTable& options, ServedOptions& served) {
   options.add("--media-urls", "let requests name images that the server is to download", store(service.fetches_media));
   add_draft_options(options, served.load, served.draft_model);
   add_gpu_options(options, served.load.hardware, served.lists_devices);
+  add_split_options(options, served.load.hardware);
   add_absent_options(options);
   add_absent_server_options(options);
   add_speech_options(options, service.speech, service.vad_model, served.load, true);

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "cli/gpu_options.h"
 #include "cli/runtime_options.h"
+#include "cli/split_options.h"
 #include "cli/user_text.h"
 
 namespace puna::cli {
@@ -15,6 +16,7 @@ void add_text_options(OptionTable& options, TextOptions& text) {
               });
   add_load_options(options, text.load);
   add_gpu_options(options, text.load.hardware, text.lists_devices);
+  add_split_options(options, text.load.hardware);
   add_absent_options(options);
   accept_serving_options(options);
   options.accept(

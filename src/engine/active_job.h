@@ -55,8 +55,9 @@ struct ActiveJob : Job {
   std::optional<size_t> cached;      // once it has started
   size_t branch_at = 0;              // where it parts from earlier prompts, as the next one may too
   size_t planned = 0;                // tokens in the coming step
-  size_t planned_from = 0;           // its length before that step
-  bool is_worth_caching = false;     // after that step
+  Wanted planned_outputs = Wanted::none;
+  size_t planned_from = 0;        // its length before that step
+  bool is_worth_caching = false;  // after that step
   bool has_generated = false;
   bool is_done = false;
   JobEnd end;

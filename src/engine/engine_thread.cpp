@@ -9,6 +9,13 @@ namespace puna {
 EngineThread::EngineThread(Scheduler& scheduler) : scheduler_(scheduler), thread_([this] { serve(); }) {}
 
 void EngineThread::post(std::function<void(Scheduler&)> action) {
+  enqueue([action = std::move(action)](Scheduler& scheduler) {
+    scheduler.land_all();
+    action(scheduler);
+  });
+}
+
+void EngineThread::enqueue(std::function<void(Scheduler&)> action) {
   const std::lock_guard lock(mutex_);
   if (is_stopping_) return;
   actions_.push_back(std::move(action));
@@ -16,7 +23,7 @@ void EngineThread::post(std::function<void(Scheduler&)> action) {
 }
 
 void EngineThread::submit(std::vector<Job> jobs) {
-  post([jobs = std::move(jobs)](Scheduler& scheduler) mutable {
+  enqueue([jobs = std::move(jobs)](Scheduler& scheduler) mutable {
     for (Job& job : jobs) scheduler.submit(std::move(job));
   });
 }

@@ -37,6 +37,7 @@ class EngineThread {
   EngineStatus status() const;
 
  private:
+  void enqueue(std::function<void(Scheduler&)> action);
   void serve();
 
   Scheduler& scheduler_;

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/pages.h"
 #include "base/units.h"
+#include "program/expert_layout.h"
 
 namespace puna {
 namespace {
@@ -40,6 +41,9 @@ size_t group_blocks(const StreamGroup& group, const DecoderLimits& limits) {
   return grows_without_end(group) ? pooled : std::min(pooled, separate);
 }
 
+/// Any other expert cache takes only what is left.
+bool has_sized_cache(const Program& program) { return program.host_share.expert_cache.bytes.value_or(0) > 0; }
+
 /// What one device must hold. Sizes are doubles, since an absurd request may not fit in 64 bits.
 class Demand {
  public:
@@ -51,10 +55,23 @@ class Demand {
     const Footprint footprint = plan.footprint(device);
     step_ = plan.arena.bytes + footprint.scratch + (is_host_ ? limits.promised_bytes : 0);
     fixed_ = footprint.weights + step_;
+    if (device != 0 || !has_sized_cache(plan.program)) return;
+    const ExpertLayout cache(plan, 0);
+    cache_ = cache.slot_bytes();
+    fixed_ += cache.all_bytes();
   }
 
   bool fits(const DecoderLimits& limits) const {
     return fixed_ <= free_ && least_state_bytes(limits) <= static_cast<double>(room());
+  }
+
+  void require_cache(const DecoderLimits& limits) const {
+    if (cache_ == 0 || fits(limits)) return;
+    const double left = static_cast<double>(free_) - static_cast<double>(fixed_ - cache_) - least_state_bytes(limits);
+    fail(
+        "an expert cache of {} does not fit: {} has {} MiB left beside the weights, a step and the context; lower "
+        "--moe-cache-mib, or leave it out to take what is left",
+        format_bytes(cache_), name(), static_cast<size_t>(std::max(left, 0.0)) >> 20);
   }
 
   /// Fails on what no shorter context would make fit.
@@ -137,6 +154,12 @@ class Demand {
     budget.step += step_;
     budget.pool += static_cast<size_t>(pool_bytes(limits));
     if (!is_host_) budget.on_gpu += fixed_ + static_cast<size_t>(pool_bytes(limits));
+    if (device_ == 0 && !has_sized_cache(plan_.program)) {
+      const size_t left = room() - std::min(room(), static_cast<size_t>(pool_bytes(limits)));
+      const size_t cache = ExpertLayout(plan_, left).all_bytes();
+      budget.weights += cache;
+      budget.on_gpu += cache;
+    }
     budget.context += static_cast<size_t>(state_bytes(limits));
   }
 
@@ -164,6 +187,7 @@ class Demand {
   size_t free_;
   size_t step_ = 0;
   size_t fixed_ = 0;
+  size_t cache_ = 0;  // the part of that which is for slots of experts
 };
 
 }  // namespace
@@ -196,6 +220,11 @@ Plan plan_within_memory(Program program, std::span<Device* const> devices, const
 
 bool fits_on_first(const Program& program, std::span<Device* const> devices, const DecoderLimits& limits) {
   return Demand(make_plan(program, devices, limits), 0, limits).fits(limits);
+}
+
+void require_room_for_expert_cache(const Program& program, std::span<Device* const> devices,
+                                   const DecoderLimits& limits) {
+  if (has_sized_cache(program)) Demand(make_plan(program, devices, limits), 0, limits).require_cache(limits);
 }
 
 size_t largest_context(const Program& program, std::span<Device* const> devices, const DecoderLimits& limits) {

@@ -16,14 +16,18 @@ Plan plan_within_memory(Program program, std::span<Device* const> devices, const
 /// Whether the first device passes that check.
 bool fits_on_first(const Program& program, std::span<Device* const> devices, const DecoderLimits& limits);
 
+/// Fails if it does not, and the program has an expert cache of a given size.
+void require_room_for_expert_cache(const Program& program, std::span<Device* const> devices,
+                                   const DecoderLimits& limits);
+
 /// The longest context, up to `limits.context`, that passes that check with some memory to spare. Fails if the
 /// weights alone do not fit.
 size_t largest_context(const Program& program, std::span<Device* const> devices, const DecoderLimits& limits);
 
 /// What a model may take of memory, in bytes.
 struct MemoryBudget {
-  size_t free = 0;  // before loading, and within the control group's limit
-  size_t weights = 0;
+  size_t free = 0;     // before loading, and within the control group's limit
+  size_t weights = 0;  // with the copies in an expert cache
   size_t step = 0;
   size_t pool = 0;     // when it is full
   size_t context = 0;  // the part of that which one full sequence takes

@@ -1,10 +1,10 @@
 #include "engine/offload.h"
 
 #include <algorithm>
-#include <charconv>
 #include <ranges>
 
 #include "engine/memory_plan.h"
+#include "program/layer_names.h"
 
 namespace puna {
 namespace {
@@ -17,16 +17,6 @@ struct Parts {
   std::vector<Names> experts;  // by layer
   std::vector<Names> layers;   // the output is the last
 };
-
-std::optional<size_t> block_of(std::string_view name) {
-  constexpr std::string_view prefix = "blk.";
-  size_t block = 0;
-  // An encoder's blocks go with the decoder's of the same number.
-  const size_t start = name.find(prefix);
-  if (start == name.npos || std::from_chars(name.begin() + start + prefix.size(), name.end(), block).ec != std::errc())
-    return std::nullopt;
-  return block;
-}
 
 Parts find_parts(const Program& program) {
   Parts parts;
@@ -48,7 +38,10 @@ Parts find_parts(const Program& program) {
 class Chooser {
  public:
   Chooser(const Program& program, const OffloadOptions& options)
-      : parts_(find_parts(program)), share_{.has_state = !options.offloads_state, .lends = options.streams} {
+      : parts_(find_parts(program)),
+        share_{.has_state = !options.offloads_state, .lends = options.streams, .expert_cache = options.expert_cache} {
+    // Whoever gives the GPU no layers does not expect its memory to be taken.
+    if (options.layers == 0U && !options.expert_cache.bytes) share_.expert_cache.bytes = 0;
     apply_overrides(parts_.tables, options.overrides);
     for (const Names& layer : parts_.layers) apply_overrides(layer, options.overrides);
     for (const Names& experts :
@@ -67,6 +60,9 @@ class Chooser {
   }
 
   size_t movable_parts() const { return order_.size(); }
+
+  /// The tables and the experts.
+  size_t parts_before_layers() const { return std::min(order_.size(), 1 + parts_.experts.size()); }
 
   HostShare with_moved(size_t count) const {
     HostShare share = share_;
@@ -115,6 +111,8 @@ HostShare choose_host_share(Program program, std::span<Device* const> devices, c
   for (const size_t count : {size_t{0}, size_t{1}}) {
     if (fits(chooser.with_moved(count))) return program.host_share;
   }
+  program.host_share = chooser.with_moved(chooser.parts_before_layers());
+  require_room_for_expert_cache(program, devices, limits);
   for (const bool lends : {options.streams, false}) {
     const auto share = [&](size_t count) {
       HostShare moved = chooser.with_moved(count);

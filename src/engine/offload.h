@@ -24,6 +24,7 @@ struct OffloadOptions {
   bool offloads_state = true;
   bool streams = true;  // the host's weights to the GPU, for large steps
   bool fits = true;     // without `layers`, move more to the host until the rest fits
+  ExpertCacheOptions expert_cache;
 };
 
 /// As `OffloadOptions::layers` counts them.
@@ -33,7 +34,8 @@ size_t count_layers(const Program& program);
 HostShare requested_host_share(const Program& program, const OffloadOptions& options);
 
 /// What to keep on the host, which is the last device. To make room it takes the input's tables, then experts, then
-/// whole layers, each from the first layer on. The result may still not fit.
+/// whole layers, each from the first layer on. The result may still not fit. Fails if an expert cache of a given
+/// size would drive out more than experts.
 HostShare choose_host_share(Program program, std::span<Device* const> devices, const DecoderLimits& limits,
                             const OffloadOptions& options);
 

@@ -23,10 +23,6 @@ bool reads_prompts_on_gpu(const Plan& plan) {
   return true;
 }
 
-void move_in_order(std::list<ActiveJob>& from, std::list<ActiveJob>::iterator job, std::list<ActiveJob>& to) {
-  to.splice(std::ranges::find_if(to, [&](const ActiveJob& other) { return other.id > job->id; }), from, job);
-}
-
 }  // namespace
 
 Scheduler::Scheduler(Decoder& decoder, const SchedulerOptions& options)
@@ -35,19 +31,32 @@ Scheduler::Scheduler(Decoder& decoder, const SchedulerOptions& options)
       needs_snapshots_(forgets_earlier_states(decoder.pool().groups())),
       has_quick_prompts_(reads_prompts_on_gpu(decoder.plan())),
       drafter_(options.drafts),
-      slot_tokens_(options.concurrency) {}
+      slot_tokens_(options.concurrency) {
+  flights_.reserve(decoder.depth());
+}
+
+void Scheduler::move_in_order(Jobs& from, Jobs::iterator job, Jobs& to) {
+  to.splice(std::ranges::find_if(to, [&](const ActiveJob& other) { return other.id > job->id; }), from, job);
+}
 
 bool Scheduler::step(const std::function<void()>& planned) {
   set_aside();
   admit();
   trim_cache();
-  if (running_.empty()) return false;
+  if (running_.empty()) {
+    const bool is_waiting = !flights_.empty();
+    is_waiting ? land_oldest() : land_all();
+    return is_waiting;
+  }
+  rest_surplus();
   draft();
   do {
     plan();
   } while (!make_room() && lighten());
   planned();
-  run();
+  launch();
+  wake_rested();
+  while (!flights_.empty() && status_.steps - flights_.front().step + 1 >= decoder_.depth()) land_oldest();
   return true;
 }
 
@@ -68,14 +77,15 @@ void Scheduler::set_aside() {
 void Scheduler::admit() {
   size_t tokens = 0;
   for (const bool is_second_round : {false, true}) {
-    for (auto next = waiting_.begin(); next != waiting_.end() && running_.size() < options_.concurrency;) {
+    for (auto next = waiting_.begin(); next != waiting_.end() && count_started() < options_.concurrency;) {
       const auto job = next++;
-      if (!is_second_round && std::ranges::find(running_, job->control, &Job::control) != running_.end()) continue;
+      if (!is_second_round && count_started([&](const Job& other) { return other.control == job->control; }) > 0)
+        continue;
       if (job->control->is_held || will_be_cached(*job)) continue;
       if (!decoder_.is_causal() && (tokens += job->tokens.size()) > decoder_.limits().batch_tokens) return;
       if (job->options.reuses_cache || job->cached) job->sequence = job->find_state(prefixes_);
       if (!job->sequence) job->sequence = decoder_.new_sequence(job->options.adapter_scales);
-      if (!running_.empty() && !has_room_for(*job)) return job->sequence.reset();
+      if (count_started() > 0 && !has_room_for(*job)) return job->sequence.reset();
       start(job);
     }
   }
@@ -85,12 +95,12 @@ void Scheduler::admit() {
 bool Scheduler::will_be_cached(const ActiveJob& job) const {
   if (!job.options.reuses_cache || !decoder_.is_causal() || decoder_.has_encoder()) return false;
   const std::span<const Token> own = job.reusable();
-  return std::ranges::any_of(running_, [&](const ActiveJob& other) {
-    if (other.has_generated || other.options.adapter_scales != job.options.adapter_scales) return false;
-    const auto shared = static_cast<size_t>(std::ranges::mismatch(own, other.tokens).in1 - own.begin());
-    const size_t next = needs_snapshots_ ? other.next_snapshot(options_.snapshot_interval) : other.length() + 1;
-    return next <= shared && (shared == own.size() || shared - other.length() >= page_tokens);
-  });
+  return 0 < count_started([&](const ActiveJob& other) {
+           if (other.has_generated || other.options.adapter_scales != job.options.adapter_scales) return false;
+           const auto shared = static_cast<size_t>(std::ranges::mismatch(own, other.tokens).in1 - own.begin());
+           const size_t next = needs_snapshots_ ? other.next_snapshot(options_.snapshot_interval) : other.length() + 1;
+           return next <= shared && (shared == own.size() || shared - other.length() >= page_tokens);
+         });
 }
 
 /// Whether the pool, without its cache, holds this job and those that run, with a page for each to grow into.
@@ -109,8 +119,8 @@ bool Scheduler::has_room_for(const ActiveJob& job) const {
       }
       needed += std::min(room, each.sequence->blocks_needed(group, each.remaining() + page_tokens));
     };
-    if (most * (running_.size() + 1) <= pool.capacity(group)) continue;
-    std::ranges::for_each(running_, add);
+    if (most * (count_started() + 1) <= pool.capacity(group)) continue;
+    for_each_started(add);
     add(job);
     if (held.size() + needed > pool.capacity(group)) return false;
   }
@@ -119,7 +129,7 @@ bool Scheduler::has_room_for(const ActiveJob& job) const {
 
 void Scheduler::start(Jobs::iterator job) {
   size_t slot = 0;
-  while (std::ranges::any_of(running_, [&](const ActiveJob& other) { return other.end.slot == slot; })) ++slot;
+  while (count_started([&](const ActiveJob& other) { return other.end.slot == slot; }) > 0) ++slot;
   job->end.slot = job->options.slot.value_or(slot);
   move_in_order(waiting_, job, running_);
   if (job->cached) return;
@@ -144,6 +154,11 @@ void Scheduler::draft() {
 bool Scheduler::lighten() {
   if (std::ranges::any_of(running_, [](const ActiveJob& job) { return !job.drafts.empty(); })) {
     std::ranges::for_each(running_, &ActiveJob::drop_drafts);
+    return true;
+  }
+  if (!flights_.empty() || !rested_.empty()) {
+    wake_rested();
+    land_all();
     return true;
   }
   if (running_.size() == 1) return false;
@@ -212,63 +227,6 @@ bool Scheduler::make_room() {
   return true;
 }
 
-void Scheduler::run() {
-  for (ActiveJob& job : running_) {
-    if (job.planned == 0) continue;
-    const size_t stop = job.length() + job.planned;
-    // A snapshot keeps a window or a whole recurrent state alive. A plain state costs nothing more to keep.
-    job.is_worth_caching = needs_snapshots_
-                               ? stop < job.tokens.size() && stop == job.next_snapshot(options_.snapshot_interval)
-                               : !job.has_generated;
-  }
-  const auto started = std::chrono::steady_clock::now();
-  try {
-    chunks_.clear();
-    for (ActiveJob& job : running_) {
-      if (job.planned == 0) continue;
-      if (options_.image_encoder != nullptr) job.encode_image(*options_.image_encoder);
-      chunks_.push_back(job.chunk(decoder_.is_causal()));
-    }
-    decoder_.run(chunks_);
-  } catch (const std::exception&) {
-    for (ActiveJob& job : running_) job.end.failure = std::current_exception();
-    while (!running_.empty()) finish(running_, running_.begin());
-    return;
-  }
-  const Seconds time = std::chrono::steady_clock::now() - started;
-  status_.step_time += time;
-  status_.chunks += chunks_.size();
-  ++status_.steps;
-
-  size_t row = 0;
-  size_t source_row = 0;
-  auto chunk = chunks_.begin();
-  for (ActiveJob& job : running_) {
-    if (job.planned == 0) continue;
-    const Wanted wanted = chunk++->wanted;
-    const size_t source = job.planned_from == 0 ? job.sequence->source_length() : 0;
-    const size_t count = wanted == Wanted::none ? 0 : wanted == Wanted::all ? job.planned - source : 1;
-    try {
-      if (source > 0 && job.wants_source_keys)
-        job.listener->accept_source_keys(decoder_.read(Output::source_keys, source_row, source));
-      if (job.drafts.empty()) {
-        job.deliver(decoder_, row, count, wanted);
-      } else {
-        job.verify(decoder_, row);
-      }
-    } catch (const std::exception&) {
-      job.end.failure = std::current_exception();
-    }
-    row += count;
-    source_row += source;
-  }
-  drafter_.follow(running_);
-  for (auto next = running_.begin(); next != running_.end();) {
-    if (const auto job = next++; job->planned > 0) settle(job);
-  }
-  if (readers_.empty()) drafter_.note_step(row, time);
-}
-
 void Scheduler::settle(Jobs::iterator job) {
   job->sequence->leave_windows();
   status_.longest = std::max(status_.longest, job->length());
@@ -302,6 +260,7 @@ void Scheduler::finish(Jobs& jobs, Jobs::iterator job) {
 }
 
 void Scheduler::fail_all(const std::exception_ptr& failure) {
+  land_all();
   for (Jobs* jobs : {&running_, &waiting_}) {
     while (!jobs->empty()) {
       remember(jobs->front());
@@ -313,7 +272,7 @@ void Scheduler::fail_all(const std::exception_ptr& failure) {
 
 void Scheduler::trim_cache() {
   size_t running_bytes = 0;
-  for (const ActiveJob& job : running_) running_bytes += job.sequence->bytes();
+  for_each_started([&](const ActiveJob& job) { running_bytes += job.sequence->bytes(); });
   const auto is_too_large = [&] {
     const size_t bytes = decoder_.pool().bytes_in_use();
     return prefixes_.size() > most_cached_states ||
@@ -325,9 +284,9 @@ void Scheduler::trim_cache() {
 
 const SchedulerStatus& Scheduler::status() {
   status_.running.clear();
-  for (const ActiveJob& job : running_) {
+  for_each_started([&](const ActiveJob& job) {
     status_.running.push_back({job.id, job.end.slot, job.tokens.size(), job.tokens.size() - job.prompt_size});
-  }
+  });
   status_.waiting = waiting_.size();
   status_.pool_bytes = decoder_.pool().bytes_in_use();
   return status_;

@@ -43,6 +43,9 @@ struct SchedulerStatus {
 /// Continuous batching: each step takes one token of every job that generates, and fills up with chunks of prompts.
 /// Jobs start in the order of their arrival. When the pool is full, cached states go first, and then the youngest job
 /// pauses. A job's outputs never depend on any of this.
+///
+/// A model that is split by layer works on several steps at once. The jobs that generate are then spread over as many,
+/// and a job waits until its step lands.
 class Scheduler {
  public:
   Scheduler(Decoder& decoder, const SchedulerOptions& options);
@@ -54,6 +57,8 @@ class Scheduler {
     while (step()) {
     }
   }
+  /// Finishes the steps that are under way, so that the decoder and its pool may be used for something else.
+  void land_all();
   /// Ends every job with this failure.
   void fail_all(const std::exception_ptr& failure);
 
@@ -69,6 +74,36 @@ class Scheduler {
  private:
   using Jobs = std::list<ActiveJob>;  // in the order of arrival
 
+  /// A step that is under way.
+  struct Flight {
+    Jobs jobs;
+    size_t step = 0;  // its number
+    std::chrono::steady_clock::time_point started;
+    bool has_outputs = false;
+    bool only_generates = false;
+  };
+
+  /// The jobs that run, whether or not they are in flight.
+  template <typename Visit>
+  void for_each_started(const Visit& visit) const {
+    for (const Jobs* jobs : {&running_, &rested_}) {
+      for (const ActiveJob& job : *jobs) visit(job);
+    }
+    for (const Flight& flight : flights_) {
+      for (const ActiveJob& job : flight.jobs) visit(job);
+    }
+  }
+  template <typename Condition>
+  size_t count_started(const Condition& is_counted) const {
+    size_t count = 0;
+    for_each_started([&](const ActiveJob& job) { count += is_counted(job) ? 1 : 0; });
+    return count;
+  }
+  size_t count_started() const {
+    return count_started([](const ActiveJob& /*job*/) { return true; });
+  }
+  static void move_in_order(Jobs& from, Jobs::iterator job, Jobs& to);
+
   void set_aside();
   void trim_cache();
   void admit();
@@ -80,7 +115,13 @@ class Scheduler {
   void plan();
   void plan_sources(size_t& budget);
   bool make_room();
-  void run();
+  void rest_surplus();
+  void wake_rested();
+  void launch();
+  void land(Flight& flight);
+  void land_oldest();
+  size_t deliver(Jobs& jobs);
+  void fail_jobs(Jobs& jobs);
   void settle(Jobs::iterator job);
   void remember(const ActiveJob& job);
   void pause(Jobs::iterator job);
@@ -94,6 +135,9 @@ class Scheduler {
   PrefixTree prefixes_;
   Jobs waiting_;
   Jobs running_;
+  Jobs rested_;  // while a step is planned without them
+  std::vector<Flight> flights_;
+  std::chrono::steady_clock::time_point last_landing_;
   uint64_t next_id_ = 0;
   std::vector<std::vector<Token>> slot_tokens_;
   SchedulerStatus status_;

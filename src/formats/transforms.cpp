@@ -272,6 +272,19 @@ Tensor select_rows(const Tensor& source, size_t count, std::function<size_t(size
   return join({source}, count, find, std::move(shape));
 }
 
+Tensor select_columns(const Tensor& source, std::vector<size_t> firsts, size_t width) {
+  const size_t block = source.type->block_size;
+  const auto fits = [&](size_t first) { return first % block == 0 && first + width <= source.columns(); };
+  if (source.shape.size() != 2 || firsts.empty() || width == 0 || width % block != 0 ||
+      !std::ranges::all_of(firsts, fits))
+    fail("{} has no such runs of {} columns", describe(source), width);
+  const size_t runs = firsts.size();
+  auto finder = [firsts = std::move(firsts), type = source.type, row_bytes = source.row_bytes()](size_t index) {
+    return Pieces::Piece{0, index / firsts.size() * row_bytes + type->bytes(firsts[index % firsts.size()])};
+  };
+  return join({source}, source.rows() * runs, std::move(finder), {source.rows(), runs * width});
+}
+
 Tensor slice_groups(const Tensor& source, size_t groups, size_t first, size_t count) {
   if (groups == 1) return slice_rows(source, first, count);
   const size_t size = source.shape.empty() ? 0 : source.shape[0] / groups;

@@ -31,6 +31,9 @@ Tensor transpose(const Tensor& source);
 /// vector its elements. Any type. The function is kept.
 Tensor select_rows(const Tensor& source, size_t count, std::function<size_t(size_t)> source_row);
 
+/// The runs of `width` columns of a matrix that start at `firsts`, side by side. All are whole blocks of its type.
+Tensor select_columns(const Tensor& source, std::vector<size_t> firsts, size_t width);
+
 /// As `slice_rows`, from each of the equal groups of rows.
 Tensor slice_groups(const Tensor& source, size_t groups, size_t first, size_t count);
 

@@ -58,15 +58,19 @@ void drop_heads(Checkpoint& checkpoint) {
   checkpoint.metadata.erase(settings.name("nextn_predict_layers"));
 }
 
-uint64_t hash_weights(const Checkpoint& checkpoint) {
+uint64_t hash_weights(const Checkpoint& checkpoint, size_t most_bytes) {
   Hash hash;
   for (const auto& [key, value] : checkpoint.metadata.entries()) {
     if (!key.starts_with("tokenizer.") && !key.starts_with("general.")) hash.add(key + describe(value, most_blocks));
   }
-  constexpr size_t step_rows = 1024;
+  size_t bytes = 0;
+  for (const auto& [name, tensor] : checkpoint.tensors) bytes += tensor.bytes();
+  const size_t stride = bytes / most_bytes + 1;
+  constexpr size_t band_bytes = size_t{1} << 18;
   std::vector<std::byte> scratch;
   const auto add = [&](const Tensor& tensor) {
-    for (size_t first = 0; first < tensor.rows(); first += step_rows) {
+    const size_t step_rows = stride == 1 ? 1024 : band_bytes / std::max<size_t>(tensor.row_bytes(), 1) + 1;
+    for (size_t first = 0; first < tensor.rows(); first += stride * step_rows) {
       const size_t count = std::min(step_rows, tensor.rows() - first);
       hash.add(tensor.read_rows(first, count, scratch));
       tensor.release_rows(first, count);

@@ -18,7 +18,8 @@ Pooling trained_pooling(const Checkpoint& checkpoint);
 void drop_heads(Checkpoint& checkpoint);
 
 /// Of all that decides its arithmetic. It reads every weight.
-uint64_t hash_weights(const Checkpoint& checkpoint);
+/// Of a model that is larger than `most_bytes`, it reads about so many, in bands spread over every tensor.
+uint64_t hash_weights(const Checkpoint& checkpoint, size_t most_bytes = SIZE_MAX);
 
 /// Records the model for sequences of up to `context` tokens. Its outputs are "embeddings" and, where it has the heads,
 /// "logits" or "scores". Each has a row for each of the input "output_rows". The program keeps the weights alive, and

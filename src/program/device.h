@@ -41,12 +41,19 @@ struct LentMatrix {
   const std::byte* address = nullptr;  // as the borrower sees it
 };
 
+/// A stack of which a device holds only some experts, each in a slot anywhere in its memory.
+struct SlottedMatrix {
+  const std::byte* table = nullptr;  // the address of each expert's slot
+  size_t offset = 0;                 // of this matrix in a slot
+};
+
 /// Where a segment finds its operands on its device. Nothing here changes from step to step.
 struct Bindings {
   std::vector<std::byte*> values;      // by Value::id
   std::vector<StreamAddress> streams;  // by Stream::id
   RowCounts capacity;
   std::map<Weight, LentMatrix> lent;
+  std::map<Weight, SlottedMatrix> slotted;
   std::byte* scratch = nullptr;
 
   /// Null for a value that is left out.
@@ -78,6 +85,8 @@ class Device {
   virtual std::string name() const = 0;
   /// The host's memory costs nothing until it is touched. Another device's is taken whole.
   virtual bool is_host() const { return true; }
+  /// Whether it is a GPU that takes its memory from the host's.
+  virtual bool is_integrated() const { return false; }
   virtual bool supports(const Op& op) const = 0;
   /// The size of one block of a stream, in the device's own layout.
   virtual size_t block_bytes(const StreamShape& shape) const = 0;
@@ -87,7 +96,7 @@ class Device {
   virtual size_t most_buffer_bytes() const { return SIZE_MAX; }
   /// Zeroed.
   virtual std::unique_ptr<Buffer> allocate(size_t bytes) = 0;
-  /// Loads the weights that the device does not hold yet, apart from those that are lent to it.
+  /// Loads the weights that the device does not hold yet, apart from those that are lent to it or slotted.
   virtual void load(std::span<const Op> ops, const Bindings& bindings) = 0;
   /// Of ops whose weights are loaded.
   virtual std::unique_ptr<Segment> prepare(std::span<const Op> ops, const Bindings& bindings) = 0;
@@ -99,6 +108,12 @@ class Device {
   virtual bool can_borrow() const { return false; }
   /// Lets segments read the host's memory for as long as the buffer lives. Null if they cannot.
   virtual std::unique_ptr<Buffer> borrow(std::span<const std::byte> /*memory*/) { return nullptr; }
+
+  /// Of one expert of a stack, in the device's own layout. 0 if it has no slotted matrices.
+  virtual size_t expert_bytes(const Tensor& /*stack*/) const { return 0; }
+  /// Writes those bytes, from the host's panels if it has any, and else from the file.
+  virtual void upload_expert(const Tensor& /*stack*/, const std::optional<LentMatrix>& /*lent*/, size_t /*expert*/,
+                             Buffer& /*target*/, size_t /*offset*/) {}
 };
 
 }  // namespace puna

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "base/log.h"
 
 namespace puna {
@@ -29,35 +30,59 @@ Executor::Executor(Plan plan, std::span<const size_t> group_blocks, Peers* peers
     plan_.devices[device]->load(plan_.ops_on(device), memories_.back().bindings);
   }
   segments_ = prepare(plan_.placement, memories_.front().bindings);
-  if (!plan_.streaming) return;
-  if (const std::optional<Bindings> bindings = borrow_weights()) {
-    plan_.devices.front()->load(plan_.streaming->moved, *bindings);
-    streamed_segments_ = prepare(plan_.streaming->placement, *bindings);
-  } else {
-    borrowed_.clear();
-    log::info("{} cannot read the weights in the host's memory, so long prompts are slower",
-              plan_.devices.front()->name());
-  }
+  if (plan_.streaming) prepare_streaming();
+  // It comes last, since it may take all the memory that is left.
+  if (plan_.caching) prepare_caching();
 }
 
-std::optional<Bindings> Executor::borrow_weights() {
+std::optional<LentMatrix> Executor::borrow(const Weight& weight) {
+  std::optional<LentMatrix> matrix = plan_.devices.back()->lend(weight);
+  if (!matrix) return std::nullopt;
+  const auto [entry, is_new] = borrowed_.try_emplace(matrix->memory.data());
+  if (is_new) entry->second = plan_.devices.front()->borrow(matrix->memory);
+  if (entry->second) matrix->address = entry->second->address() + matrix->offset;
+  return matrix;
+}
+
+void Executor::prepare_streaming() {
   Bindings bindings = memories_.front().bindings;
   for (const Op& op : plan_.streaming->moved) {
     for (const Weight& weight : multiplied_weights(op)) {
-      std::optional<LentMatrix> matrix = plan_.devices.back()->lend(weight);
-      if (!matrix) return std::nullopt;
-      std::unique_ptr<Buffer>& buffer = borrowed_[matrix->memory.data()];
-      if (!buffer) buffer = plan_.devices.front()->borrow(matrix->memory);
-      if (!buffer) return std::nullopt;
-      matrix->address = buffer->address() + matrix->offset;
+      const std::optional<LentMatrix> matrix = borrow(weight);
+      if (!matrix || matrix->address == nullptr) {
+        borrowed_.clear();
+        return log::info("{} cannot read the weights in the host's memory, so long prompts are slower",
+                         plan_.devices.front()->name());
+      }
       bindings.lent[weight] = *matrix;
     }
   }
-  return bindings;
+  plan_.devices.front()->load(plan_.streaming->moved, bindings);
+  streamed_segments_ = prepare(plan_.streaming->placement, bindings);
 }
 
-std::vector<std::unique_ptr<Segment>> Executor::prepare(const Placement& placement,
-                                                        const Bindings& first_bindings) const {
+void Executor::prepare_caching() {
+  const ExpertLayout layout(plan_, plan_.devices.front()->free_bytes());
+  const bool is_sized = program().host_share.expert_cache.bytes.has_value();
+  if (layout.slot_bytes() == 0) {
+    if (is_sized) log::info("there is no expert cache, since --moe-cache-mib is less than one expert");
+    return;
+  }
+  try {
+    cache_ =
+        std::make_unique<ExpertCache>(plan_, layout, memories_.front().bindings,
+                                      ExpertCache::Surroundings{[this](const Weight& weight) { return borrow(weight); },
+                                                                [this](const Value& value) { return read(value); }});
+  } catch (const Error& error) {
+    // Another program may have taken the memory since it was measured.
+    if (is_sized) fail("cannot make the expert cache that --moe-cache-mib asks for: {}", error.what());
+    return log::warning("there is no expert cache: {}", error.what());
+  }
+  cached_segments_ = prepare(plan_.caching->placement, cache_->bindings(), cache_.get());
+}
+
+std::vector<std::unique_ptr<Segment>> Executor::prepare(const Placement& placement, const Bindings& first_bindings,
+                                                        ExpertCache* cache) const {
   std::vector<std::unique_ptr<Segment>> segments;
   for (const PlacedSegment& segment : placement.segments) {
     if (const auto* exchange = std::get_if<Exchange>(&program().ops[segment.first_op])) {
@@ -66,6 +91,10 @@ std::vector<std::unique_ptr<Segment>> Executor::prepare(const Placement& placeme
                                  .input = exchange->input ? plan_.arena.offsets[exchange->input.id] : 0,
                                  .output = plan_.arena.offsets[exchange->output.id]};
       segments.push_back(std::make_unique<ExchangeSegment>(*exchange, *peers_, places));
+      continue;
+    }
+    if (cache != nullptr && plan_.caching->cached.contains(segment.first_op)) {
+      segments.push_back(cache->segment(segment.first_op));
       continue;
     }
     const Bindings& bindings = segment.device == 0 ? first_bindings : memories_[segment.device].bindings;
@@ -104,7 +133,7 @@ void Executor::write(const Value& input, std::span<const std::byte> bytes, size_
 
 void Executor::run(const RowCounts& rows, Stage stage) {
   rows_[static_cast<size_t>(stage)] = rows;
-  const auto& segments = is_streamed(stage) ? streamed_segments_ : segments_;
+  const auto& segments = is_cached(stage) ? cached_segments_ : is_streamed(stage) ? streamed_segments_ : segments_;
   for (size_t index = 0; index < segments.size(); ++index) {
     const PlacedSegment& segment = placement(stage).segments[index];
     if (segment.stage != stage) continue;

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "program/expert_cache.h"
 #include "program/peers.h"
 #include "program/runner.h"
 
@@ -15,6 +16,10 @@ class Executor final : public Runner {
  public:
   /// `group_blocks` is the number of blocks in each stream group. Only a share of a split model has peers.
   Executor(Plan plan, std::span<const size_t> group_blocks, Peers* peers = nullptr);
+
+  // The cache and the segments refer to it.
+  Executor(const Executor&) = delete;
+  Executor& operator=(const Executor&) = delete;
 
   const Plan& plan() const override { return plan_; }
 
@@ -44,13 +49,19 @@ class Executor final : public Runner {
   template <typename Visit>
   void for_each_state(size_t group, const Visit& visit) const;
   DeviceMemory allocate(size_t device, std::span<const size_t> group_blocks) const;
-  std::optional<Bindings> borrow_weights();
-  std::vector<std::unique_ptr<Segment>> prepare(const Placement& placement, const Bindings& first_bindings) const;
+  /// With an address only if the first device can read it.
+  std::optional<LentMatrix> borrow(const Weight& weight);
+  void prepare_streaming();
+  void prepare_caching();
+  std::vector<std::unique_ptr<Segment>> prepare(const Placement& placement, const Bindings& first_bindings,
+                                                ExpertCache* cache = nullptr) const;
   const RowCounts& rows(Stage stage) const { return rows_[static_cast<size_t>(stage)]; }
   bool is_streamed(Stage stage) const {
     return !streamed_segments_.empty() && rows(stage).tokens >= plan_.streaming->least_tokens;
   }
+  bool is_cached(Stage stage) const { return cache_ && rows(stage).tokens <= Caching::most_tokens; }
   const Placement& placement(Stage stage) const {
+    if (is_cached(stage)) return plan_.caching->placement;
     return is_streamed(stage) ? plan_.streaming->placement : plan_.placement;
   }
 
@@ -58,7 +69,9 @@ class Executor final : public Runner {
   Peers* peers_;
   std::vector<DeviceMemory> memories_;                            // by device
   std::map<const std::byte*, std::unique_ptr<Buffer>> borrowed_;  // by the host's address
+  std::unique_ptr<ExpertCache> cache_;
   std::vector<std::unique_ptr<Segment>> segments_;
+  std::vector<std::unique_ptr<Segment>> cached_segments_;
   std::vector<std::unique_ptr<Segment>> streamed_segments_;
   std::array<RowCounts, stage_count> rows_;  // of the last run of each
 };

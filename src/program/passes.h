@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -49,6 +50,18 @@ struct Streaming {
 /// Nothing if the host has no matrix to lend.
 std::optional<Streaming> place_large_steps(const Program& program, std::span<Device* const> devices,
                                            const Placement& homes);
+
+/// For steps so small that the first device is better off keeping some of the host's experts than fetching them.
+struct Caching {
+  static constexpr size_t most_tokens = 31;
+  Placement placement;
+  std::set<size_t> cached;  // ops, each a segment of its own, whose results are on the first device
+  std::vector<Op> moved;    // those, and the ops without weights that follow them there
+};
+
+/// Nothing if no cache is wanted, or the host has no experts that the first device could compute.
+std::optional<Caching> place_small_steps(const Program& program, std::span<Device* const> devices,
+                                         const Placement& homes);
 
 /// Offsets into one buffer, which values share when their lifetimes do not meet. Every device uses the same plan.
 /// No op's output overlaps its inputs, and the program's inputs and outputs stay put for the whole step.

@@ -10,6 +10,7 @@ namespace {
 constexpr size_t nowhere = SIZE_MAX;
 /// A bus carries weights about as fast as a CPU multiplies them by this many rows.
 constexpr size_t least_streamed_rows = 32;
+static_assert(Caching::most_tokens < least_streamed_rows);
 
 size_t choose_device(std::span<const Op* const> ops, std::span<Device* const> devices, size_t wanted) {
   const auto has_all = [&](const Device* device) {
@@ -22,7 +23,9 @@ size_t choose_device(std::span<const Op* const> ops, std::span<Device* const> de
 }
 
 /// Fills in the segments and the values' devices, from those of the ops.
-void cut_segments(const Program& program, size_t device_count, Placement& placement) {
+void cut_segments(const Program& program, size_t device_count, Placement& placement,
+                  const std::set<size_t>& cached = {}) {
+  const auto stands_alone = [&](size_t index) { return is_exchange(program.ops[index]) || cached.contains(index); };
   placement.segments.clear();
   std::vector<std::set<int>> held(device_count);
   for (std::set<int>& values : held) {
@@ -33,7 +36,7 @@ void cut_segments(const Program& program, size_t device_count, Placement& placem
     const size_t device = placement.op_devices[index];
     const Stage stage = stage_of(program.ops[index]);
     if (index == 0 || placement.segments.back().device != device || placement.segments.back().stage != stage ||
-        is_exchange(program.ops[index]) || is_exchange(program.ops[index - 1])) {
+        stands_alone(index) || stands_alone(index - 1)) {
       placement.segments.push_back({.device = device, .stage = stage, .first_op = index});
     }
     PlacedSegment& segment = placement.segments.back();
@@ -111,6 +114,33 @@ std::optional<Streaming> place_large_steps(const Program& program, std::span<Dev
   if (streaming.least_tokens == 0) return std::nullopt;
   cut_segments(program, devices.size(), streaming.placement);
   return streaming;
+}
+
+std::optional<Caching> place_small_steps(const Program& program, std::span<Device* const> devices,
+                                         const Placement& homes) {
+  const Device& first = *devices.front();
+  const std::optional<size_t> bytes = program.host_share.expert_cache.bytes;
+  // What an integrated GPU has left is what the host has left, and a second copy there is seldom wanted.
+  if (bytes ? *bytes == 0 : first.is_integrated()) return std::nullopt;
+  Caching caching{.placement = homes};
+  std::set<int> results;  // of the ops that have moved
+  for (size_t index = 0; index < program.ops.size(); ++index) {
+    const Op& op = program.ops[index];
+    if (homes.op_devices[index] == 0 || is_exchange(op) || !first.supports(op)) continue;
+    const Operands used = operands(op);
+    const auto* experts = std::get_if<Experts>(&op);
+    if (experts != nullptr && first.expert_bytes(*experts->up) > 0) {
+      caching.cached.insert(index);
+    } else if (!used.weights.empty() || !used.streams.empty() || !results.contains(used.reads.front().id)) {
+      continue;
+    }
+    caching.placement.op_devices[index] = 0;
+    caching.moved.push_back(op);
+    for (const Value& value : used.writes) results.insert(value.id);
+  }
+  if (caching.cached.empty()) return std::nullopt;
+  cut_segments(program, devices.size(), caching.placement, caching.cached);
+  return caching;
 }
 
 }  // namespace puna

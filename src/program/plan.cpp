@@ -12,6 +12,7 @@ Plan::Plan(Program recorded, std::span<Device* const> preferred_devices, const R
   placement = place_ops(program, devices);
   streaming = place_large_steps(program, devices, placement);
   if (streaming && streaming->least_tokens > capacity.tokens) streaming.reset();
+  caching = place_small_steps(program, devices, placement);
   arena = plan_arena(program, capacity);
 }
 

@@ -13,6 +13,7 @@ struct Plan {
 
   /// The bytes on a device of one block of a group: its streams there, side by side.
   size_t block_bytes(size_t device, size_t group) const;
+  /// Without the cache of experts; see ExpertLayout.
   Footprint footprint(size_t device) const;
   /// Those whose home it is, and that it computes.
   std::vector<Op> ops_on(size_t device) const;
@@ -23,6 +24,7 @@ struct Plan {
   RowCounts capacity;
   Placement placement;
   std::optional<Streaming> streaming;
+  std::optional<Caching> caching;
   ArenaPlan arena;
 };
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/token.h"
+#include "program/expert_cache_options.h"
 #include "program/ops.h"
 
 namespace puna {
@@ -30,6 +31,7 @@ struct HostShare {
   std::set<std::string, std::less<>> weights;  // by name; an op goes there if any of its weights does
   bool has_state = false;                      // of all layers
   bool lends = true;                           // its matrices to the first device, for large steps
+  ExpertCacheOptions expert_cache{.bytes = 0};
 };
 
 /// A flat list of ops, recorded once for a model and replayed at each step.

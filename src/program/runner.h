@@ -32,6 +32,7 @@ class Runner {
   virtual void copy_block(size_t group, int32_t from, int32_t to) = 0;
   /// The size of a block on all devices together, and its bytes in their own layouts.
   virtual size_t block_bytes(size_t group) const = 0;
+  /// These two finish all runs first.
   virtual void read_block(size_t group, int32_t block, std::span<std::byte> into) = 0;
   virtual void write_block(size_t group, int32_t block, std::span<const std::byte> from) = 0;
 };

@@ -1,1 +1,1 @@
-puna_library(runtime USES base formats hub text grammar media backends models sampling engine chat speech)
+puna_library(runtime USES base formats hub text grammar media backends cluster models sampling engine chat speech)

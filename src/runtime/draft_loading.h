@@ -14,7 +14,8 @@ struct DraftModelOptions {
   std::filesystem::path path;  // empty for none
   size_t context = 0;          // 0 to choose; a longer text gets no drafts from it
   CacheTypes cache_types;
-  OffloadOptions offload;
+  /// It is loaded first, so a cache would take the memory of the model that it serves.
+  OffloadOptions offload{.expert_cache = {.bytes = 0}};
 };
 
 DecoderLimits draft_limits(const Checkpoint& draft, const DraftModelOptions& options, const DecoderLimits& served);

@@ -57,7 +57,7 @@ std::vector<std::string> names_of(const Search& search, std::optional<GpuClass> 
 
 /// An integrated GPU may be slower than the cores beside it, so it takes some flag for a GPU. A software one surely
 /// is, and must be named.
-std::vector<std::string> allowed_gpus(Search& search, const HardwareOptions& options) {
+std::vector<std::string> find_allowed(Search& search, const HardwareOptions& options) {
   std::vector<std::string> allowed = names_of(search, GpuClass::discrete);
   const std::vector<std::string> integrated = names_of(search, GpuClass::integrated);
   const bool has_hardware = !allowed.empty() || !integrated.empty();
@@ -80,11 +80,17 @@ std::vector<std::string> allowed_gpus(Search& search, const HardwareOptions& opt
   return allowed;
 }
 
-std::string choose_gpu(const std::vector<std::string>& allowed, size_t main_gpu) {
-  if (main_gpu >= allowed.size())
-    fail_usage("--main-gpu should be below {}, the number of GPUs, but is {}", allowed.size(), main_gpu);
-  if (allowed.size() > 1) log::info("a model uses one GPU, here {}; --device chooses another", allowed[main_gpu]);
-  return allowed[main_gpu];
+size_t choose_gpu(size_t count, const HardwareOptions& options) {
+  const SplitOptions& split = options.split;
+  if (options.main_gpu >= count)
+    fail_usage("--main-gpu should be below {}, the number of GPUs, but is {}", count, options.main_gpu);
+  if (split.ranks) return (options.main_gpu + split.host_rank) % count;
+  if (split.proportions.empty() || split.mode == cluster::SplitMode::none) return options.main_gpu;
+  const auto has_share = [&](size_t gpu) { return gpu < split.proportions.size() && split.proportions[gpu] > 0; };
+  for (size_t turn = 0; turn < count; ++turn) {
+    if (const size_t gpu = (options.main_gpu + turn) % count; has_share(gpu)) return gpu;
+  }
+  fail_usage("--tensor-split gives nothing to any of the {} GPUs", count);
 }
 
 /// So that a step need not bring all the logits to the host.
@@ -144,8 +150,11 @@ std::string describe_devices() {
          fmt::format("  CPU: {} ({}, {} MiB free)\n", processor_name(), cpu_instruction_set(), free_memory() >> 20);
 }
 
-Hardware::Hardware(HardwareOptions options) : options_(std::move(options)), cpu_(make_cpu_device(options_.cpu)) {
+Hardware::Hardware(HardwareOptions options) : options_(std::move(options)) {
   if (!options_.gpus || !options_.gpus->empty()) open_gpu();
+  // The hardware of any other GPUs is made from these options, and takes turns with the same threads.
+  if (allowed_gpus_.size() > 1) options_.cpu.pool = make_thread_pool(options_.cpu);
+  cpu_ = make_cpu_device(options_.cpu);
   if (gpu_) devices_.push_back(gpu_.get());
   devices_.push_back(cpu_.get());
 }
@@ -155,21 +164,27 @@ void Hardware::open_gpu() {
     if (!options_.gpus) return !so_far.found.empty();
     return std::ranges::all_of(*options_.gpus, [&](const std::string& name) { return find_named(so_far, name); });
   });
-  const std::vector<std::string> allowed = allowed_gpus(search, options_);
-  if (allowed.empty()) {
+  allowed_gpus_ = find_allowed(search, options_);
+  if (allowed_gpus_.empty()) {
     const std::string reasons = fmt::format("{}", fmt::join(search.absences, "; "));
     if (!search.faults.empty()) return log::warning("the model runs on the CPU: {}", fmt::join(search.faults, "; "));
     if (options_.gpu_flags.empty()) return log::debug("no GPU: {}", reasons);
     return log::info("ignoring {}: the model runs on the CPU ({})", fmt::join(options_.gpu_flags, ", "), reasons);
   }
   for (const std::string& fault : search.faults) log::warning("{}", fault);
-  const std::string name = choose_gpu(allowed, options_.main_gpu);
+  main_gpu_ = choose_gpu(allowed_gpus_.size(), options_);
+  const std::string name = allowed_gpus_[main_gpu_];
   const size_t margin = options_.gpu_margin.value_or(size_t{options_.offload.layers ? 256U : 1024U} << 20);
   try {
     gpu_ = make_gpu_device(name, {margin, options_.most_gpu_bytes, options_.cpu.profile});
   } catch (const Error& error) {
+    if (options_.is_companion) return log::warning("{} cannot be used: {}", name, error.what());
     log::warning("the model runs on the CPU, since {} cannot be used: {}", name, error.what());
   }
+}
+
+void Hardware::leave_out_last_layers(size_t count) {
+  if (std::optional<size_t>& layers = options_.offload.layers; layers && count > 0) *layers -= std::min(*layers, count);
 }
 
 void Hardware::place(Program& program, const DecoderLimits& limits) {
@@ -180,7 +195,8 @@ void Hardware::place(Program& program, const DecoderLimits& limits) {
   share_ = whole.host_share = choose_host_share(whole, devices_, limits, options_.offload);
   const bool is_chosen = options_.offload.layers.value_or(0) > 0 || !options_.offload.fits;
   if (!is_chosen && !fits_on_first(whole, devices_, limits)) {
-    log::warning("the model runs on the CPU, since the {} that {} has free are too few for a step; see -ub and {}",
+    log::warning("{} runs on the CPU, since the {} that {} has free are too few for a step; see -ub and {}",
+                 std::ranges::any_of(program.ops, is_exchange) ? "a share of the model" : "the model",
                  format_bytes(gpu_->free_bytes()), gpu_->name(),
                  options_.most_gpu_bytes == SIZE_MAX ? "--fit-target" : "--device-ram");
     devices_.erase(devices_.begin());

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/machine.h"
 #include "engine/saved_prefixes.h"
 #include "models/model.h"
 #include "runtime/load_limits.h"
@@ -29,72 +30,53 @@ ModelFacts read_facts(const Checkpoint& checkpoint) {
   return facts;
 }
 
-size_t fit_context(const Program& program, std::span<Device* const> devices, const DecoderLimits& limits,
-                   size_t least) {
-  const size_t fitting = largest_context(program, devices, limits);
-  const size_t context = std::max(fitting, std::min(least, limits.context));
-  if (context < limits.context) {
-    log::info("the context is {} tokens, since the model's {} do not fit in memory; -c sets it", context,
-              limits.context);
-  }
-  return context;
-}
-
 }  // namespace
 
 LoadedModel::LoadedModel(Checkpoint checkpoint, LoadOptions options)
     : tokenizer_(options.changes.apply_overrides(checkpoint.metadata)),
       sampler_defaults_(model_sampler_settings(checkpoint.metadata)),
       facts_(read_facts(checkpoint)),
-      hardware_(options.hardware) {
+      team_(options.hardware) {
   if (const std::optional<SpeechShape> shape = read_speech_shape(checkpoint.metadata)) {
     options = for_speech(std::move(options));
     speech_.emplace(tokenizer_, *shape);
   }
   const size_t trained = facts_.trained_context;
-  DecoderLimits limits{.context = wanted_context(checkpoint, options), .pool_tokens = options.pool_tokens};
+  Loading loading{.limits = {.context = wanted_context(checkpoint, options), .pool_tokens = options.pool_tokens},
+                  .cache_types = options.cache_types,
+                  .wants_head = options.drafts_by_head && options.drafts.most > 0 && options.draft_model.path.empty(),
+                  .least_context = options.context == 0 && options.fit ? std::max<size_t>(options.least_context, 1) : 0,
+                  .contexts = options.concurrency};
+  DecoderLimits& limits = loading.limits;
   if (limits.context < options.context)
     log::info("the context is {} tokens, since the model has no more positions", limits.context);
-  const bool wants_head = options.drafts_by_head && options.drafts.most > 0 && options.draft_model.path.empty();
   options.changes.attach_adapters(checkpoint);
-  const auto record = [&] {
-    Program recorded =
-        record_model(checkpoint, limits.context, options.cache_types, wants_head, sight_ ? sight_->width : 0);
-    recorded.adapter_scales = options.changes.adapter_scales();
-    return recorded;
-  };
-  Program program = record();
+  const Recordable model{&checkpoint, options.changes.adapter_scales()};
+  Program program = model.record(loading);
   if (facts_.pooling == Pooling::none)
-    sight_ = load_sight(options.projector, checkpoint, hardware_, options.saves_state);
+    sight_ = load_sight(options.projector, checkpoint, team_.hardware(), options.saves_state);
   if (sight_) {
-    program = record();
+    loading.image_width = sight_->width;
+    program = model.record(loading);
     limits.promised_bytes = sight_->encoder->untouched_bytes();
   }
   if (options.chat) load_template(checkpoint.metadata, options, program.reply_start.has_value());
   size_steps(limits, program, options, projector());
+  loading.cache_bytes = program.is_causal ? options.cache_bytes : 0;
   // It comes first, so that the larger model is fitted to what it leaves.
   if (program.generates && !options.draft_model.path.empty() && options.drafts.most > 0)
-    draft_decoder_ = load_draft_model(options.draft_model, tokenizer_, hardware_, limits);
-  const bool fits_context = options.context == 0 && options.fit;
-  // As in llama.cpp, the context shrinks before any weights leave the GPU.
-  DecoderLimits least = limits;
-  if (fits_context) least.context = std::clamp<size_t>(options.least_context, 1, limits.context);
-  hardware_.place(program, least);
-  const std::span<Device* const> devices = hardware_.devices();
-  if (fits_context) {
-    const size_t wanted = std::exchange(limits.context, fit_context(program, devices, limits, options.least_context));
-    if (limits.context < wanted) hardware_.place_again(program = record());
-  }
-  budget_ = plan_pool(program, devices, limits, options.concurrency, program.is_causal ? options.cache_bytes : 0);
-  const uint64_t model_hash = options.saves_state ? hash_weights(checkpoint) ^ (sight_ ? sight_->fingerprint : 0) : 0;
-  // The metadata holds a second copy of the vocabulary, which should be gone before the weights arrive.
-  checkpoint = {};
-  decoder_ = std::make_unique<Decoder>(std::move(program), devices, limits);
-  hardware_.report(decoder_->plan(), limits);
+    draft_decoder_ = load_draft_model(options.draft_model, tokenizer_, team_.hardware(), limits);
+  uint64_t model_hash = 0;
+  decoder_ = team_.load(model, std::move(program), loading, [&](const Plan& /*plan*/) {
+    if (options.saves_state) model_hash = hash_weights(checkpoint) ^ (sight_ ? sight_->fingerprint : 0);
+    // The metadata holds a second copy of the vocabulary, which should be gone before the weights arrive.
+    checkpoint = {};
+  });
+  limits = decoder_->limits();
   if (options.saves_state) fingerprint_ = state_fingerprint(*decoder_, model_hash);
   DraftOptions drafts = options.drafts;
   drafts.model = decoder_->has_head() ? decoder_.get() : draft_decoder_.get();
-  if (wants_head && !decoder_->has_head()) {
+  if (loading.wants_head && !decoder_->has_head()) {
     log::info("the model has no head that puna can draft with; looking tokens up instead");
     drafts.looks_up = true;
   }
@@ -109,11 +91,22 @@ LoadedModel::LoadedModel(Checkpoint checkpoint, LoadOptions options)
   }
 }
 
+void run_as_follower(const std::function<Checkpoint()>& open, const LoadOptions& options) {
+  while (follow_leader(options.hardware, [&](Checkpoint& checkpoint) {
+    checkpoint = open();
+    options.changes.apply_overrides(checkpoint.metadata);
+    options.changes.attach_adapters(checkpoint);
+    return Recordable{&checkpoint, options.changes.adapter_scales()};
+  })) {
+    return_free_memory();
+  }
+}
+
 size_t LoadedModel::cache_limit(const LoadOptions& options) const {
   // Between the steps of a search, its window and its beams are in the cache.
-  if (speech_) return budget_.context * 3 / 2 * transcriptions_at_once(options.concurrency);
+  if (speech_) return budget().context * 3 / 2 * transcriptions_at_once(options.concurrency);
   // A pool for one job and its snapshots needs no further limit.
-  return options.concurrency == 1 && options.cache_bytes == 0 ? SIZE_MAX : options.cache_bytes + budget_.context;
+  return options.concurrency == 1 && options.cache_bytes == 0 ? SIZE_MAX : options.cache_bytes + budget().context;
 }
 
 void LoadedModel::load_template(const Metadata& metadata, const LoadOptions& options, bool has_encoder) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -18,6 +19,7 @@
 #include "runtime/hardware.h"
 #include "runtime/model_changes.h"
 #include "runtime/sight.h"
+#include "runtime/team.h"
 #include "sampling/settings.h"
 #include "sampling/vocabulary.h"
 #include "speech/model.h"
@@ -98,7 +100,8 @@ class LoadedModel {
   SamplerVocabulary sampler_vocabulary() const;
 
   const ModelFacts& facts() const { return facts_; }
-  const MemoryBudget& budget() const { return budget_; }
+  const MemoryBudget& budget() const { return team_.budget(); }
+  const Team& team() const { return team_; }
   uint64_t fingerprint() const { return fingerprint_; }
 
   Scheduler& scheduler() { return *scheduler_; }
@@ -126,9 +129,8 @@ class LoadedModel {
   std::optional<ChatTemplate> chat_template_;
   bool has_own_template_ = false;
   bool has_stand_in_template_ = false;
-  MemoryBudget budget_;
   uint64_t fingerprint_ = 0;
-  Hardware hardware_;
+  Team team_;
   std::optional<Sight> sight_;
   std::unique_ptr<Decoder> draft_decoder_;
   std::unique_ptr<Decoder> decoder_;
@@ -137,5 +139,9 @@ class LoadedModel {
   mutable std::once_flag has_token_index_;
   mutable std::optional<grammar::TokenIndex> token_index_;
 };
+
+/// What any rank but the first does in place of loading a model: it runs its share each time that the leader loads
+/// one, until the leader ends.
+void run_as_follower(const std::function<Checkpoint()>& open, const LoadOptions& options);
 
 }  // namespace puna

@@ -68,6 +68,15 @@ std::string Metrics::render(const EngineStatus& engine, size_t pool_capacity_byt
   add("puna:pool_capacity_bytes", pool_capacity_bytes, "The most that this can be.");
   add("puna:step_seconds_total", now.step_time.count(), "Time in the model's steps.");
   add("puna:busy_seconds_total", engine.busy_time.count(), "The same, with the sampling and scheduling between them.");
+  const uint64_t hits = expert_cache_->hits;
+  const uint64_t uploads = expert_cache_->uploads;
+  const uint64_t left = expert_cache_->left_to_host;
+  add("puna:expert_cache_hits_total", hits, "Experts of the CPU's that a small step found on the GPU.");
+  add("puna:expert_cache_uploads_total", uploads, "Those that it missed and uploaded.");
+  add("puna:expert_cache_cpu_total", left, "Those that it missed and left to the CPU.");
+  add("puna:expert_cache_hit_ratio", ratio(hits, hits + uploads + left), "The share of hits among those three.");
+  add("puna:expert_cache_uploaded_bytes_total", expert_cache_->uploaded_bytes.load(), "The size of the uploads.");
+  add("puna:expert_cache_capacity_bytes", expert_cache_->capacity_bytes.load(), "The size of the expert cache.");
   return text + queue_.render("puna:queue_seconds", "From a reply's arrival to its start.") +
          first_token_.render("puna:first_token_seconds", "From its arrival to its first token.") +
          each_token_.render("puna:token_seconds", "The mean time between two of its tokens.") +

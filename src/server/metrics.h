@@ -1,10 +1,12 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <mutex>
 #include <string>
 
 #include "engine/engine_thread.h"
+#include "program/expert_cache_options.h"
 #include "runtime/generation.h"
 
 namespace puna::server {
@@ -14,6 +16,8 @@ class Metrics {
  public:
   void record(const Usage& usage);
   Usage total() const;
+  /// For each load of the model to count into.
+  const std::shared_ptr<ExpertCacheCounts>& expert_cache() const { return expert_cache_; }
   /// In Prometheus's text format.
   std::string render(const EngineStatus& engine, size_t pool_capacity_bytes) const;
 
@@ -31,6 +35,7 @@ class Metrics {
   };
 
   mutable std::mutex mutex_;
+  std::shared_ptr<ExpertCacheCounts> expert_cache_ = std::make_shared<ExpertCacheCounts>();
   Usage total_;
   size_t generation_steps_ = 0;
   Histogram queue_;

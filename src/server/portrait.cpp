@@ -37,6 +37,8 @@ Portrait::Portrait(const Service& service)
       Json::object({{"default_generation_settings", Json::object({{"n_ctx", context}, {"params", settings}})},
                     {"total_slots", concurrency},
                     {"pool_tokens", model.decoder().limits().pool_tokens},
+                    {"ranks", model.team().ranks()},
+                    {"split_mode", cluster::split_mode_names[static_cast<size_t>(model.team().mode())]},
                     {"model_alias", service.name()},
                     {"model_path", options.model_path},
                     {"modalities", Json::object({{"vision", sees}, {"audio", false}})},

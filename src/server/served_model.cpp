@@ -72,6 +72,7 @@ bool ServedModel::matches(const ModelSource& other) const {
 
 ModelPlan ServedModel::resolve() {
   ModelPlan plan = source_.resolve();
+  plan.load.hardware.offload.expert_cache.counts = metrics_.expert_cache();
   const Known now = look_at({plan.path, plan.load.projector.path});
   const std::scoped_lock lock(mutex_);
   known_ = now;

@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "base/pages.h"
 #include "engine/decoder.h"
-#include "models/model.h"
+#include "runtime/team.h"
 
 namespace puna {
 namespace {
@@ -124,32 +124,35 @@ void run_benchmarks(const Checkpoint& checkpoint, const BenchSetup& setup, std::
   CpuOptions& options = hardware_options.cpu;
   if (setup.profiles) options.profile = std::make_shared<Profile>();
   const DecoderLimits limits = limits_for(setup, cases);
-  Program program = record_model(checkpoint, limits.context, setup.cache_types);
+  const Recordable model{&checkpoint};
+  const Loading loading{.limits = limits, .cache_types = setup.cache_types};
+  const Program program = model.record(loading);
   if (!program.is_causal &&
       std::ranges::any_of(cases, [](const BenchCase& test) { return test.generated + test.depth > 0; })) {
     fail_usage("an encoder only reads prompts; give -n 0");
   }
   if (program.has_encoder()) fail_usage("a model with an encoder and a decoder has none of these tests");
   const auto only_generates = [](const BenchCase& test) { return test.prompt == 0; };
-  Hardware hardware(hardware_options);
-  hardware.place(program, limits);
-  const std::optional<std::string> gpu = hardware.gpu();
-  // Before loading, so that its buffer does not add to the model's memory. No one figure is the limit of a split model.
+  Team team(hardware_options);
   double bandwidth = 0;
-  if (std::ranges::any_of(cases, only_generates) && program.host_share.weights.empty())
-    bandwidth = gpu ? measure_gpu_bandwidth(*gpu) : measure_read_bandwidth(options);
-  Decoder decoder(program, hardware.devices(), limits);
-  hardware.report(decoder.plan(), limits);
-  Timer timer(decoder);
+  const std::unique_ptr<Decoder> decoder = team.load(model, program, loading, [&](const Plan& plan) {
+    // Before loading, so that its buffer does not add to the model's memory. No one figure is the limit of a split
+    // model.
+    const bool is_whole = plan.program.host_share.weights.empty() && team.mode() == cluster::SplitMode::none;
+    if (std::ranges::any_of(cases, only_generates) && is_whole)
+      bandwidth = team.gpus().empty() ? measure_read_bandwidth(options) : measure_gpu_bandwidth(team.gpus().front());
+  });
+  Timer timer(*decoder);
 
   for (const BenchCase& test : cases) {
     std::this_thread::sleep_for(setup.delay);
     BenchResult result{.setup = setup, .test = test, .instruction_set = cpu_instruction_set(options)};
     describe_model(checkpoint, result);
-    if (gpu) {
-      result.gpu_name = *gpu;
-      result.gpu_model = describe_gpu(*gpu).model;
+    for (const std::string& gpu : team.gpus()) {
+      result.gpu_model += (result.gpu_name.empty() ? "" : ", ") + describe_gpu(gpu).model;
+      result.gpu_name += (result.gpu_name.empty() ? "" : "/") + gpu;
     }
+    result.ranks = team.ranks();
     const std::vector<Sequence> at_depth = timer.start(test);
     if (setup.warm_up)
       timer.time(at_depth, std::min(test.prompt, limits.batch_tokens), std::min<size_t>(test.generated, 2),
@@ -161,7 +164,7 @@ void run_benchmarks(const Checkpoint& checkpoint, const BenchSetup& setup, std::
     if (only_generates(test)) {
       const std::chrono::duration<double> total = std::reduce(result.samples.begin(), result.samples.end());
       const auto steps = static_cast<double>(test.generated * setup.repetitions);
-      result.read_rate = bytes_per_step(program, *hardware.devices().front(), test) * steps / total.count();
+      result.read_rate = bytes_per_step(program, *team.hardware().devices().front(), test) * steps / total.count();
       result.bandwidth = bandwidth;
     }
     if (options.profile) result.profile = options.profile->table();

@@ -48,6 +48,7 @@ struct BenchResult {
   std::string instruction_set;
   std::string gpu_name;  // both are empty without one
   std::string gpu_model;
+  size_t ranks = 1;
   std::string profile;  // a table, on request
   std::vector<std::chrono::nanoseconds> samples;
   /// For a case that only generates: the weights and state that it read in a second, and what memory can deliver.

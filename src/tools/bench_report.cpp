@@ -90,6 +90,10 @@ Json fields_of(const BenchResult& result, bool with_samples) {
   fields["type_v"] = cache_type_names.at(static_cast<size_t>(result.setup.cache_types.values));
   fields.update(Json::parse(default_fields));
   if (!result.gpu_name.empty()) set_gpu_fields(result, fields);
+  const SplitOptions& split = result.setup.hardware.split;
+  fields["split_mode"] =
+      cluster::split_mode_names.at(static_cast<size_t>(split.mode.value_or(cluster::SplitMode::layer)));
+  if (!split.proportions.empty()) fields["tensor_split"] = fmt::format("{:.2f}", fmt::join(split.proportions, "/"));
   fields["n_prompt"] = result.test.prompt;
   fields["n_gen"] = result.test.generated;
   fields["n_depth"] = result.test.depth;
@@ -100,6 +104,7 @@ Json fields_of(const BenchResult& result, bool with_samples) {
   fields["stddev_ts"] = spread_of(rates).deviation;
   fields["n_parallel"] = result.test.sequences;
   fields["n_draft"] = result.test.drafts;
+  fields["n_ranks"] = result.ranks;
   fields["instruction_set"] = result.instruction_set;
   fields["bandwidth"] = std::llround(result.bandwidth);
   fields["bandwidth_share"] = result.bandwidth > 0 ? result.read_rate / result.bandwidth : 0.0;
@@ -179,7 +184,9 @@ std::string markdown(const BenchResult& result, bool is_first, bool shows_batche
     column("ngl", 3, gpu_layers(result));
     column("n_cpu_moe", 9, result.setup.hardware.offload.host_expert_layers);
   }
-  for (const auto& [title, value] : result.setup.columns) column(title, title == "ot" ? 20 : 4, value);
+  for (const auto& [title, value] : result.setup.columns)
+    column(title, title == "ot" ? 20 : title == "sm" ? 6 : 4, value);
+  if (result.ranks > 1) column("ranks", 5, result.ranks);
   column("threads", 7, result.setup.hardware.cpu.threads);
   if (shows_batches) {
     column("n_batch", 7, result.setup.batch);

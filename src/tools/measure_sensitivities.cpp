@@ -68,7 +68,7 @@ void measure_sensitivities(TextModel& model, const Checkpoint& checkpoint, const
   Progress progress("measuring sensitivity", (probes.size() + 1) * count * chunks.size, 0, Progress::Unit::tokens);
   Scorer scorer(model, chunks, options.threads);
   std::map<size_t, std::vector<float>> bases;  // by chunk, from all over the text
-  std::unique_ptr<Decoder> decoder = model.load(model.program());
+  std::unique_ptr<Decoder> decoder = model.load_next(model.program());
   for (size_t index = 0; index < count; ++index) {
     const size_t chunk = (2 * index + 1) * chunks.count() / (2 * count);
     bases[chunk] = scorer.log_probabilities(*decoder, chunk);
@@ -76,7 +76,7 @@ void measure_sensitivities(TextModel& model, const Checkpoint& checkpoint, const
   }
   for (const Names& names : probes) {
     decoder.reset();
-    decoder = model.load(with_rounded(model.program(), names, quantizer, importance));
+    decoder = model.load_next(with_rounded(model.program(), names, quantizer, importance));
     double divergence = 0;
     for (const auto& [chunk, base] : bases) {
       divergence += estimate(scorer.score(*decoder, chunk, base),

@@ -15,7 +15,7 @@ constexpr size_t step_outputs = 128;
 }  // namespace
 
 TextModel::TextModel(Checkpoint checkpoint, const LoadOptions& options)
-    : tokenizer_(options.changes.apply_overrides(checkpoint.metadata)), hardware_(options.hardware) {
+    : tokenizer_(options.changes.apply_overrides(checkpoint.metadata)), team_(options.hardware) {
   limits_.context = options.context > 0 ? options.context : std::min<size_t>(512, trained_context(checkpoint));
   if (limits_.context < 4) fail_usage("a chunk should have at least 4 tokens, but the context is {}", limits_.context);
   if (limits_.context > trained_context(checkpoint))
@@ -44,8 +44,13 @@ TextChunks TextModel::cut(std::string_view text, const ChunkOptions& options) co
 }
 
 std::unique_ptr<Decoder> TextModel::load(Program program) {
-  std::exchange(is_placed_, true) ? hardware_.place_again(program) : hardware_.place(program, limits_);
-  return std::make_unique<Decoder>(std::move(program), hardware_.devices(), limits_);
+  return team_.load({}, std::move(program), {.limits = limits_}, [](const Plan& /*plan*/) {});
+}
+
+std::unique_ptr<Decoder> TextModel::load_next(Program program) {
+  Hardware& hardware = team_.hardware();
+  std::exchange(is_placed_, true) ? hardware.place_again(program) : hardware.place(program, limits_);
+  return std::make_unique<Decoder>(std::move(program), hardware.devices(), limits_);
 }
 
 void TextModel::read(Decoder& decoder, std::span<const Token> chunk, size_t first_wanted,

@@ -42,8 +42,11 @@ class TextModel {
   /// Fails if the text fills none.
   TextChunks cut(std::string_view text, const ChunkOptions& options) const;
 
-  /// The model's program, or one that is made from it. Weights that an earlier one had are not loaded again.
+  /// The model's program, or one that is made from it. Once, since it may be split among GPUs.
   std::unique_ptr<Decoder> load(Program program);
+  /// Instead of that, for one program after another, on one GPU at most. Weights that an earlier one had are not loaded
+  /// again.
+  std::unique_ptr<Decoder> load_next(Program program);
   /// Gives the logits of the tokens from `first_wanted` on. The last token is not read, since nothing follows it.
   void read(Decoder& decoder, std::span<const Token> chunk, size_t first_wanted, const TakeLogits& take) const;
 
@@ -51,7 +54,7 @@ class TextModel {
   Tokenizer tokenizer_;
   DecoderLimits limits_;
   Program program_;
-  Hardware hardware_;
+  Team team_;
   bool is_placed_ = false;
 };
 

@@ -37,12 +37,12 @@ def events_in(text: str) -> list[dict]:
 
 
 class Server:
-    def __init__(self, puna: Path, *arguments, environment: dict | None = None, waits: bool = True):
+    def __init__(self, puna: Path, *arguments, environment: dict | None = None, waits: bool = True, launcher=()):
         self.folder = tempfile.TemporaryDirectory()
         self.log_path = Path(self.folder.name) / "log"
         defaults = {"LLAMA_ARG_PORT": "0", "LLAMA_ARG_THREADS": "1", "LLAMA_ARG_ENDPOINT_METRICS": "1"}
         with self.log_path.open("w") as log:
-            command = [puna, "serve", *map(str, arguments)]
+            command = [*launcher, puna, "serve", *map(str, arguments)]
             self.process = subprocess.Popen(command, stderr=log, env=os.environ | defaults | (environment or {}))
         self.session = requests.Session()
         self.session.trust_env = False

@@ -55,6 +55,11 @@ def test_devices_are_listed_as_llama_cpp_does(call, verb):
         ("", r"CUDA0 holds .* experts of 2 of 2 layers, .* of cache"),
         ("-ngl 99 --device cuda1", r"CUDA1 holds .* 2 of 2 layers"),
         ("-ngl all -mg 1", r"CUDA1 holds"),
+        ("-sm layer", r"(?s)(?=.*CUDA0 holds)(?=.*CUDA1 holds)"),
+        ("-dev CUDA1,CUDA0 -ts 1,2 -cmoe", r"(?s)(?=.*CUDA0 holds)(?=.*CUDA1 holds)(?=.*CPU holds)"),
+        ("-sm tensor", r"(?s)(?=.*CUDA0 holds [^\n]* 2 of 2 layers)(?=.*CUDA1 holds [^\n]* 2 of 2 layers)"),
+        ("-sm row -ts 0,1", r"^.*CUDA1 holds .* 2 of 2 layers.*\n$"),
+        ("-sm none -dev CUDA0,CUDA1", r"^.*CUDA0 holds .* 2 of 2 layers.*\n$"),
         ("-ngl 2", r"CUDA0 holds .* 1 of 2 layers.*\n.*CPU holds .* 1 of 2 layers, .* of cache"),
         ("-cmoe", r"CPU holds .* 2 of 2 layers\n.*tokens or more brings the CPU's weights to CUDA0"),
         ("-ncmoe 1 --no-op-offload", r"CPU holds .* 1 of 2 layers\n$"),
@@ -95,6 +100,44 @@ def test_a_host_that_cannot_pin_memory_computes_its_own_weights(answer):
     assert "long prompts are slower" in log and text == answer("-dev", "none")[0]
 
 
+@pytest.mark.parametrize(
+    ("flags", "fault", "is_cached"),
+    [
+        ("-cmoe", "", True),
+        ("-cmoe", "no-pinning", True),
+        ("-ncmoe 1 --moe-cache-mib 1 --moe-cache-cpu-share 0.5", "", True),
+        ("-ot exps=CPU --moe-cache-mib auto --moe-cache-cpu-share auto --no-op-offload", "", True),
+        ("-cmoe --moe-cache-mib 0", "", False),
+        ("-ngl 0", "", False),
+        ("--moe-cache-mib 100", "", False),
+    ],
+)
+def test_the_experts_of_the_cpu_are_cached_on_the_card(answer, flags, fault, is_cached):
+    text, log = answer(*flags.split(), fault=fault)
+    assert ("CUDA0 caches" in log) == is_cached, log
+    assert text == answer("-dev", "none")[0]
+
+
+def test_a_benchmark_has_an_expert_cache_and_refuses_one_that_does_not_fit(call):
+    flags = ("--synthetic", "tiny-moe:F32", "-p", "0", "-n", "4", "-r", "1", "-ncmoe", "9", "--moe-cache-mib")
+    cached, every = map(int, re.search(r"caches (\d+) of the CPU's (\d+)", call("bench", *flags, "2")[1]).groups())
+    assert 0 < cached < every
+    log = call("bench", *flags, "100", "--device-ram", "2", status=1)[1]
+    assert "does not fit" in log and "lower --moe-cache-mib" in log
+
+
+def test_a_server_counts_the_hits_of_its_expert_cache_and_gives_a_draft_model_none(serve, emulator):
+    drafts = ("--spec-type", "draft-simple", "-md", FIXTURES / "qwen3moe", "-cmoed")
+    server = serve(FIXTURES / "qwen3moe", "-c", "64", "-cmoe", "--metrics", *drafts, environment=emulator)
+    assert server.metric("expert_cache_hits_total") == 0 < server.metric("expert_cache_capacity_bytes")
+    server.post("/completion", prompt="hello", n_predict=16, temperature=0, ignore_eos=True)
+    hits, uploads, left = (server.metric(f"expert_cache_{name}_total") for name in ("hits", "uploads", "cpu"))
+    assert hits > 0 and uploads > 0 and left == 0
+    assert server.metric("expert_cache_hit_ratio") == pytest.approx(hits / (hits + uploads))
+    assert 0 < server.metric("expert_cache_uploaded_bytes_total") <= server.metric("expert_cache_capacity_bytes")
+    assert server.stop().count("CUDA0 caches") == 1
+
+
 def test_a_lack_of_memory_names_the_flag_to_change(answer, call):
     log = call("serve", FIXTURES / "llama", "-ngl", "99", "--kv-pool", "2000000", "--device-ram", "100", status=1)[1]
     assert "lower --kv-pool or -ngl" in log and "the context is" not in log
@@ -109,8 +152,13 @@ def test_a_lack_of_memory_names_the_flag_to_change(answer, call):
         ("-dev Vulkan0", "expected none or CUDA0, CUDA1"),
         ("-mg 2", "--main-gpu should be below 2"),
         ("-ngl many", "-ngl: expected"),
+        ("-sm columns", "-sm: expected"),
+        ("-ts 1,-1", "-ts: expected"),
+        ("-ts 0,0,1", "gives nothing to any of the 2 GPUs"),
         ("-ot exps", "expected PATTERN=CPU"),
         ("-ot (=CPU", "regular expression"),
+        ("--moe-cache-mib -5", "--moe-cache-mib: expected"),
+        ("--moe-cache-cpu-share 1.5", "--moe-cache-cpu-share: expected"),
     ],
 )
 def test_wrong_usage(answer, flags, message):

@@ -11,7 +11,7 @@ FOLDERS = re.search(r"set\(PUNA_FOLDERS([^)]+)\)", (ROOT / "CMakeLists.txt").rea
 def test_a_folder_includes_only_those_before_it():
     assert sorted(FOLDERS) == sorted(path.name for path in (ROOT / "src").iterdir())
     for index, folder in enumerate(FOLDERS):
-        allowed = set(FOLDERS[: index + 1]) - ({"backends"} if folder in ("layers", "models") else set())
+        allowed = set(FOLDERS[: index + 1]) - ({"backends", "cluster"} if folder in ("layers", "models") else set())
         for path in (ROOT / "src" / folder).rglob("*"):
             if path.suffix in (".h", ".cpp", ".cu"):
                 assert set(re.findall(r'^#include "([^/"]+)', path.read_text(), re.MULTILINE)) <= allowed, path

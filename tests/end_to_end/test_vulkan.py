@@ -6,6 +6,7 @@ The tests marked `long` run only in `./dev check vulkan`.
 import json
 import os
 import re
+import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -84,6 +85,11 @@ def test_a_sample_of_the_ops(call, build_folder):
     assert f"PASSED  ] {len(cases)} tests" in call(flag, program=build_folder / "test_gpu", disguise=DEMANDING)[0]
 
 
+def test_a_sample_of_the_expert_cache(call, build_folder):
+    flag = "--gtest_filter=*CachedOps*/experts_from_the_middle"
+    assert "PASSED  ] 1 test" in call(flag, program=build_folder / "test_gpu", disguise=DEMANDING)[0]
+
+
 @pytest.mark.parametrize(
     ("disguise", "flags", "expected"),
     [
@@ -95,7 +101,9 @@ def test_a_sample_of_the_ops(call, build_folder):
         ("integrated", "-ngl 2", r"Vulkan0 holds .* 1 of 2 layers.*\n.*CPU holds .* 1 of 2 layers"),
         ("integrated", "-ngl 0", r"ignoring -ngl: the model runs on the CPU"),
         ("discrete,old", "-ngl 99", r"older than Vulkan 1\.3"),
-        (DEMANDING, "-cmoe", r"CPU holds .* 2 of 2 layers\n$"),
+        (DEMANDING, "-cmoe", r"Vulkan0 caches .*\n.*\n.*CPU holds .* 2 of 2 layers\n$"),
+        ("integrated", "-cmoe", r"^.*Vulkan0 holds"),
+        ("integrated", "-cmoe --moe-cache-mib 1", r"Vulkan0 caches"),
         (DEMANDING, r"-ot blk\.0=Vulkan0,blk=CPU", r"Vulkan0 holds .* 1 of 2 layers"),
     ],
 )
@@ -103,6 +111,26 @@ def test_which_device_is_used(answer, disguise, flags, expected):
     text, log = answer(*flags.split(), disguise=disguise)
     assert re.search(expected, log), log
     assert text == answer("-dev", "none")[0]
+
+
+@pytest.fixture
+def two_devices(variables, tmp_path):
+    """The loader opens a driver once for each manifest."""
+    manifests = [shutil.copy(variables["VK_ICD_FILENAMES"], tmp_path / name) for name in ("a.json", "b.json")]
+    return {"VK_ICD_FILENAMES": ":".join(map(str, manifests)), "GGML_VK_VISIBLE_DEVICES": "0,1", "disguise": "discrete"}
+
+
+@pytest.mark.parametrize("mode", ["layer", "tensor"])
+def test_two_devices_share_a_model(answer, two_devices, mode):
+    text, log = answer("-sm", mode, **two_devices)
+    assert "Vulkan0 holds" in log and "Vulkan1 holds" in log
+    assert text == answer("-dev", "none")[0]
+
+
+@pytest.mark.long
+def test_two_devices_match_the_cpu(call, build_folder, two_devices):
+    output, _ = call("--gtest_filter=*TwoGpus*", program=build_folder / "test_gpu", PUNA_DEVICE="", **two_devices)
+    assert "PASSED  ] 6 tests" in output
 
 
 def test_devices_are_listed_and_a_wrong_name_is_refused(call, answer):

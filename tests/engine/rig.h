@@ -67,16 +67,22 @@ class Rig {
 
   explicit Rig(const std::string& model, const RigOptions& options = {})
       : device_(make_cpu_device({.threads = 1})),
-        decoder_(record_model(open_tiny_model(model), context, options.types, options.drafts_by_head),
-                 std::array{device_.get()},
-                 {.context = context,
-                  .batch_tokens = 48,
-                  .sequences = options.concurrency + 8,
-                  .pool_tokens = options.pool_tokens}),
-        scheduler_(decoder_, {.concurrency = options.concurrency,
-                              .cache_bytes = options.cache_bytes,
-                              .snapshot_interval = 100,
-                              .drafts = with_head(options.drafts)}) {}
+        own_decoder_(std::in_place,
+                     record_model(open_tiny_model(model), context, options.types, options.drafts_by_head),
+                     std::array{device_.get()}, limits(options)),
+        decoder_(*own_decoder_),
+        scheduler_(decoder_, scheduler_options(options)) {}
+
+  /// The decoder has the limits for those options.
+  Rig(Decoder& decoder, const RigOptions& options)
+      : decoder_(decoder), scheduler_(decoder_, scheduler_options(options)) {}
+
+  static DecoderLimits limits(const RigOptions& options) {
+    return {.context = context,
+            .batch_tokens = 48,
+            .sequences = options.concurrency + 8,
+            .pool_tokens = options.pool_tokens};
+  }
 
   Scheduler& operator*() { return scheduler_; }
   Scheduler* operator->() { return &scheduler_; }
@@ -106,13 +112,18 @@ class Rig {
   }
 
  private:
-  DraftOptions with_head(DraftOptions drafts) {
+  SchedulerOptions scheduler_options(const RigOptions& options) {
+    DraftOptions drafts = options.drafts;
     if (decoder_.has_head()) drafts.model = &decoder_;
-    return drafts;
+    return {.concurrency = options.concurrency,
+            .cache_bytes = options.cache_bytes,
+            .snapshot_interval = 100,
+            .drafts = drafts};
   }
 
   std::unique_ptr<Device> device_;
-  Decoder decoder_;
+  std::optional<Decoder> own_decoder_;
+  Decoder& decoder_;
   Scheduler scheduler_;
 };
 

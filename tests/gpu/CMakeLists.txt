@@ -9,9 +9,12 @@ add_executable(support_table support_table.cpp)
 target_link_libraries(support_table PRIVATE puna_backends op_cases)
 
 if(PUNA_CUDA)
-  add_dependencies(test_gpu cuda_emulator)
+  add_dependencies(test_gpu cuda_emulator nccl_stand_in)
   add_test(NAME cuda COMMAND test_gpu --gtest_brief=1)
   set_tests_properties(cuda PROPERTIES ENVIRONMENT "GGML_VK_VISIBLE_DEVICES=-1;LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/emulator")
+  add_test(NAME cuda_nccl COMMAND test_gpu --gtest_brief=1 --gtest_filter=Links.*:FaultyNccl.*:*TwoGpus.Match*)
+  set_tests_properties(cuda_nccl PROPERTIES ENVIRONMENT
+                       "GGML_VK_VISIBLE_DEVICES=-1;LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/emulator:${PROJECT_BINARY_DIR}/emulator/nccl")
 endif()
 
 if(PUNA_VULKAN)

@@ -116,4 +116,6 @@ class CpuDevice final : public Device {
 
 std::unique_ptr<Device> make_cpu_device(const CpuOptions& options) { return std::make_unique<cpu::CpuDevice>(options); }
 
+std::shared_ptr<ThreadPool> make_thread_pool(const CpuOptions& options) { return cpu::with_defaults(options).pool; }
+
 }  // namespace puna

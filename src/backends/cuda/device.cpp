@@ -3,6 +3,7 @@
 #include <array>
 
 #include "backends/cuda/encoder.h"
+#include "backends/cuda/link.h"
 #include "backends/op_cost.h"
 #include "base/error.h"
 
@@ -124,6 +125,7 @@ class CudaDevice final : public Device {
     room_ = std::min(free - std::min(free, options.margin), options.most_bytes);
   }
 
+  Gpu& gpu() const { return *gpu_; }
   std::string name() const override { return gpu_->name(); }
   bool is_host() const override { return false; }
   bool supports(const Op& op) const override { return fits_kernels(op); }
@@ -159,6 +161,16 @@ class CudaDevice final : public Device {
   std::unique_ptr<Buffer> borrow(std::span<const std::byte> memory) override {
     Memory mapped = gpu_->map(memory);
     return mapped ? std::make_unique<CudaBuffer>(*gpu_, std::move(mapped)) : nullptr;
+  }
+
+  size_t expert_bytes(const Tensor& stack) const override { return weights_.expert_bytes(stack); }
+
+  void upload_expert(const Tensor& stack, const std::optional<LentMatrix>& lent, size_t expert, Buffer& target,
+                     size_t offset) override {
+    if (!lent || lent->address == nullptr) return weights_.write_expert(stack, lent, expert, target, offset);
+    // The card reads pinned memory by itself, which leaves the host free.
+    FetchArguments arguments = describe_fetch(stack, *lent, expert, target.address() + offset);
+    gpu_->launch(FetchArguments::kernel, -1, fetch_shape(arguments, 1), &arguments);
   }
 
  private:
@@ -197,6 +209,16 @@ GpuFacts describe_card(size_t index) {
 
 std::unique_ptr<Device> open_card(size_t index, const GpuOptions& options) {
   return std::make_unique<CudaDevice>(index, options);
+}
+
+std::vector<std::unique_ptr<GpuLink>> link_cards(std::span<Device* const> cards) {
+  std::vector<Gpu*> gpus;
+  for (const Device* card : cards) {
+    const auto* own = dynamic_cast<const CudaDevice*>(card);
+    if (own == nullptr) return {};
+    gpus.push_back(&own->gpu());
+  }
+  return make_links(gpus);
 }
 
 double measure_bandwidth(size_t index) {

@@ -86,27 +86,15 @@ class Multiplier {
 
   /// Brings a lent matrix to the card, or those of its experts that are chosen.
   Matrix fetch(const Weight& weight) {
-    Matrix matrix = encoder_.weights.matrix(weight);
+    Matrix matrix = encoder_.matrix(weight);
     const LentMatrix* lent = encoder_.lent(weight);
     if (lent == nullptr) return matrix;
     std::byte* target = encoder_.take<std::byte>(matrix_bytes(*weight));
     matrix.panels = target;
     if (lent->address == nullptr) return matrix;
-    const PanelMatrix source(*weight, lent->panel_rows);
-    const PanelFormat::Lines lines = source.format().lines();
-    encoder_.launch(FetchArguments{.source = lent->address,
-                                   .source_rows = to_int(lent->panel_rows),
-                                   .source_panels = to_int(source.panels()),
-                                   .row_bytes = to_int(source.format().bytes() / lent->panel_rows),
-                                   .head_bytes = to_int(lines.head_bytes),
-                                   .block_bytes = to_int(lines.block_bytes),
-                                   .head_element_bytes = to_int(lines.head_element_bytes),
-                                   .element_bytes = to_int(lines.element_bytes),
-                                   .target = target,
-                                   .panel_bytes = matrix.panel_bytes,
-                                   .panel_count = matrix.panel_count,
-                                   .counts = choices_ && choices_->groups ? choices_->groups->counts : nullptr},
-                    {.x = source.experts() * static_cast<size_t>(matrix.panel_count), .threads = 256});
+    FetchArguments arguments = describe_fetch(*weight, *lent, 0, target);
+    if (choices_ && choices_->groups) arguments.counts = choices_->groups->counts;
+    encoder_.launch(arguments, fetch_shape(arguments, weight->rows() / static_cast<size_t>(matrix.rows)));
     return matrix;
   }
 

@@ -19,6 +19,16 @@ StreamBlocks Encoder::blocks(const Stream& stream) const {
           .stride = address.stride};
 }
 
+Matrix Encoder::matrix(const Weight& weight) const {
+  Matrix matrix = weights.matrix(weight);
+  if (const auto entry = bindings_.slotted.find(weight); entry != bindings_.slotted.end()) {
+    matrix.panels = entry->second.table;
+    matrix.is_slotted = true;
+    matrix.slot_offset = static_cast<uint32_t>(entry->second.offset);
+  }
+  return matrix;
+}
+
 const LentMatrix* Encoder::lent(const Weight& weight) const {
   const auto entry = bindings_.lent.find(weight);
   return entry == bindings_.lent.end() ? nullptr : &entry->second;

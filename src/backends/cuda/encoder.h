@@ -29,6 +29,7 @@ class Encoder {
     return is_survey() ? nullptr : bindings_.at<Element>(value) + column;
   }
   StreamBlocks blocks(const Stream& stream) const;
+  Matrix matrix(const Weight& weight) const;
   /// Null for a weight that the card holds itself.
   const LentMatrix* lent(const Weight& weight) const;
 

@@ -115,6 +115,35 @@ void Gpu::copy(const std::byte* source, std::byte* target, size_t bytes) const {
 
 void Gpu::finish() const { check(enter().cuStreamSynchronize(stream_.get()), "finish a step on the GPU"); }
 
+void Gpu::open_way_to(const Gpu& other) const {
+  int is_possible = 0;
+  if (other.device_ == device_ || driver().cuDeviceCanAccessPeer(&is_possible, device_, other.device_) != CUDA_SUCCESS)
+    return;
+  // It may be open already, or the card may have all the peers that it can.
+  if (is_possible != 0) enter().cuCtxEnablePeerAccess(other.context_.get(), 0);
+}
+
+void Gpu::copy_from(const Gpu& other, const std::byte* source, std::byte* target, size_t bytes) const {
+  if (bytes == 0) return;
+  check(enter().cuMemcpyPeerAsync(on_device(target), context_.get(), on_device(source), other.context_.get(), bytes,
+                                  stream_.get()),
+        "copy between two GPUs");
+}
+
+Handle<CUevent> Gpu::make_event(unsigned flags) const {
+  CUevent event = nullptr;
+  check(enter().cuEventCreate(&event, flags), "make an event on the GPU");
+  return own(event, driver().cuEventDestroy);
+}
+
+void Gpu::mark(const Handle<CUevent>& event) const {
+  check(enter().cuEventRecord(event.get(), stream_.get()), "mark an event on the GPU");
+}
+
+void Gpu::wait_for(const Handle<CUevent>& event) const {
+  check(enter().cuStreamWaitEvent(stream_.get(), event.get(), CU_EVENT_WAIT_DEFAULT), "have one GPU wait for another");
+}
+
 void Gpu::load_kernels() {
   CUmodule module = nullptr;
   const CUresult result = enter().cuModuleLoadData(&module, puna_cuda_kernels);
@@ -188,19 +217,13 @@ void Gpu::replay(const Handle<CUgraphExec>& graph) const {
 }
 
 Seconds Gpu::time(const std::function<void()>& work) const {
-  constexpr std::string_view action = "read the GPU's clock";
-  std::array<Handle<CUevent>, 2> marks;
-  for (Handle<CUevent>& mark : marks) {
-    CUevent event = nullptr;
-    check(enter().cuEventCreate(&event, CU_EVENT_DEFAULT), action);
-    mark = own(event, driver().cuEventDestroy);
-  }
-  check(driver().cuEventRecord(marks[0].get(), stream_.get()), action);
+  const std::array marks = {make_event(CU_EVENT_DEFAULT), make_event(CU_EVENT_DEFAULT)};
+  mark(marks[0]);
   work();
-  check(driver().cuEventRecord(marks[1].get(), stream_.get()), action);
+  mark(marks[1]);
   finish();
   float milliseconds = 0;
-  check(driver().cuEventElapsedTime(&milliseconds, marks[0].get(), marks[1].get()), action);
+  check(driver().cuEventElapsedTime(&milliseconds, marks[0].get(), marks[1].get()), "read the GPU's clock");
   return Seconds(milliseconds / 1000);
 }
 

@@ -31,6 +31,8 @@ class Gpu {
   explicit Gpu(size_t index);
 
   std::string name() const { return "CUDA" + std::to_string(index_); }
+  size_t index() const { return index_; }
+  CUstream queue() const { return stream_.get(); }
   std::string model() const;
   size_t multiprocessors() const { return multiprocessors_; }
 
@@ -54,6 +56,15 @@ class Gpu {
   void read(const std::byte* source, std::span<std::byte> into) const;
   void copy(const std::byte* source, std::byte* target, size_t bytes) const;
   void finish() const;
+
+  /// Lets copies from the other card pass the host by, where the machine allows it. They work without.
+  void open_way_to(const Gpu& other) const;
+  void copy_from(const Gpu& other, const std::byte* source, std::byte* target, size_t bytes) const;
+  Handle<CUevent> make_event(unsigned flags = CU_EVENT_DISABLE_TIMING) const;
+  /// Puts one of this card's events at the end of its queue.
+  void mark(const Handle<CUevent>& event) const;
+  /// Later work waits until any card's queue has passed the place where the event is now. The host does not wait.
+  void wait_for(const Handle<CUevent>& event) const;
 
   /// Fails when the build has no code for this card.
   void load_kernels();

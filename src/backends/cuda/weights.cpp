@@ -20,6 +20,27 @@ size_t matrix_bytes(const Tensor& tensor) {
   return matrix.experts() * matrix.panels() * describe_matrix(tensor).panel_bytes;
 }
 
+FetchArguments describe_fetch(const Tensor& tensor, const LentMatrix& lent, size_t first_expert, std::byte* target) {
+  const Matrix matrix = describe_matrix(tensor);
+  const PanelMatrix source(tensor, lent.panel_rows);
+  const PanelFormat::Lines lines = source.format().lines();
+  return {.source = lent.address + first_expert * source.panels() * source.format().bytes(),
+          .source_rows = static_cast<int>(lent.panel_rows),
+          .source_panels = static_cast<int>(source.panels()),
+          .row_bytes = static_cast<int>(source.format().bytes() / lent.panel_rows),
+          .head_bytes = static_cast<int>(lines.head_bytes),
+          .block_bytes = static_cast<int>(lines.block_bytes),
+          .head_element_bytes = static_cast<int>(lines.head_element_bytes),
+          .element_bytes = static_cast<int>(lines.element_bytes),
+          .target = target,
+          .panel_bytes = matrix.panel_bytes,
+          .panel_count = matrix.panel_count};
+}
+
+LaunchShape fetch_shape(const FetchArguments& arguments, size_t experts) {
+  return {.x = experts * static_cast<size_t>(arguments.panel_count), .threads = 256};
+}
+
 Weights::Weights()
     : GpuWeights({panel_rows, [](const Tensor& tensor) -> size_t { return describe_matrix(tensor).panel_bytes; }}) {}
 

@@ -12,6 +12,9 @@ inline constexpr size_t memory_alignment = 256;
 /// How a weight lies on the card, without the addresses.
 Matrix describe_matrix(const Tensor& tensor);
 size_t matrix_bytes(const Tensor& tensor);
+/// The launch that brings some experts of a lent matrix to the card.
+FetchArguments describe_fetch(const Tensor& tensor, const LentMatrix& lent, size_t first_expert, std::byte* target);
+LaunchShape fetch_shape(const FetchArguments& arguments, size_t experts);
 
 class Weights : public GpuWeights {
  public:

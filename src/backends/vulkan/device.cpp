@@ -177,6 +177,7 @@ class VulkanDevice final : public Device {
 
   std::string name() const override { return gpu_.context.name; }
   bool is_host() const override { return false; }
+  bool is_integrated() const override { return card_.kind == GpuClass::integrated; }
   size_t free_bytes() const override { return room_ - std::min(room_, gpu_.taken_bytes); }
   size_t most_buffer_bytes() const override { return card_.most_buffer_bytes; }
 
@@ -228,6 +229,13 @@ class VulkanDevice final : public Device {
 
   std::unique_ptr<Segment> prepare(std::span<const Op> ops, const Bindings& bindings) override {
     return std::make_unique<VulkanSegment>(*this, gpu_, ops, bindings, options_.profile.get());
+  }
+
+  size_t expert_bytes(const Tensor& stack) const override { return gpu_.weights.expert_bytes(stack); }
+
+  void upload_expert(const Tensor& stack, const std::optional<LentMatrix>& lent, size_t expert, Buffer& target,
+                     size_t offset) override {
+    gpu_.weights.write_expert(stack, lent, expert, target, offset);
   }
 
  private:

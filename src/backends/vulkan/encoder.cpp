@@ -43,14 +43,16 @@ StreamBlocks Encoder::note(const Stream& stream, bool writes) {
 
 Matrix Encoder::matrix(const Weight& weight) const {
   const PanelMatrix cut(*weight, panel_rows);
-  return {.panels = reinterpret_cast<Address>(target_.weights.panels(weight)),
+  const auto slotted = bindings_.slotted.find(weight);
+  const bool is_slotted = slotted != bindings_.slotted.end();
+  return {.panels = reinterpret_cast<Address>(is_slotted ? slotted->second.table : target_.weights.panels(weight)),
           .codebook = reinterpret_cast<Address>(target_.weights.codebook(*weight->type)),
           .multipliers = weight->multipliers.empty() ? 0 : constants(weight->multipliers),
           .panel_bytes = to_uint(panel_bytes(*weight)),
           .rows = to_uint(cut.rows()),
           .columns = to_uint(weight->columns()),
           .experts = to_uint(cut.experts()),
-          .slot_offset = unslotted};
+          .slot_offset = is_slotted ? to_uint(slotted->second.offset) : unslotted};
 }
 
 void Encoder::dispatch_bytes(std::string_view shader, std::span<const std::byte> arguments, Groups groups,

@@ -16,3 +16,10 @@ target_compile_options(cuda_emulator PRIVATE -O2 -fno-sanitize=all -fno-strict-a
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_compile_options(cuda_emulator PRIVATE -mf16c)
 endif()
+
+# A libnccl.so.2 for those cards. It has a folder of its own, so that a test can run with it or without.
+add_library(nccl_stand_in SHARED nccl/library.cpp)
+set_target_properties(nccl_stand_in PROPERTIES OUTPUT_NAME nccl SOVERSION 2
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/emulator/nccl)
+target_include_directories(nccl_stand_in SYSTEM PRIVATE ${PUNA_CUDA_INCLUDE})
+target_link_libraries(nccl_stand_in PRIVATE cuda_emulator)

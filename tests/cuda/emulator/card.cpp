@@ -47,11 +47,30 @@ void Card::add(std::function<void()> work, size_t held_bytes) {
 
 void Card::finish() {
   if (capture) fault("the host waits for work that is only being recorded");
-  if (queue_.empty()) return;
-  for (const auto& [first, allocation] : allocations_) allocation->pages.allow(true);
-  for (const std::function<void()>& work : std::exchange(queue_, {})) work();
-  for (const auto& [first, allocation] : allocations_) allocation->pages.allow(false);
+  run_to(end());
   held_bytes_ = 0;
+}
+
+void Card::run_to(size_t place) {
+  if (done_ >= place) return;
+  open([&] {
+    while (done_ < place) {
+      // The work may wait for another card, which may wait for an earlier place of this one.
+      const std::function<void()> work = std::move(queue_.front());
+      queue_.pop_front();
+      ++done_;
+      work();
+    }
+  });
+}
+
+void Card::open(const std::function<void()>& action) {
+  const auto allow = [&](bool is_allowed) {
+    for (const auto& [first, allocation] : allocations_) allocation->pages.allow(is_allowed);
+  };
+  if (openings_++ == 0) allow(true);
+  action();
+  if (--openings_ == 0) allow(false);
 }
 
 }  // namespace puna::emulator

@@ -10,13 +10,16 @@
 #include <chrono>
 #include <cstdio>
 #include <cstring>
+#include <memory>
 #include <mutex>
 #include <string>
+#include <vector>
 
 #include "cuda/emulator/card.h"
 #include "cuda/emulator/threads.h"
 
 using namespace puna::emulator;
+using Clock = std::chrono::steady_clock;
 
 struct CUctx_st : Card {
   size_t users = 0;
@@ -27,7 +30,14 @@ struct CUctx_st : Card {
 
 struct CUgraph_st : Work {};
 struct CUgraphExec_st : Work {};
-struct CUevent_st : std::chrono::steady_clock::time_point {};
+
+struct CUevent_st {
+  Card* card;
+  bool is_timed;
+  size_t place = 0;  // in the card's queue, of its last record
+  /// An event may be destroyed before the queue has reached it.
+  std::shared_ptr<Clock::time_point> time = std::make_shared<Clock::time_point>();
+};
 
 namespace {
 
@@ -245,18 +255,54 @@ CUresult cuGraphExecDestroy(CUgraphExec graph) {
   return on_card([&](const Card& /*card*/) { delete graph; });
 }
 
-CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) { return give(event, new CUevent_st); }
+CUresult cuEventCreate(CUevent* event, unsigned flags) {
+  return on_card([&](Card& card) { *event = new CUevent_st{&card, (flags & CU_EVENT_DISABLE_TIMING) == 0}; });
+}
 
 CUresult cuEventDestroy(CUevent event) {
   return on_card([&](const Card& /*card*/) { delete event; });
 }
 
 CUresult cuEventRecord(CUevent event, CUstream /*stream*/) {
-  return on_card([&](Card& card) { card.add([event] { *event = {std::chrono::steady_clock::now()}; }); });
+  return on_card([&](Card& card) {
+    if (event->card != &card) return CUDA_ERROR_INVALID_HANDLE;
+    card.add([time = event->time] { *time = Clock::now(); });
+    return give(&event->place, card.end());
+  });
 }
 
 CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
-  return give(milliseconds, std::chrono::duration<float, std::milli>(*end - *start).count());
+  if (!start->is_timed || !end->is_timed) return CUDA_ERROR_INVALID_HANDLE;
+  return give(milliseconds, std::chrono::duration<float, std::milli>(*end->time - *start->time).count());
+}
+
+CUresult cuStreamWaitEvent(CUstream /*stream*/, CUevent event, unsigned /*flags*/) {
+  return on_card([&](Card& card) {
+    if (card.capture) return CUDA_ERROR_STREAM_CAPTURE_ISOLATION;
+    card.add([other = event->card, place = event->place] { other->run_to(place); });
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuDeviceCanAccessPeer(int* is_possible, CUdevice device, CUdevice peer) {
+  return give(is_possible, device != peer ? 1 : 0);
+}
+
+CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) {
+  return on_card([&](const Card& card) { return valid_if(peer != &card && flags == 0); });
+}
+
+CUresult cuMemcpyPeerAsync(CUdeviceptr target, CUcontext target_card, CUdeviceptr source, CUcontext source_card,
+                           size_t bytes, CUstream /*stream*/) {
+  return on_card([&](Card& card) {
+    if (!target_card->holds(pointer(target), bytes) || !source_card->holds(pointer(source), bytes))
+      return CUDA_ERROR_INVALID_VALUE;
+    if (card.capture) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    card.add([=] {
+      source_card->open([&] { target_card->open([&] { std::memcpy(pointer(target), pointer(source), bytes); }); });
+    });
+    return CUDA_SUCCESS;
+  });
 }
 
 }  // extern "C"

@@ -1,0 +1,1 @@
+puna_library(cluster USES base formats program backends)

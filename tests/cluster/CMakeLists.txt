@@ -1,0 +1,1 @@
+puna_test(cluster USES runtime tools LINKS op_cases)
