@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <exception>
 #include <list>
 
+#include "base/error.h"
 #include "base/log.h"
 #include "cluster/member.h"
 #include "cluster/orders.h"
@@ -87,8 +89,20 @@ class Leader final : public Runner {
   }
 
  private:
+  /// After a failure, its own outputs may be those of any run, so nothing more may succeed.
+  template <typename Action>
+  void unless_failed(const Action& action) {
+    try {
+      if (!failure_) return member_->or_abandon(action);
+    } catch (const Error&) {
+      failure_ = std::current_exception();
+    }
+    for (Bytes& orders : orders_) orders.clear();
+    std::rethrow_exception(failure_);
+  }
+
   void send() {
-    member_->or_abandon([&] {
+    unless_failed([&] {
       for (size_t member = 1; member < orders_.size(); ++member) link_.post(member, Topic::orders, orders_[member]);
     });
     if (spare_.empty()) spare_.emplace_back();
@@ -98,10 +112,12 @@ class Leader final : public Runner {
   }
 
   void catch_up(size_t later) {
-    while (put_off_.size() > later) {
-      spare_.splice(spare_.begin(), put_off_, put_off_.begin());
-      member_->or_abandon([&] { obey(spare_.front(), member_->executor(), block_); });
-    }
+    unless_failed([&] {
+      while (put_off_.size() > later) {
+        spare_.splice(spare_.begin(), put_off_, put_off_.begin());
+        obey(spare_.front(), member_->executor(), block_);
+      }
+    });
   }
 
   std::unique_ptr<Member> member_;
@@ -113,6 +129,7 @@ class Leader final : public Runner {
   std::list<Bytes> spare_;
   size_t later_runs_ = 0;  // than the one that is read
   Bytes block_;
+  std::exception_ptr failure_;
 };
 
 }  // namespace

@@ -18,7 +18,10 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-constexpr int pulse_tag = 2;  // after the topics
+// After the topics.
+constexpr int pulse_tag = 2;
+constexpr int farewell_tag = 3;
+
 constexpr auto pulse_period = 250ms;
 /// A network goes on with a long message only while the library is called.
 constexpr auto transfer_nap = 200us;
@@ -41,8 +44,7 @@ class RankLink final : public Link {
 
   ~RankLink() override {
     const bool is_in_step = is_leader() || std::uncaught_exceptions() == 0;
-    for (size_t other = 1; is_leader() && other < members(); ++other) RankLink::post(other, Topic::orders, {});
-    if (is_in_step) wait(idle_nap, [&] { return has_sent_all(); });
+    if (is_in_step) take_leave();
     {
       const std::scoped_lock lock(mutex_);
       is_ending_ = true;
@@ -56,15 +58,11 @@ class RankLink final : public Link {
   std::string name(size_t member) const override { return fmt::format("rank {}", member); }
 
   void post(size_t to, Topic topic, std::span<const std::byte> message) override {
-    const std::scoped_lock lock(mutex_);
-    start_sending(to, static_cast<int>(topic), message);
-    if (!has_sent_all()) changed_.notify_one();
+    post_tagged(to, static_cast<int>(topic), message);
   }
 
   void receive(size_t from, Topic topic, Bytes& message) override {
-    OpenMpi::Handle request = nullptr;
-    wait(idle_nap, [&] { return start_receiving(from, static_cast<int>(topic), message, request); });
-    wait(transfer_nap, [&] { return are_done({&request, 1}); });
+    receive_tagged(from, static_cast<int>(topic), message);
   }
 
   void swap(std::span<const std::span<const std::byte>> outgoing,
@@ -106,6 +104,32 @@ class RankLink final : public Link {
       const Clock::duration waited = Clock::now() - start;
       waited < 3ms ? std::this_thread::yield() : std::this_thread::sleep_for(std::min(waited / 128, longest_nap));
     }
+  }
+
+  void post_tagged(size_t to, int tag, std::span<const std::byte> message) {
+    const std::scoped_lock lock(mutex_);
+    start_sending(to, tag, message);
+    if (!has_sent_all()) changed_.notify_one();
+  }
+
+  void receive_tagged(size_t from, int tag, Bytes& message) {
+    OpenMpi::Handle request = nullptr;
+    wait(idle_nap, [&] { return start_receiving(from, tag, message, request); });
+    wait(transfer_nap, [&] { return are_done({&request, 1}); });
+  }
+
+  /// The library's last call waits for all ranks with no limit, so they first meet while a silent one is still noticed.
+  void take_leave() {
+    Bytes nothing;
+    if (is_leader()) {
+      for (size_t other = 1; other < members(); ++other) post_tagged(other, static_cast<int>(Topic::orders), {});
+      for (size_t other = 1; other < members(); ++other) receive_tagged(other, farewell_tag, nothing);
+      for (size_t other = 1; other < members(); ++other) post_tagged(other, farewell_tag, {});
+    } else {
+      post_tagged(0, farewell_tag, {});
+      receive_tagged(0, farewell_tag, nothing);
+    }
+    wait(idle_nap, [&] { return has_sent_all(); });
   }
 
   // The next four need the mutex.

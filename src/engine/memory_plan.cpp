@@ -70,7 +70,7 @@ class Demand {
     const double left = static_cast<double>(free_) - static_cast<double>(fixed_ - cache_) - least_state_bytes(limits);
     fail(
         "an expert cache of {} does not fit: {} has {} MiB left beside the weights, a step and the context; lower "
-        "--moe-cache-mib, or leave it out to take what is left",
+        "--moe-cache-mib or -c, or leave them out",
         format_bytes(cache_), name(), static_cast<size_t>(std::max(left, 0.0)) >> 20);
   }
 
@@ -143,7 +143,8 @@ class Demand {
       return own > allowed / 2 || (!is_host_ && pool_bytes(least) > allowed);
     };
     while (limits.sequences > (is_host_ ? 1 : limits.sure_sequences) && are_too_many()) --limits.sequences;
-    while (limits.pool_tokens > least_tokens && (pool_bytes(limits) > allowed || !fits_buffers(limits))) {
+    const double for_pool = allowed * share_beside_experts();
+    while (limits.pool_tokens > least_tokens && (pool_bytes(limits) > for_pool || !fits_buffers(limits))) {
       limits.pool_tokens = std::max(least_tokens, limits.pool_tokens * 15 / 16 / page_tokens * page_tokens);
     }
   }
@@ -161,6 +162,12 @@ class Demand {
       budget.on_gpu += cache;
     }
     budget.context += static_cast<size_t>(state_bytes(limits));
+  }
+
+  /// A context or a pool that the user has not sized leaves up to half of the room to such an expert cache.
+  double share_beside_experts() const {
+    if (device_ != 0 || has_sized_cache(plan_.program) || room() == 0) return 1;
+    return 1 - static_cast<double>(ExpertLayout(plan_, room() / 2).all_bytes()) / static_cast<double>(room());
   }
 
   size_t room() const { return free_ - fixed_; }
@@ -233,7 +240,7 @@ size_t largest_context(const Program& program, std::span<Device* const> devices,
   for (size_t device = 0; device < devices.size(); ++device) {
     const Demand demand(plan, device, limits);
     demand.require_least(limits);
-    context = std::min(context, demand.context_within(demand.is_host() ? 0.9 : 1, limits));
+    context = std::min(context, demand.context_within(demand.is_host() ? 0.9 : demand.share_beside_experts(), limits));
   }
   return std::max<size_t>(context, 1);
 }

@@ -62,21 +62,24 @@ void Executor::prepare_streaming() {
 }
 
 void Executor::prepare_caching() {
-  const ExpertLayout layout(plan_, plan_.devices.front()->free_bytes());
   const bool is_sized = program().host_share.expert_cache.bytes.has_value();
-  if (layout.slot_bytes() == 0) {
-    if (is_sized) log::info("there is no expert cache, since --moe-cache-mib is less than one expert");
-    return;
-  }
-  try {
-    cache_ =
-        std::make_unique<ExpertCache>(plan_, layout, memories_.front().bindings,
-                                      ExpertCache::Surroundings{[this](const Weight& weight) { return borrow(weight); },
-                                                                [this](const Value& value) { return read(value); }});
-  } catch (const Error& error) {
-    // Another program may have taken the memory since it was measured.
-    if (is_sized) fail("cannot make the expert cache that --moe-cache-mib asks for: {}", error.what());
-    return log::warning("there is no expert cache: {}", error.what());
+  // The driver or another program may have taken some of the memory since it was measured.
+  for (size_t room = plan_.devices.front()->free_bytes(); !cache_;) {
+    const ExpertLayout layout(plan_, room);
+    if (layout.slot_bytes() == 0) {
+      return log::info("there is no expert cache, since {} less than one expert",
+                       is_sized ? "--moe-cache-mib is" : "the model and its context leave the GPU room for");
+    }
+    try {
+      cache_ = std::make_unique<ExpertCache>(
+          plan_, layout, memories_.front().bindings,
+          ExpertCache::Surroundings{[this](const Weight& weight) { return borrow(weight); },
+                                    [this](const Value& value) { return read(value); }});
+    } catch (const Error& error) {
+      if (is_sized) fail("cannot make the expert cache that --moe-cache-mib asks for: {}", error.what());
+      log::debug("an expert cache of {} cannot be made: {}", format_bytes(layout.slot_bytes()), error.what());
+      room = layout.all_bytes() / 4 * 3;
+    }
   }
   cached_segments_ = prepare(plan_.caching->placement, cache_->bindings(), cache_.get());
 }

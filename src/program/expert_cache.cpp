@@ -144,15 +144,24 @@ void ExpertCache::run(Layer& layer, const RowCounts& rows) {
   const size_t slot_bytes = banks_[layer.bank].slot_bytes;
   const ExpertPolicy::Decision decision = divide_choices(layer);
   count(decision, slot_bytes);
-  // A read waits for all that the GPU has been given, so the host takes its inputs before the GPU gets any more.
-  if (decision.left_to_host > 0) {
-    on_host_.input->write(0, std::as_bytes(surroundings_.read(op.input)));
-    on_host_.shares->write(0, std::as_bytes(surroundings_.read(op.shares)));
-    on_host_.choices->write(0, std::as_bytes(std::span(host_choices_)));
+  try {
+    // A read waits for all that the GPU has been given, so the host takes its inputs before the GPU gets any more.
+    if (decision.left_to_host > 0) {
+      on_host_.input->write(0, std::as_bytes(surroundings_.read(op.input)));
+      on_host_.shares->write(0, std::as_bytes(surroundings_.read(op.shares)));
+      on_host_.choices->write(0, std::as_bytes(std::span(host_choices_)));
+    }
+    on_gpu_.choices->write(0, std::as_bytes(std::span(gpu_choices_)));
+    if (!decision.uploads.empty()) upload(layer, decision.uploads);
+  } catch (...) {
+    // The policy already counts on these uploads, and later steps would compute with whatever their slots hold.
+    banks_[layer.bank].policy.empty_slots();
+    throw;
   }
-  on_gpu_.choices->write(0, std::as_bytes(std::span(gpu_choices_)));
-  if (!decision.uploads.empty()) upload(layer, decision.uploads);
-  if (decision.left_to_host == 0) return layer.gpu_alone->run(rows);
+  if (decision.left_to_host == 0) {
+    if (!decision.uploads.empty()) speeds_.skip_compute();
+    return layer.gpu_alone->run(rows);
+  }
 
   layer.gpu_part->run(rows);
   const Clock::time_point start = Clock::now();

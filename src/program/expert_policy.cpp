@@ -27,6 +27,12 @@ ExpertPolicy::ExpertPolicy(std::span<const size_t> experts, size_t slots)
   uploads_.reserve(most);
 }
 
+void ExpertPolicy::empty_slots() {
+  for (Entry& entry : entries_) entry.slot = no_slot;
+  heap_.clear();
+  used_slots_ = 0;
+}
+
 void ExpertPolicy::begin_turn() {
   ++turn_;
   misses_.clear();

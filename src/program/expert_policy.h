@@ -40,6 +40,7 @@ class ExpertPolicy {
 
   /// For one layer of one step. A negative choice stands for none. No expert that it chose makes way for another.
   Decision decide(size_t layer, std::span<const int32_t> choices, const Rule& rule);
+  void empty_slots();
   bool holds(size_t layer, size_t expert) const { return entries_[first_entries_[layer] + expert].slot != no_slot; }
 
  private:

@@ -6,7 +6,7 @@
 namespace puna {
 namespace {
 
-// In layers that the host had a part in.
+// In layers with misses.
 constexpr size_t timing_interval = 256;
 constexpr size_t stale_age = 4 * timing_interval;
 
@@ -27,13 +27,16 @@ bool ExpertSpeeds::wants_upload_timed() const {
 
 ExpertPolicy::Costs ExpertSpeeds::costs(size_t expert_bytes) const {
   const auto bytes = static_cast<double>(expert_bytes);
-  if (computes_since_upload_ >= stale_age) return {.compute = compute_.median() * bytes};
-  return {compute_.median() * bytes, upload_.median() * bytes, staging_.median() * bytes};
+  const bool knows_host = compute_.count() >= Recent::kept && layers_without_host_ < stale_age;
+  const double compute = knows_host ? compute_.median() * bytes : 0;
+  if (computes_since_upload_ >= stale_age) return {.compute = compute};
+  return {compute, upload_.median() * bytes, staging_.median() * bytes};
 }
 
 void ExpertSpeeds::add_compute(size_t bytes, Seconds time) {
   compute_.add(bytes, time);
   ++computes_since_upload_;
+  layers_without_host_ = 0;
 }
 
 void ExpertSpeeds::add_upload(size_t bytes, Seconds staging, Seconds whole) {

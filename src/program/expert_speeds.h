@@ -13,10 +13,12 @@ class ExpertSpeeds {
  public:
   /// To time an upload the host must wait for it, so only a few are timed.
   bool wants_upload_timed() const;
-  /// What has not been timed costs nothing, so that it is tried. So does an upload when none has been timed for long.
+  /// What has hardly been timed, or not for long, costs nothing, so that it is tried.
   ExpertPolicy::Costs costs(size_t expert_bytes) const;
 
   void add_compute(size_t bytes, Seconds time);
+  /// For a layer whose misses were all uploaded.
+  void skip_compute() { ++layers_without_host_; }
   /// `staging` is the time until the calls had returned.
   void add_upload(size_t bytes, Seconds staging, Seconds whole);
 
@@ -40,6 +42,7 @@ class ExpertSpeeds {
   Recent staging_;
   Recent upload_;
   size_t computes_since_upload_ = 0;
+  size_t layers_without_host_ = 0;
 };
 
 }  // namespace puna

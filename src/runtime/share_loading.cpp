@@ -10,7 +10,7 @@
 namespace puna {
 namespace {
 
-Program take_share(Program whole, const Hardware& hardware, const Loading& loading, const cluster::Split& split,
+Program take_share(Program whole, const HardwareOptions& options, const Loading& loading, const cluster::Split& split,
                    size_t member) {
   switch (loading.mode) {
     case cluster::SplitMode::none:
@@ -21,7 +21,7 @@ Program take_share(Program whole, const Hardware& hardware, const Loading& loadi
       break;
   }
   // GPUs share out what they are to hold. Ranks share out everything, and need not have the same options.
-  if (!hardware.options().split.ranks) whole.host_share = requested_host_share(whole, hardware.options().offload);
+  if (!options.split.ranks) whole.host_share = requested_host_share(whole, options.offload);
   Program share = cluster::share_by_layer(whole, split, member);
   share.host_share = {};
   return share;
@@ -51,11 +51,13 @@ PlannedShare plan_share(const cluster::Meeting& meeting, Hardware& hardware, con
                         Loading loading, const cluster::Split& split) {
   DecoderLimits& limits = loading.limits;
   if (meeting.member() > 0) limits.promised_bytes = 0;
+  // All must cut the model by the same options, and each member's own come to count only its share's layers.
+  const HardwareOptions common = hardware.options();
   Program share;
   size_t context = limits.context;
   meeting.attempt([&] {
     const size_t layers = count_layers(whole);
-    share = take_share(std::move(whole), hardware, loading, split, meeting.member());
+    share = take_share(std::move(whole), common, loading, split, meeting.member());
     if (meeting.member() > 0) hardware.leave_out_last_layers(layers - count_layers(share));
     // As in llama.cpp, the context shrinks before any weights leave the GPU.
     DecoderLimits least = limits;
@@ -76,7 +78,7 @@ PlannedShare plan_share(const cluster::Meeting& meeting, Hardware& hardware, con
   };
   meeting.attempt([&] {
     if (limits.context < wanted)
-      hardware.place_again(share = take_share(model.record(loading), hardware, loading, split, meeting.member()));
+      hardware.place_again(share = take_share(model.record(loading), common, loading, split, meeting.member()));
     size_pool(limits);
   });
   limits.pool_tokens = meeting.least(limits.pool_tokens);

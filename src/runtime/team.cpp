@@ -223,6 +223,7 @@ bool follow_leader(const HardwareOptions& options, const std::function<Recordabl
   link.receive(0, cluster::Topic::orders, order);
   if (order.empty()) return false;
   Loading loading;
+  if (order.size() != sizeof(loading)) fail("rank {} runs another build than rank 0; all need the same", link.member());
   std::memcpy(&loading, order.data(), sizeof(loading));
   const Meeting meeting(&link);
   try {

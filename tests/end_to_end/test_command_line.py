@@ -2,10 +2,14 @@
 
 import os
 import re
+import signal
 import subprocess
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from model_runs import FIXTURES
+from server_runs import eventually
 
 TINY_RUN = ["run", FIXTURES / "llama", "-p", "hello", "--temp", "0", "--ignore-eos"]
 
@@ -102,3 +106,24 @@ def test_a_link_takes_arguments_and_another_name_changes_nothing(puna, tmp_path)
         (tmp_path / name).symlink_to(puna)
         answer = subprocess.check_output([tmp_path / name, *arguments, "-n", "3", "-l", "40+99"], input=b"")
         assert answer == b"III\n"
+
+
+def test_the_first_process_of_a_container_ends_on_sigterm(puna):
+    container = ("unshare", "--pid", "--fork", "--kill-child")
+    if subprocess.run([*container, "true"], check=False).returncode != 0:
+        pytest.skip("this user cannot make namespaces of processes")
+    # It waits for the rest of its prompt, where no verb has a handler of its own.
+    with subprocess.Popen([*container, puna, *TINY_RUN, "-f", "-"], stdin=subprocess.PIPE) as launcher:
+        try:
+            children = Path(f"/proc/{launcher.pid}/task/{launcher.pid}/children")
+            first = int(eventually(children.read_text))
+
+            def has_ended():
+                with suppress(ProcessLookupError):
+                    os.kill(first, signal.SIGTERM)
+                return launcher.poll() is not None
+
+            eventually(has_ended)
+        finally:
+            launcher.kill()
+    assert launcher.returncode == 128 + signal.SIGTERM

@@ -126,6 +126,14 @@ def test_a_benchmark_has_an_expert_cache_and_refuses_one_that_does_not_fit(call)
     assert "does not fit" in log and "lower --moe-cache-mib" in log
 
 
+def test_a_context_that_would_fill_the_card_leaves_room_for_the_expert_cache(serve, emulator):
+    endless = ("--override-kv", "qwen3moe.context_length=int:1000000")
+    server = serve(FIXTURES / "qwen3moe", *endless, "-cmoe", "--device-ram", "30", environment=emulator)
+    log = server.stop()
+    cached, every = re.search(r"caches (\d+) of the CPU's (\d+)", log).groups()
+    assert cached == every and "the context is" in log
+
+
 def test_a_server_counts_the_hits_of_its_expert_cache_and_gives_a_draft_model_none(serve, emulator):
     drafts = ("--spec-type", "draft-simple", "-md", FIXTURES / "qwen3moe", "-cmoed")
     server = serve(FIXTURES / "qwen3moe", "-c", "64", "-cmoe", "--metrics", *drafts, environment=emulator)

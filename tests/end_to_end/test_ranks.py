@@ -174,6 +174,14 @@ def test_the_job_fails_when_a_rank_dies_or_stops_in_a_reply(serve_ranks, mode, r
     assert (f"rank {rank} has been silent" in server.log) == (blow == "SIGSTOP"), server.log
 
 
+def test_a_rank_that_stops_just_before_the_end_does_not_hold_the_job(serve_ranks):
+    server = serve_ranks(2, FIXTURES / "llama", "--rank-timeout", "3")
+    os.kill(server.ranks[1], signal.SIGSTOP)
+    os.kill(server.ranks[0], signal.SIGTERM)
+    assert server.wait_for_the_end() != 0
+    assert "rank 1 has been silent" in server.log
+
+
 @pytest.mark.parametrize("mode", ["layer", "tensor"])
 def test_two_hosts_give_the_answer_of_one(puna, tmp_path, mode):
     expected = finish(puna, "run", FIXTURES / "qwen3moe", *GREEDY)

@@ -101,7 +101,9 @@ struct Cached {
     decoder.emplace(std::move(program), hardware.devices(), pooled);
   }
 
-  std::vector<float> logits() { return all_logits(*decoder, random_tokens(limits.context, 1), limits.batch_tokens); }
+  std::vector<float> logits(std::span<const Token> tokens) {
+    return all_logits(*decoder, tokens.first(limits.context), limits.batch_tokens);
+  }
   size_t cached_bytes() const { return decoder->plan().program.host_share.expert_cache.counts->capacity_bytes; }
 
   Hardware hardware;
@@ -125,14 +127,16 @@ std::vector<std::string> fixtures_with_experts() {
 class CachedModel : public ::testing::TestWithParam<std::string> {};
 
 TEST_P(CachedModel, MatchesTheCpuAlone) {
-  const std::vector<float> expected = Cached(GetParam(), {.gpus = std::vector<std::string>()}).logits();
+  // On other tokens, rounding may break a near tie between two experts, or two keys of a sparse attention.
+  const std::vector<Token> tokens = fixture_tokens(GetParam());
+  const std::vector<float> expected = Cached(GetParam(), {.gpus = std::vector<std::string>()}).logits(tokens);
   Cached whole(GetParam(), with_cache(counted(SIZE_MAX)));
-  EXPECT_LE(relative_error({whole.logits()}, {expected}), 0.02);
+  EXPECT_LE(relative_error({whole.logits(tokens)}, {expected}), 0.02);
   // The second has the first layer's other ops on the CPU too.
   for (const std::optional<size_t> layers : {std::optional<size_t>(), std::optional<size_t>(2)}) {
     HardwareOptions options = with_cache(counted(whole.cached_bytes() / 3, 0.5));
     options.offload.layers = layers;
-    EXPECT_LE(relative_error({Cached(GetParam(), options).logits()}, {expected}), 0.02);
+    EXPECT_LE(relative_error({Cached(GetParam(), options).logits(tokens)}, {expected}), 0.02);
     const ExpertCacheCounts& counts = *options.offload.expert_cache.counts;
     EXPECT_TRUE(counts.hits > 0 && counts.uploads > 0 && counts.left_to_host > 0);
   }
@@ -141,7 +145,10 @@ TEST_P(CachedModel, MatchesTheCpuAlone) {
 INSTANTIATE_TEST_SUITE_P(Each, CachedModel, ::testing::ValuesIn(fixtures_with_experts()), name_of_model);
 
 TEST(ExpertCache, RepeatsARunExactlyWithAGivenSizeAndShare) {
-  const auto logits = [] { return Cached("tiny-moe:Q4_K_M", with_cache(counted(size_t{1} << 20, 0.5))).logits(); };
+  const auto logits = [] {
+    return Cached("tiny-moe:Q4_K_M", with_cache(counted(size_t{1} << 20, 0.5)))
+        .logits(random_tokens(limits.context, 1));
+  };
   EXPECT_TRUE(logits() == logits());
 }
 

@@ -32,6 +32,14 @@ inline std::vector<float> head_logits(Decoder& decoder, std::span<const Token> t
   return {logits.begin(), logits.end()};
 }
 
+/// The text that a fixture's logits were stored for.
+inline std::vector<Token> fixture_tokens(std::string_view name) {
+  const Checkpoint expected = open_safetensors_file(fixture_folder(name) / "expected.safetensors");
+  std::vector<Token> tokens;
+  for (const float token : expected.tensors.at("tokens").to_floats()) tokens.push_back(static_cast<Token>(token));
+  return tokens;
+}
+
 /// The largest difference from the logits that are stored with a fixture, or NaN.
 inline float fixture_error(std::string_view name, const Checkpoint& checkpoint, Device& device,
                            Device* stand_in = nullptr) {
@@ -42,8 +50,7 @@ inline float fixture_error(std::string_view name, const Checkpoint& checkpoint, 
   // The stored logits are those of every fourth entry of the vocabulary.
   constexpr size_t stride = 4;
   const Checkpoint expected = open_safetensors_file(fixture_folder(name) / "expected.safetensors");
-  std::vector<Token> tokens;
-  for (const float token : expected.tensors.at("tokens").to_floats()) tokens.push_back(static_cast<Token>(token));
+  const std::vector<Token> tokens = fixture_tokens(name);
   float largest = 0;
   const auto compare = [&](const std::vector<float>& found, const std::string& tensor) {
     const std::vector<float> wanted = expected.tensors.at(tensor).to_floats();

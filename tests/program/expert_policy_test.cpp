@@ -106,6 +106,10 @@ TEST(ExpertPolicy, HoldsExactlyWhatItsUploadsHavePutInTheSlots) {
     ExpertPolicy policy(experts, slots);
     std::map<size_t, std::pair<size_t, size_t>> tenants;
     for (size_t turn = 0; turn < 900; ++turn) {
+      if (turn % 200 == 199) {
+        policy.empty_slots();
+        tenants.clear();
+      }
       const size_t layer = turn % experts.size();
       Choices choices(1 + random() % 6);
       for (int32_t& choice : choices) choice = static_cast<int32_t>(random() % experts[layer]);
@@ -132,7 +136,7 @@ TEST(ExpertPolicy, HoldsExactlyWhatItsUploadsHavePutInTheSlots) {
 
 TEST(ExpertSpeeds, AreByTheByteAndIgnoreAnOutlier) {
   ExpertSpeeds speeds;
-  for (const double seconds : {900, 4, 4}) {
+  for (const double seconds : {900, 4, 4, 4, 900, 4, 4}) {
     speeds.add_compute(8, Seconds(seconds));
     speeds.add_upload(2, Seconds(seconds / 4), Seconds(seconds));
   }
@@ -152,6 +156,18 @@ TEST(ExpertSpeeds, TimeFewUploadsButNeverTrustAnOldTime) {
   EXPECT_EQ(speeds.costs(1).upload, 1000);
   for (size_t layer = 0; layer < 1000; ++layer) speeds.add_compute(1, Seconds(1));
   EXPECT_EQ(speeds.costs(1).upload, 0);
+}
+
+TEST(ExpertSpeeds, TrustNeitherAFirstNorAnOldTimeOfTheHost) {
+  ExpertSpeeds speeds;
+  size_t timed = 0;
+  for (; speeds.costs(1).compute == 0; ++timed) speeds.add_compute(1, Seconds(timed == 0 ? 1000 : 1));
+  EXPECT_EQ(timed, 7);
+  EXPECT_EQ(speeds.costs(1).compute, 1);
+  for (size_t layer = 0; layer < 2000; ++layer) speeds.skip_compute();
+  EXPECT_EQ(speeds.costs(1).compute, 0);
+  speeds.add_compute(1, Seconds(1));
+  EXPECT_EQ(speeds.costs(1).compute, 1);
 }
 
 }  // namespace

@@ -128,6 +128,7 @@ class CudaDevice final : public Device {
   Gpu& gpu() const { return *gpu_; }
   std::string name() const override { return gpu_->name(); }
   bool is_host() const override { return false; }
+  bool is_integrated() const override { return gpu_->is_integrated(); }
   bool supports(const Op& op) const override { return fits_kernels(op); }
   size_t free_bytes() const override { return room_ - std::min(room_, gpu_->taken_bytes()); }
   void finish() override { gpu_->finish(); }

@@ -111,6 +111,7 @@ CUresult cuDeviceGetName(char* name, int length, CUdevice /*device*/) {
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
   if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) return give(value, 9);
   if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR) return give(value, 0);
+  if (attribute == CU_DEVICE_ATTRIBUTE_INTEGRATED) return give(value, 0);
   if (attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) return give(value, multiprocessors.at(device));
   return CUDA_ERROR_INVALID_VALUE;
 }
