@@ -1,5 +1,7 @@
 #include <set>
 
+#include <fmt/format.h>
+
 #include "backends/op_harness.h"
 #include "cluster/job.h"
 #include "models/fixture_logits.h"

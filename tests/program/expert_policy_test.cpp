@@ -1,5 +1,6 @@
 #include "program/expert_policy.h"
 
+#include <algorithm>
 #include <map>
 #include <random>
 #include <set>
