@@ -130,7 +130,7 @@ def test_two_devices_share_a_model(answer, two_devices, mode):
 @pytest.mark.long
 def test_two_devices_match_the_cpu(call, build_folder, two_devices):
     output, _ = call("--gtest_filter=*TwoGpus*", program=build_folder / "test_gpu", PUNA_DEVICE="", **two_devices)
-    assert "PASSED  ] 6 tests" in output
+    assert "PASSED  ] 9 tests" in output
 
 
 def test_devices_are_listed_and_a_wrong_name_is_refused(call, answer):
