@@ -5,6 +5,9 @@ import { element, scrollingTable, setChildren } from "./dom.js";
 
 const { marked, DOMPurify } = globalThis;
 
+// Without its security update, Debian 12's DOMPurify reads this undeclared name in every call (Debian bug 1155077).
+globalThis.shadowNode = { __depth: 0 };
+
 marked.use({
   breaks: true,
   headerIds: false,
