@@ -136,7 +136,8 @@ PUNA_DEVICE void matmul(const MatmulArguments& arguments) {
         }
       }
     }
-    store_sums(arguments, tile, first_panel, sums);
+    // Reading the tile again frees the registers that would carry it through the loop.
+    store_sums(arguments, Tile(arguments), first_panel, sums);
   }
 }
 

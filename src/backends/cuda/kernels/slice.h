@@ -66,11 +66,10 @@ using Slice = std::conditional_t<(format < first_integer_format), FloatSlice<for
                                  IntegerSlice<format - first_integer_format>>;
 
 PUNA_DEVICE const std::byte* find_panel(const Matrix& matrix, int expert, int panel) {
-  if (matrix.is_slotted) {
-    return reinterpret_cast<const std::byte* const*>(matrix.panels)[expert] + matrix.slot_offset +
-           times(panel, matrix.panel_bytes);
-  }
-  return matrix.panels + (times(expert, matrix.panel_count) + panel) * matrix.panel_bytes;
+  const std::byte* first = matrix.is_slotted
+                               ? reinterpret_cast<const std::byte* const*>(matrix.panels)[expert] + matrix.slot_offset
+                               : matrix.panels + times(expert, matrix.panel_count) * matrix.panel_bytes;
+  return first + times(panel, matrix.panel_bytes);
 }
 
 PUNA_DEVICE float multiplier_of(const Matrix& matrix, int expert) {
