@@ -13,9 +13,9 @@
 #include "cli/split_options.h"
 #include "cli/verbs.h"
 #include "models/open_checkpoint.h"
+#include "models/synthetic.h"
 #include "runtime/team.h"
 #include "tools/bench_report.h"
-#include "tools/synthetic.h"
 
 namespace puna::cli {
 namespace {

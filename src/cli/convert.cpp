@@ -14,8 +14,8 @@
 #include "models/model.h"
 #include "models/open_checkpoint.h"
 #include "models/projector.h"
+#include "models/synthetic.h"
 #include "tools/quantize.h"
-#include "tools/synthetic.h"
 
 namespace puna::cli {
 namespace {

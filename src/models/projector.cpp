@@ -24,9 +24,11 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t most_patches = 65536;
+constexpr const char* projector_architecture = "clip";
 
 const ProjectorFamily& family_of(const Metadata& metadata) {
-  if (const auto architecture = metadata.get<std::string>("general.architecture"); architecture != "clip")
+  if (const auto architecture = metadata.get<std::string>("general.architecture");
+      architecture != projector_architecture)
     fail("it holds a {} model, not a projector, whose name usually starts with mmproj", quote(architecture));
   const auto name =
       metadata.get("clip.vision.projector_type", metadata.get<std::string>("clip.projector_type", "none"));
@@ -62,7 +64,7 @@ std::optional<Checkpoint> import_projector(const fs::path& path) {
   if (family == projectors::all.end())
     throw UnsupportedProjector(fmt::format("the image encoder of {} is not supported", quote(model_type)));
   add_processor_settings(path, source.metadata);
-  Import folder(std::move(source), "clip");
+  Import folder(std::move(source), projector_architecture);
   folder.set("has_vision_encoder", true);
   folder.set("projector_type", std::string((*family)->name));
   return (*family)->import_folder(folder);
@@ -104,6 +106,10 @@ Filter read_filter(const Settings& settings, Filter usual) {
 std::optional<Checkpoint> open_projector(const fs::path& path) {
   std::error_code ignored;
   return fs::is_directory(path, ignored) ? import_projector(path) : open_gguf(path);
+}
+
+bool is_projector(const Checkpoint& checkpoint) {
+  return checkpoint.metadata.get<std::string>("general.architecture") == projector_architecture;
 }
 
 ProjectorShape read_projector_shape(const Checkpoint& projector, const ImageBudget& budget) {

@@ -48,6 +48,8 @@ struct ProjectorShape {
 /// An mmproj file as it is, or the same view of a Hugging Face folder. Nothing for a folder of a model without sight.
 std::optional<Checkpoint> open_projector(const std::filesystem::path& path);
 
+bool is_projector(const Checkpoint& checkpoint);
+
 ProjectorShape read_projector_shape(const Checkpoint& projector, const ImageBudget& budget = {});
 
 /// Its output "image_rows" has a row for each token of one piece of an image. engine/image_encoder fills its inputs.

@@ -168,6 +168,7 @@ GpuLink* Team::direct_link(size_t member) {
 
 void Team::start_companions(const Recordable& model, const Loading& loading, const Program& whole) {
   for (size_t member = 1; member < links_.size(); ++member) {
+    // A plain capture of `whole` would be const, and could not be moved.
     threads_.emplace_back([this, member, model, loading, whole = whole]() mutable {
       const Meeting meeting(links_[member].get());
       Hardware& hardware = *companions_[member - 1];

@@ -11,13 +11,6 @@
 #include "tools/presets.h"
 
 namespace puna {
-namespace {
-
-bool is_projector(const Checkpoint& checkpoint) {
-  return checkpoint.metadata.get<std::string>("general.architecture") == "clip";
-}
-
-}  // namespace
 
 bool takes_any_type(const Tensor& tensor) {
   constexpr std::array exceptions = {

@@ -6,7 +6,7 @@
 
 #include "base/token.h"
 #include "models/fixture.h"
-#include "tools/synthetic.h"
+#include "models/synthetic.h"
 
 namespace puna::testing {
 

@@ -1,4 +1,4 @@
-#include "tools/synthetic.h"
+#include "models/synthetic.h"
 
 #include <algorithm>
 #include <array>
