@@ -67,7 +67,7 @@ std::vector<float> multiply(Device& device, const Tensor& weight, const std::vec
 /// Against the reference, for numbers of rows that take each path: alone, in whole and broken tiles, and widened.
 double product_error(Device& device, const Tensor& weight, const std::vector<float>& input) {
   const std::vector<float> alone = multiply(device, weight, input);
-  for (const size_t copies : {2, 7, 33}) EXPECT_EQ(multiply(device, weight, input, copies), alone) << copies << " rows";
+  for (const size_t copies : {2, 7, 49}) EXPECT_EQ(multiply(device, weight, input, copies), alone) << copies << " rows";
   return relative_error({alone}, {multiply(*make_reference_device(), weight, input)});
 }
 

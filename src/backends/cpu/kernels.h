@@ -31,6 +31,15 @@ struct InputSuperBlock {
   float scale;
 };
 
+/// 256 inputs, for weights of six bits and sums of 16. Each 16 codes go to two sums, a pair to each in turn.
+struct CentredInputBlock {
+  static constexpr int zero = 32;
+
+  int8_t codes[256];
+  int16_t initial_sums[16][2];  // -zero times the codes that will go to each
+  float scale;
+};
+
 /// The form in which a matrix kernel reads a row of its input.
 struct InputFormat {
   size_t (*bytes)(size_t columns);

@@ -74,11 +74,27 @@ void quantize_super_blocks(const float* values, size_t columns, std::byte* prepa
   }
 }
 
+void quantize_centred_blocks(const float* values, size_t columns, std::byte* prepared) {
+  auto* block = reinterpret_cast<CentredInputBlock*>(prepared);
+  for (size_t first = 0; first < columns; first += 256, ++block) {
+    int32_t sums[16];
+    block->scale = quantize<256, 16>(values + first, block->codes, sums);
+    for (size_t run = 0; run < 16; ++run) {
+      int leading = 0;
+      for (size_t index = 16 * run; index < 16 * (run + 1); index += 4)
+        leading += block->codes[index] + block->codes[index + 1];
+      block->initial_sums[run][0] = static_cast<int16_t>(-CentredInputBlock::zero * leading);
+      block->initial_sums[run][1] = static_cast<int16_t>(-CentredInputBlock::zero * (sums[run] - leading));
+    }
+  }
+}
+
 }  // namespace
 
 constinit const InputFormat float_input{padded_bytes<Floats>, copy_floats};
 constinit const InputFormat brain_float_input{padded_bytes<Halves>, round_to_brain_floats};
 constinit const InputFormat block_input{block_bytes<InputBlock>, quantize_blocks};
 constinit const InputFormat super_block_input{block_bytes<InputSuperBlock>, quantize_super_blocks};
+constinit const InputFormat centred_input{block_bytes<CentredInputBlock>, quantize_centred_blocks};
 
 }  // namespace puna::cpu::PUNA_ISA

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "backends/cpu/kernels/vectors.h"
 
 // Reading the codes of an integer panel, and summing their products with inputs of 8 bits. These sums are exact.
@@ -43,11 +45,19 @@ inline constexpr int zero_level = layout.zero - level_shift<layout>;
 template <IntegerLayout layout>
 inline constexpr size_t part_steps = layout.group_size < slice_codes ? layout.group_size / 4 : slice_steps;
 
-/// How many of them are summed before 16 bits could overflow.
+/// If a sum starts from -zero times its inputs, each product counts as (level - zero) * input. Twice as many of those
+/// fit in 16 bits, which makes a whole group, and the zero costs no multiplication.
+template <IntegerLayout layout>
+inline constexpr bool is_centred =
+    !has_byte_dot && BlockParts<layout>::is_super && layout.group_size == 16 && !layout.minimums &&
+    layout.zero == CentredInputBlock::zero && most_level<layout> < 2 * layout.zero;
+
+/// How many of a part's steps are summed before 16 bits could overflow.
 template <IntegerLayout layout>
 inline constexpr size_t run_steps = [] {
+  const int largest = is_centred<layout> ? layout.zero : most_level<layout> - level_shift<layout>;
   size_t steps = part_steps<layout>;
-  while (!has_byte_dot && steps * 2 * 127 * (most_level<layout> - level_shift<layout>) > 32767) steps /= 2;
+  while (!has_byte_dot && steps * 2 * 127 * largest > 32767) steps /= 2;
   return steps;
 }();
 
@@ -159,8 +169,29 @@ PUNA_INLINE void add_parted(const std::byte* words, const Ints (&factors)[panel_
   }
 }
 
-/// A group's scale as `add_part` takes it.
-PUNA_INLINE Ints as_factor(Ints scale) { return has_byte_dot ? scale : (scale & 0xffff) | scale << 16; }
+/// One of each lane's two 16-bit scales, as `add_part` takes it: without a byte dot product, in both places.
+PUNA_INLINE Ints as_factor(Ints pairs, size_t which) {
+  if (has_byte_dot) return (which == 0 ? pairs << 16 : pairs) >> 16;
+  return [&]<size_t... place>(std::index_sequence<place...>) PUNA_INLINE_LAMBDA {
+    const auto scales = as<Shorts>(pairs);
+    return as<Ints>(which == 0 ? __builtin_shufflevector(scales, scales, (place / 2 * 2)...)
+                               : __builtin_shufflevector(scales, scales, (place / 2 * 2 + 1)...));
+  }(std::make_index_sequence<2 * lanes>());
+}
+
+template <size_t rows>
+PUNA_INLINE void add_multiples(const TileSums<rows>& sums, const Ints (&factors)[panel_vectors],
+                               TileSums<rows>& totals) {
+  PUNA_UNROLL
+  for (size_t vector = 0; vector < panel_vectors; ++vector) {
+    PUNA_UNROLL
+    for (size_t row = 0; row < rows; ++row) {
+      Ints& total = totals[row][vector];
+      total = has_byte_dot ? total + sums[row][vector] * factors[vector]
+                           : add_pair_products(total, sums[row][vector], factors[vector]);
+    }
+  }
+}
 
 /// Adds the products of one part of a slice to the totals, times its factors.
 template <IntegerLayout layout, size_t rows>
@@ -176,15 +207,7 @@ PUNA_INLINE void add_part(const std::byte* words, size_t part, const Ints (&fact
     } else {
       TileSums<rows> sums = {};
       add_run<layout>(words, step, inputs, offset, sums);
-      PUNA_UNROLL
-      for (size_t vector = 0; vector < panel_vectors; ++vector) {
-        PUNA_UNROLL
-        for (size_t row = 0; row < rows; ++row) {
-          Ints& total = totals[row][vector];
-          total = has_byte_dot ? total + sums[row][vector] * factors[vector]
-                               : add_pair_products(total, sums[row][vector], factors[vector]);
-        }
-      }
+      add_multiples(sums, factors, totals);
     }
   }
 }

@@ -31,9 +31,10 @@ PUNA_INLINE Ints add_byte_products(Ints sums, Words codes, Words inputs) {
   return vdotq_s32(sums, as<int8x16_t>(codes), as<int8x16_t>(inputs));
 }
 
-// Only sets without a dot product call these two.
+// Only sets without a dot product call this.
 Ints signed_byte_products(Words codes, Words inputs);
-Ints in_order(Ints sums);
+
+PUNA_INLINE Ints in_order(Ints sums) { return sums; }
 
 PUNA_INLINE Ints add_pair_products(Ints sums, Ints left, Ints right) {
   const auto first = as<int16x8_t>(left);

@@ -10,7 +10,7 @@ PUNA_INLINE void add_slice(const std::byte* block, size_t slice, const std::byte
   using Parts = BlockParts<layout>;
   constexpr size_t parts = slice_steps / part_steps<layout>;
   const std::byte* words = block + Parts::codes_offset * panel_rows + slice * layout.bits * word_bytes;
-  const Ints ones[panel_vectors] = {as_factor(Ints{} + 1), as_factor(Ints{} + 1)};
+  const Ints ones[panel_vectors] = {as_factor(Ints{} + 1, 0), as_factor(Ints{} + 1, 0)};
   PUNA_UNROLL
   for (size_t part = 0; part < parts; ++part) {
     TileSums<rows> totals = {};

@@ -4,6 +4,14 @@
 namespace puna::cpu::PUNA_ISA {
 namespace {
 
+template <IntegerLayout layout>
+using Input = std::conditional_t<is_centred<layout>, CentredInputBlock, InputSuperBlock>;
+
+template <IntegerLayout layout>
+PUNA_INLINE const InputFormat& input_format() {
+  return is_centred<layout> ? centred_input : super_block_input;
+}
+
 /// Factors 2 * pair and 2 * pair + 1 of a block, as 16-bit numbers.
 template <IntegerLayout layout>
 PUNA_INLINE Ints load_factor_pair(const std::byte* block, size_t vector, size_t pair) {
@@ -33,14 +41,31 @@ PUNA_INLINE void add_offsets(const std::byte* block, size_t first_pair, const st
       const Ints input_sums = as<Ints>(broadcast_word(inputs[row] + offset + 4 * pair));
       PUNA_UNROLL
       for (size_t vector = 0; vector < panel_vectors; ++vector) {
-        sums[row][vector] = add_pair_products(sums[row][vector], factors[vector], input_sums);
+        sums[row][vector] = in_order(add_pair_products(sums[row][vector], factors[vector], input_sums));
       }
     }
   }
 }
 
+/// As `add_part`, with sums that start from those in the block of inputs at `offset`.
+template <IntegerLayout layout, size_t rows>
+PUNA_INLINE void add_centred_part(const std::byte* words, size_t slice, size_t part,
+                                  const Ints (&factors)[panel_vectors], const std::byte* const* inputs, size_t offset,
+                                  TileSums<rows>& totals) {
+  static_assert(run_steps<layout> == part_steps<layout>);
+  const size_t initial_sums =
+      offset + offsetof(CentredInputBlock, initial_sums) + (2 * slice + part) * sizeof(uint32_t);
+  TileSums<rows> sums;
+  PUNA_UNROLL
+  for (size_t row = 0; row < rows; ++row)
+    sums[row][0] = sums[row][1] = as<Ints>(broadcast_word(inputs[row] + initial_sums));
+  add_run<layout>(words, part * part_steps<layout>, inputs, offset + slice * slice_codes, sums);
+  add_multiples(sums, factors, totals);
+}
+
 template <IntegerLayout layout, size_t rows>
 [[gnu::noinline]] void multiply_rows(const Tile& tile) {
+  static_assert(layout.group_size == 16 || layout.group_size == 32, "one scale for all is groups of 32 and no factors");
   using Parts = BlockParts<layout>;
   constexpr size_t block_bytes = Parts::bytes * panel_rows;
   constexpr size_t slices = layout.block_size / slice_codes;
@@ -53,19 +78,17 @@ template <IntegerLayout layout, size_t rows>
   for (size_t index = 0; index < rows * panel_vectors; ++index) store(results + index * lanes, Floats{});
 
   const std::byte* block = tile.panel;
-  const size_t end = tile.columns / layout.block_size * sizeof(InputSuperBlock);
-  for (size_t offset = 0; offset < end; offset += sizeof(InputSuperBlock), block += block_bytes) {
+  const size_t end = tile.columns / layout.block_size * sizeof(Input<layout>);
+  for (size_t offset = 0; offset < end; offset += sizeof(Input<layout>), block += block_bytes) {
     Ints factors[Parts::groups][panel_vectors];
     PUNA_UNROLL
     for (size_t group = 0; group < Parts::groups; ++group) {
       PUNA_UNROLL
-      for (size_t vector = 0; vector < panel_vectors; ++vector) {
-        const Ints pair = load_factor_pair<layout>(block, vector, group / 2);
-        factors[group][vector] = as_factor((group % 2 == 0 ? pair << 16 : pair) >> 16);
-      }
+      for (size_t vector = 0; vector < panel_vectors; ++vector)
+        factors[group][vector] = as_factor(load_factor_pair<layout>(block, vector, group / 2), group % 2);
     }
     TileSums<rows> totals = {};
-    if constexpr (zero_level<layout> != 0) add_offsets<layout>(block, 0, inputs, offset, totals);
+    if constexpr (zero_level<layout> != 0 && !is_centred<layout>) add_offsets<layout>(block, 0, inputs, offset, totals);
     Reader<layout> reader(block, tile.codebook);
     for_each_slice<layout>([&](size_t slice) PUNA_INLINE_LAMBDA {
       if (!layout.is_widened) prefetcher.template fetch<block_bytes / slices>();
@@ -77,9 +100,13 @@ template <IntegerLayout layout, size_t rows>
       }
       PUNA_UNROLL
       for (size_t part = 0; part < Parts::groups / slices; ++part) {
-        add_part<is_compressed<layout> ? widened<layout> : layout>(words, part,
-                                                                   factors[slice * (Parts::groups / slices) + part],
-                                                                   inputs, offset + slice * slice_codes, totals);
+        constexpr IntegerLayout read = is_compressed<layout> ? widened<layout> : layout;
+        const auto& own = factors[slice * (Parts::groups / slices) + part];
+        if constexpr (is_centred<layout>) {
+          add_centred_part<read>(words, slice, part, own, inputs, offset, totals);
+        } else {
+          add_part<read>(words, part, own, inputs, offset + slice * slice_codes, totals);
+        }
       }
     });
     TileSums<rows> minimums = {};
@@ -92,7 +119,7 @@ template <IntegerLayout layout, size_t rows>
       for (size_t row = 0; row < rows; ++row) {
         Floats sum = to_floats(totals[row][vector]) * scales;
         if (layout.minimums) sum = multiply_add(to_floats(minimums[row][vector]), minimum_scales, sum);
-        const Floats input_scale = broadcast(load<float>(inputs[row] + offset + offsetof(InputSuperBlock, scale)));
+        const Floats input_scale = broadcast(load<float>(inputs[row] + offset + offsetof(Input<layout>, scale)));
         float* result = results + row * panel_rows + vector * lanes;
         store(result, multiply_add(sum, input_scale, load(result)));
       }
@@ -113,7 +140,7 @@ struct Multiplier {
 void add_super_block_kernels(Kernels& table) {
   for_each_layout([&]<IntegerLayout layout>(size_t index) {
     if constexpr (BlockParts<layout>::is_super)
-      table.integers[index] = integer_kernel<Multiplier, layout>(super_block_input);
+      table.integers[index] = integer_kernel<Multiplier, layout>(input_format<layout>());
   });
 }
 

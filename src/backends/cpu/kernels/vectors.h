@@ -26,7 +26,7 @@ void add_row_kernels(Kernels& table);
 void add_recurrent_kernels(Kernels& table);
 void add_attention_kernels(Kernels& table);
 
-extern const InputFormat float_input, brain_float_input, block_input, super_block_input;
+extern const InputFormat float_input, brain_float_input, block_input, super_block_input, centred_input;
 
 template <typename Type>
 PUNA_INLINE Type lesser(Type left, Type right) {

@@ -6,8 +6,8 @@
 #include "backends/cpu/kernels/integer_panel.h"
 
 // Some codes are slow to read: trits, codebook indexes, and without a byte dot product those that straddle words, pick
-// levels or move their signs. With enough rows of input to repay it, a panel is first rewritten as the bytes that are
-// multiplied, into memory that stays in the core's cache.
+// levels or move their signs, and even nibbles. With enough rows of input to repay it, a panel is first rewritten as
+// the bytes that are multiplied, into memory that stays in the core's cache.
 namespace puna::cpu::PUNA_ISA {
 
 /// These have no step that `load_levels` could read alone.
@@ -208,14 +208,22 @@ void widen(const std::byte* block, size_t columns, const uint32_t* codebook, std
   }
 }
 
+/// The more that widening saves on each row, the fewer repay it.
+template <IntegerLayout layout>
+inline constexpr size_t least_widened_rows = []() -> size_t {
+  if (is_compressed<layout>) return 2;
+  if (has_byte_dot || lanes == 4) return SIZE_MAX;
+  if (moves_signs<layout>) return 32;
+  if (layout.has_levels || 8 % layout.bits != 0) return 16;
+  return BlockParts<layout>::is_super && layout.bits == 4 ? 48 : SIZE_MAX;
+}();
+
 /// `Multiplier<layout>::multiply` is the kernel for any number of rows.
 template <template <IntegerLayout> typename Multiplier, IntegerLayout layout>
 PUNA_INLINE MatrixKernel integer_kernel(const InputFormat& input) {
   MatrixKernel kernel{&input, integer_tile_rows, Multiplier<layout>::multiply};
-  if constexpr (is_compressed<layout> ||
-                (!has_byte_dot && lanes > 4 && (8 % layout.bits != 0 || layout.has_levels || moves_signs<layout>))) {
-    constexpr size_t least_rows = is_compressed<layout> ? 2 : moves_signs<layout> ? 32 : 16;
-    kernel.widening = {least_rows, BlockParts<widened<layout>>::bytes, widen<layout>,
+  if constexpr (least_widened_rows<layout> != SIZE_MAX) {
+    kernel.widening = {least_widened_rows<layout>, BlockParts<widened<layout>>::bytes, widen<layout>,
                        Multiplier<widened<layout>>::multiply};
   }
   return kernel;
