@@ -214,7 +214,8 @@ inline constexpr size_t least_widened_rows = []() -> size_t {
   if (is_compressed<layout>) return 2;
   if (has_byte_dot || lanes == 4) return SIZE_MAX;
   if (moves_signs<layout>) return 32;
-  if (layout.has_levels || 8 % layout.bits != 0) return 16;
+  const bool straddles_words = __builtin_popcount(layout.bits) > 1;
+  if (straddles_words || layout.has_levels) return 16;
   return BlockParts<layout>::is_super && layout.bits == 4 ? 48 : SIZE_MAX;
 }();
 
