@@ -94,7 +94,7 @@ def figure(report: str, label: str) -> float:
     return float(re.search(rf"{re.escape(label)}\s*:\s*(\S+)", report)[1])
 
 
-# A llama.cpp with BLAS rounds no inputs, and gpt2's head suffers much from that rounding.
+# In a K type, gpt2's head loses so much to the rounding of its inputs that no other divergence would show.
 @pytest.mark.parametrize(("repository", "table"), list(zip(REAL_MODELS, ["Q8_0", "F16"], strict=True)))
 def test_perplexity(puna, llama_cpp, wikitext, tmp_path, repository, table):
     """Each program compares the quantized model with the base that the other one saved."""
@@ -105,7 +105,8 @@ def test_perplexity(puna, llama_cpp, wikitext, tmp_path, repository, table):
     for reader, writer in zip(programs, reversed(programs), strict=True):
         base = tmp_path / "base.bin"
         run(*writer, "-m", whole, "-f", wikitext, "-c", "512", "--chunks", "6", "--kl-divergence-base", base)
-        reports.append(run(*reader, "-m", model, "--kl-divergence-base", base, "--kl-divergence"))
+        # From 32 tokens on, a llama.cpp with BLAS multiplies in floats, and not with its own kernels.
+        reports.append(run(*reader, "-m", model, "--kl-divergence-base", base, "--kl-divergence", "-ub", "16"))
         base.unlink()
     for path in tmp_path.iterdir():
         path.unlink()
