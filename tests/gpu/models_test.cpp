@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "engine/tiny_models.h"
 #include "gpu/tested_gpus.h"
 #include "models/fixture_logits.h"
@@ -82,15 +84,27 @@ TEST_P(SplitModel, MatchesTheCpuAlone) {
 INSTANTIATE_TEST_SUITE_P(Each, SplitModel, ::testing::Values("gpt2", "gemma3", "qwen3moe", "qwen35", "mamba2"),
                          name_of_model);
 
-/// The CPU rounds the inputs of K types to bytes in runs of 256, so it is the less exact of the two.
+double squared_error(std::span<const float> actual, std::span<const float> expected) {
+  double sum = 0;
+  for (size_t index = 0; index < expected.size(); ++index) sum += std::pow(actual[index] - expected[index], 2);
+  return sum;
+}
+
+/// The CPU rounds the inputs of K types to bytes in runs of 256, so it is the less exact of the two. A split's worst
+/// logit comes from the first layer, which the CPU has either way, so only the sum over all logits tells them apart.
 TEST(QuantizedModel, IsCloserToTheReferenceOnTheGpuThanOnTheCpu) {
   const std::string model = "tiny:Q4_K_M";
   const std::unique_ptr<Device> reference = make_reference_device();
   Decoder exact(record_model(open_tiny_model(model), limits.context), std::array{reference.get()}, limits);
   const std::vector<float> expected = all_logits(exact, random_tokens(limits.context, 1), prefill);
-  const double on_cpu = relative_error({Placed(model, cpu_alone).logits()}, {expected});
-  EXPECT_LT(relative_error({Placed(model, {}).logits()}, {expected}), on_cpu / (rounds_inputs_to_bytes() ? 1 : 4));
-  EXPECT_LT(relative_error({Placed(model, {.offload = {.layers = 2, .streams = false}}).logits()}, {expected}), on_cpu);
+  const std::vector<float> on_cpu = Placed(model, cpu_alone).logits();
+  const std::vector<float> on_gpu = Placed(model, {}).logits();
+  const std::vector<float> split = Placed(model, {.offload = {.layers = 2, .streams = false}}).logits();
+  const auto worst = [&](const std::vector<float>& logits) { return relative_error({logits}, {expected}); };
+  EXPECT_LT(worst(on_gpu), worst(on_cpu) / (rounds_inputs_to_bytes() ? 1 : 4));
+  EXPECT_LT(worst(split), worst(on_cpu) + worst(on_gpu));
+  EXPECT_LT(squared_error(on_gpu, expected), squared_error(split, expected));
+  EXPECT_LT(squared_error(split, expected), squared_error(on_cpu, expected));
 }
 
 /// Each instruction set has panels of its own height.
