@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <chrono>
 #include <memory>
 #include <utility>
 
@@ -34,6 +35,23 @@ std::string as_text(std::string text, std::string_view name) {
   return text;
 }
 
+/// A writer that is killed leaves its temporary file. Its process id proves nothing, since containers and hosts may
+/// share a folder, so age decides.
+void remove_abandoned_copies(const std::filesystem::path& path) {
+  namespace files = std::filesystem;
+  const std::string start = path.filename().string() + ".";
+  std::error_code ignored;
+  for (const files::directory_entry& entry :
+       files::directory_iterator(files::absolute(path, ignored).parent_path(), ignored)) {
+    const std::string stem = entry.path().stem();
+    const bool is_copy = entry.path().extension() == ".partial" && stem.starts_with(start) &&
+                         stem.size() > start.size() &&
+                         stem.find_first_not_of("0123456789", start.size()) == std::string::npos;
+    if (is_copy && entry.last_write_time(ignored) < files::file_time_type::clock::now() - std::chrono::hours(1))
+      files::remove(entry, ignored);
+  }
+}
+
 }  // namespace
 
 std::string read_file(const std::filesystem::path& path, size_t limit) {
@@ -55,6 +73,7 @@ AtomicFile::AtomicFile(std::filesystem::path path)
       temporary_path_(fmt::format("{}.{}.partial", path_.string(), getpid())),
       file_(std::fopen(temporary_path_.c_str(), "wbe")) {
   if (file_ == nullptr) fail_with_errno("cannot write {}", path_.string());
+  remove_abandoned_copies(path_);
 }
 
 AtomicFile::~AtomicFile() {
