@@ -68,7 +68,7 @@ void add_card_options(OptionTable& options, HardwareOptions& hardware, bool with
                       [&hardware](std::string_view text) { hardware.most_gpu_bytes = parse_mebibytes(text); }));
   ExpertCacheOptions& cache = hardware.offload.expert_cache;
   options.add(signature("--moe-cache-mib N $LLAMA_ARG_MOE_CACHE_MIB"),
-              "its memory for the most used of the CPU's experts, or 0 for none (auto: what is left)",
+              "its memory for the most used of the CPU's experts, or 0 for none (auto: grows by measured speeds)",
               for_gpu(options, hardware, "--moe-cache-mib", [&cache](std::string_view text) {
                 cache.bytes = is_auto(text) ? std::nullopt : std::optional(parse_mebibytes(text));
               }));

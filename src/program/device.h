@@ -93,6 +93,12 @@ class Device {
   /// The bindings have no addresses yet.
   virtual Footprint footprint(std::span<const Op> ops, const Bindings& bindings) const = 0;
   virtual size_t free_bytes() const = 0;
+  /// The part of that which no other program or model has taken since the device was opened.
+  virtual size_t unclaimed_bytes() const { return free_bytes(); }
+  /// Of a GPU: the same in every process of its host, however they number it.
+  virtual std::string identity() const { return ""; }
+  /// Leaves a GPU's other processes their equal parts of its memory.
+  virtual void share_among(size_t /*processes*/) {}
   virtual size_t most_buffer_bytes() const { return SIZE_MAX; }
   /// Zeroed.
   virtual std::unique_ptr<Buffer> allocate(size_t bytes) = 0;

@@ -21,6 +21,14 @@ class ExchangeSegment final : public Segment {
   Peers::Places places_;
 };
 
+void finish_quietly(Device& device) {
+  try {
+    device.finish();
+  } catch (const Error& error) {
+    log::debug("{}", error.what());
+  }
+}
+
 }  // namespace
 
 Executor::Executor(Plan plan, std::span<const size_t> group_blocks, Peers* peers)
@@ -63,23 +71,19 @@ void Executor::prepare_streaming() {
 
 void Executor::prepare_caching() {
   const bool is_sized = program().host_share.expert_cache.bytes.has_value();
-  // The driver or another program may have taken some of the memory since it was measured.
-  for (size_t room = plan_.devices.front()->free_bytes(); !cache_;) {
-    const ExpertLayout layout(plan_, room);
-    if (layout.slot_bytes() == 0) {
-      return log::info("there is no expert cache, since {} less than one expert",
-                       is_sized ? "--moe-cache-mib is" : "the model and its context leave the GPU room for");
-    }
-    try {
-      cache_ = std::make_unique<ExpertCache>(
-          plan_, layout, memories_.front().bindings,
-          ExpertCache::Surroundings{[this](const Weight& weight) { return borrow(weight); },
-                                    [this](const Value& value) { return read(value); }});
-    } catch (const Error& error) {
-      if (is_sized) fail("cannot make the expert cache that --moe-cache-mib asks for: {}", error.what());
-      log::debug("an expert cache of {} cannot be made: {}", format_bytes(layout.slot_bytes()), error.what());
-      room = layout.all_bytes() / 4 * 3;
-    }
+  const ExpertLayout layout(plan_, plan_.devices.front()->free_bytes());
+  if (layout.slot_bytes() == 0) {
+    return log::info("there is no expert cache, since {} less than one expert",
+                     is_sized ? "--moe-cache-mib is" : "the model and its context leave the GPU room for");
+  }
+  try {
+    cache_ =
+        std::make_unique<ExpertCache>(plan_, layout, memories_.front().bindings,
+                                      ExpertCache::Surroundings{[this](const Weight& weight) { return borrow(weight); },
+                                                                [this](const Value& value) { return read(value); }});
+  } catch (const Error& error) {
+    if (is_sized) fail("cannot make the expert cache that --moe-cache-mib asks for: {}", error.what());
+    return log::info("there is no expert cache, since {}", error.what());
   }
   cached_segments_ = prepare(plan_.caching->placement, cache_->bindings(), cache_.get());
 }
@@ -136,6 +140,18 @@ void Executor::write(const Value& input, std::span<const std::byte> bytes, size_
 
 void Executor::run(const RowCounts& rows, Stage stage) {
   rows_[static_cast<size_t>(stage)] = rows;
+  try {
+    start_segments(rows, stage);
+  } catch (...) {
+    // What a GPU has been given must not meet the next step, or outlive its buffers.
+    for (Device* device : plan_.devices) finish_quietly(*device);
+    throw;
+  }
+  for (Device* device : plan_.devices) device->finish();
+  if (is_cached(stage)) cache_->grow();
+}
+
+void Executor::start_segments(const RowCounts& rows, Stage stage) {
   const auto& segments = is_cached(stage) ? cached_segments_ : is_streamed(stage) ? streamed_segments_ : segments_;
   for (size_t index = 0; index < segments.size(); ++index) {
     const PlacedSegment& segment = placement(stage).segments[index];
@@ -145,7 +161,6 @@ void Executor::run(const RowCounts& rows, Stage stage) {
     }
     segments[index]->run(rows);
   }
-  for (Device* device : plan_.devices) device->finish();
 }
 
 std::span<const float> Executor::read(const Value& output, size_t first_row, size_t most_rows) {

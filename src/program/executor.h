@@ -55,6 +55,7 @@ class Executor final : public Runner {
   void prepare_caching();
   std::vector<std::unique_ptr<Segment>> prepare(const Placement& placement, const Bindings& first_bindings,
                                                 ExpertCache* cache = nullptr) const;
+  void start_segments(const RowCounts& rows, Stage stage);
   const RowCounts& rows(Stage stage) const { return rows_[static_cast<size_t>(stage)]; }
   bool is_streamed(Stage stage) const {
     return !streamed_segments_.empty() && rows(stage).tokens >= plan_.streaming->least_tokens;

@@ -3,18 +3,20 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <chrono>
 #include <utility>
 
+#include "base/error.h"
 #include "base/log.h"
+#include "base/pages.h"
 
 namespace puna {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 /// Drivers find room for several buffers more easily than for one that is huge.
 constexpr size_t most_buffer_bytes = size_t{1} << 30;
+constexpr size_t growth_stages = 16;
+/// Whoever has taken the memory may give it back, but to ask the driver is slow.
+constexpr size_t steps_after_shortage = 256;
 
 /// A value of the same shape, at another address.
 Value add_value(Bindings& bindings, Value like, Buffer& buffer) {
@@ -39,9 +41,8 @@ class ExpertCache::LayerSegment final : public Segment {
 ExpertCache::ExpertCache(const Plan& plan, const ExpertLayout& layout, Bindings bindings, Surroundings surroundings)
     : gpu_(*plan.devices.front()),
       host_(*plan.devices.back()),
-      cpu_share_(plan.program.host_share.expert_cache.cpu_share),
-      counts_(plan.program.host_share.expert_cache.counts),
-      capacity_bytes_(layout.slot_bytes()),
+      options_(plan.program.host_share.expert_cache),
+      counts_(options_.counts ? options_.counts : std::make_shared<ExpertCacheCounts>()),
       bindings_(std::move(bindings)),
       surroundings_(std::move(surroundings)),
       tables_(gpu_.allocate(layout.table_bytes)),
@@ -73,15 +74,16 @@ ExpertCache::ExpertCache(const Plan& plan, const ExpertLayout& layout, Bindings 
     tables_->write(layer.table_offset, std::as_bytes(std::span(layer.table)));
     prepare(layer, layout.capacity);
   }
-  if (!counts_) counts_ = std::make_shared<ExpertCacheCounts>();
-  counts_->capacity_bytes += capacity_bytes_;
-  log::info("{} caches {} of the CPU's {} experts, in {}", gpu_.name(), slots, experts, format_bytes(capacity_bytes_));
+  count_capacity();
+  log::info("{} caches {}{} of the CPU's {} experts, in {}", gpu_.name(), grows() ? "up to " : "", slots, experts,
+            format_bytes(layout.slot_bytes()));
 }
 
 ExpertCache::~ExpertCache() {
   counts_->capacity_bytes -= capacity_bytes_;
-  log::debug("the expert cache had {} hits, uploaded {} experts and left {} to the CPU", counts_->hits.load(),
-             counts_->uploads.load(), counts_->left_to_host.load());
+  log::debug("the expert cache took {}, had {} hits, uploaded {} experts and left {} to the CPU",
+             format_bytes(capacity_bytes_), counts_->hits.load(), counts_->uploads.load(),
+             counts_->left_to_host.load());
 }
 
 void ExpertCache::add_bank(const Plan& plan, const ExpertLayout::Bank& layout) {
@@ -95,15 +97,45 @@ void ExpertCache::add_bank(const Plan& plan, const ExpertLayout::Bank& layout) {
     for (const auto& [weight, offset] : SlotShape(layer.op, gpu_).offsets)
       layer.matrices.push_back({weight, offset, surroundings_.lend(weight)});
   }
+  Bank& bank = banks_.emplace_back(Bank{layout.slot_bytes, layout.slots, ExpertPolicy(experts, 0)});
+  add_slots(bank, next_slots(bank));
+}
+
+size_t ExpertCache::next_slots(const Bank& bank) const {
+  return std::min(divide_up(bank.most_slots, grows() ? growth_stages : 1), bank.most_slots - bank.slots.size());
+}
+
+void ExpertCache::add_slots(Bank& bank, size_t count) {
   const size_t per_buffer =
-      std::max<size_t>(std::min(most_buffer_bytes, gpu_.most_buffer_bytes()) / layout.slot_bytes, 1);
-  std::vector<Slot> slots;
-  for (size_t slot = 0; slot < layout.slots; ++slot) {
-    if (slot % per_buffer == 0)
-      slot_memory_.push_back(gpu_.allocate(std::min(per_buffer, layout.slots - slot) * layout.slot_bytes));
-    slots.push_back({slot_memory_.back().get(), slot % per_buffer * layout.slot_bytes});
+      std::max<size_t>(std::min(most_buffer_bytes, gpu_.most_buffer_bytes()) / bank.slot_bytes, 1);
+  for (size_t first = 0; first < count; first += per_buffer) {
+    const size_t slots = std::min(per_buffer, count - first);
+    Buffer& buffer = *slot_memory_.emplace_back(gpu_.allocate(slots * bank.slot_bytes));
+    for (size_t slot = 0; slot < slots; ++slot) bank.slots.push_back({&buffer, slot * bank.slot_bytes});
+    bank.policy.add_slots(slots);
   }
-  banks_.push_back({layout.slot_bytes, std::move(slots), ExpertPolicy(experts, layout.slots)});
+}
+
+void ExpertCache::grow() {
+  if (steps_until_growth_ > 0 && --steps_until_growth_ > 0) return;
+  for (Bank& bank : banks_) {
+    const size_t wanted = bank.policy.is_full() ? next_slots(bank) : 0;
+    if (wanted == 0) continue;
+    const size_t goal = bank.slots.size() + wanted;
+    try {
+      add_slots(bank, std::min(wanted, gpu_.unclaimed_bytes() / bank.slot_bytes));
+    } catch (const Error& error) {
+      log::debug("the expert cache cannot grow: {}", error.what());
+    }
+    if (bank.slots.size() < goal) steps_until_growth_ = steps_after_shortage;
+  }
+  count_capacity();
+}
+
+void ExpertCache::count_capacity() {
+  size_t bytes = 0;
+  for (const Bank& bank : banks_) bytes += bank.slots.size() * bank.slot_bytes;
+  counts_->capacity_bytes += bytes - std::exchange(capacity_bytes_, bytes);
 }
 
 void ExpertCache::prepare(Layer& layer, const RowCounts& capacity) {
@@ -164,9 +196,9 @@ void ExpertCache::run(Layer& layer, const RowCounts& rows) {
   }
 
   layer.gpu_part->run(rows);
-  const Clock::time_point start = Clock::now();
+  const auto start = options_.clock();
   layer.host_part->run(rows);
-  speeds_.add_compute(decision.left_to_host * slot_bytes, Clock::now() - start);
+  speeds_.add_compute(decision.left_to_host * slot_bytes, options_.clock() - start);
   on_gpu_.host_part->write(0, on_host_.host_part->read(0, op.output.bytes(rows)));
   layer.sum_of_parts->run(rows);
 }
@@ -178,9 +210,11 @@ ExpertPolicy::Decision ExpertCache::divide_choices(const Layer& layer) {
     gpu_choices_.push_back(expert < layer.table.size() ? static_cast<int32_t>(expert) : -1);
   }
   Bank& bank = banks_[layer.bank];
-  const ExpertPolicy::Decision decision = bank.policy.decide(
-      layer.number, gpu_choices_,
-      cpu_share_ ? ExpertPolicy::Rule(ExpertPolicy::FixedShare{*cpu_share_}) : speeds_.costs(bank.slot_bytes));
+  const ExpertPolicy::Costs costs = speeds_.costs(bank.slot_bytes);
+  const ExpertPolicy::Decision decision =
+      bank.policy.decide(layer.number, gpu_choices_,
+                         options_.cpu_share ? ExpertPolicy::Rule(ExpertPolicy::FixedShare{*options_.cpu_share}) : costs,
+                         grows() ? std::optional(costs) : std::nullopt);
   host_choices_.clear();
   for (int32_t& choice : gpu_choices_) {
     const bool is_missing = choice >= 0 && !bank.policy.holds(layer.number, static_cast<size_t>(choice));
@@ -195,9 +229,9 @@ void ExpertCache::upload(Layer& layer, std::span<const ExpertPolicy::Upload> upl
   for (const auto& [expert, slot] : uploads)
     layer.table[expert] = bank.slots[slot].buffer->address() + bank.slots[slot].offset;
   tables_->write(layer.table_offset, std::as_bytes(std::span(layer.table)));
-  const bool is_timed = !cpu_share_ && speeds_.wants_upload_timed();
+  const bool is_timed = (grows() || !options_.cpu_share) && speeds_.wants_upload_timed();
   if (is_timed) gpu_.finish();
-  const Clock::time_point start = Clock::now();
+  const auto start = options_.clock();
   for (const auto& [expert, slot] : uploads) {
     for (const Matrix& matrix : layer.matrices) {
       gpu_.upload_expert(*matrix.weight, matrix.lent, expert, *bank.slots[slot].buffer,
@@ -205,9 +239,9 @@ void ExpertCache::upload(Layer& layer, std::span<const ExpertPolicy::Upload> upl
     }
   }
   if (!is_timed) return;
-  const Seconds staging = Clock::now() - start;
+  const Seconds staging = options_.clock() - start;
   gpu_.finish();
-  speeds_.add_upload(uploads.size() * bank.slot_bytes, staging, Clock::now() - start);
+  speeds_.add_upload(uploads.size() * bank.slot_bytes, staging, options_.clock() - start);
 }
 
 void ExpertCache::count(const ExpertPolicy::Decision& decision, size_t slot_bytes) {

@@ -35,6 +35,8 @@ class ExpertCache {
   const Bindings& bindings() const { return bindings_; }
   /// For one of the plan's cached ops.
   std::unique_ptr<Segment> segment(size_t op);
+  /// Between steps, since taking memory waits for the GPU. A cache with no given size gets more slots if it is full.
+  void grow();
 
  private:
   struct Slot {
@@ -43,8 +45,9 @@ class ExpertCache {
   };
   struct Bank {
     size_t slot_bytes;
-    std::vector<Slot> slots;
+    size_t most_slots;
     ExpertPolicy policy;
+    std::vector<Slot> slots;
   };
   struct Matrix {
     Weight weight;
@@ -73,19 +76,24 @@ class ExpertCache {
   };
   class LayerSegment;
 
+  bool grows() const { return !options_.bytes; }
   void add_bank(const Plan& plan, const ExpertLayout::Bank& layout);
+  void add_slots(Bank& bank, size_t count);
+  size_t next_slots(const Bank& bank) const;
   void prepare(Layer& layer, const RowCounts& capacity);
   void run(Layer& layer, const RowCounts& rows);
   /// Fills both lists of choices, and brings the policy up to date.
   ExpertPolicy::Decision divide_choices(const Layer& layer);
   void upload(Layer& layer, std::span<const ExpertPolicy::Upload> uploads);
+  void count_capacity();
   void count(const ExpertPolicy::Decision& decision, size_t slot_bytes);
 
   Device& gpu_;
   Device& host_;
-  std::optional<double> cpu_share_;
+  const ExpertCacheOptions& options_;
   std::shared_ptr<ExpertCacheCounts> counts_;
-  size_t capacity_bytes_;
+  size_t capacity_bytes_ = 0;
+  size_t steps_until_growth_ = 0;
   Bindings bindings_;
   Surroundings surroundings_;
   std::vector<std::unique_ptr<Buffer>> slot_memory_;

@@ -15,6 +15,11 @@ constexpr double hits_per_lead = 0.5;
 
 }  // namespace
 
+double ExpertPolicy::Costs::layer_time(size_t uploaded, size_t computed) const {
+  const auto uploads = static_cast<double>(uploaded);
+  return std::max(uploads * upload, uploads * staging + static_cast<double>(computed) * compute);
+}
+
 ExpertPolicy::ExpertPolicy(std::span<const size_t> experts, size_t slots)
     : slots_(slots), growth_(std::exp2(1 / (half_life * static_cast<double>(experts.size())))) {
   size_t total = 0;
@@ -25,6 +30,11 @@ ExpertPolicy::ExpertPolicy(std::span<const size_t> experts, size_t slots)
   in_use_.reserve(most);
   misses_.reserve(most);
   uploads_.reserve(most);
+}
+
+void ExpertPolicy::add_slots(size_t count) {
+  slots_ += count;
+  heap_.reserve(slots_);
 }
 
 void ExpertPolicy::empty_slots() {
@@ -73,19 +83,25 @@ bool ExpertPolicy::find_victim() {
   return false;
 }
 
-/// The host and the bus work side by side, so an upload may make this layer quicker or slower. Against that stand the
-/// hits that the change gains or loses later.
-bool ExpertPolicy::is_worth_a_slot(const Entry& miss, const Costs& costs) const {
-  const auto time_with = [&](size_t uploads) {
-    const auto count = static_cast<double>(uploads);
-    return std::max(count * costs.upload,
-                    count * costs.staging + static_cast<double>(misses_.size() - uploads) * costs.compute);
-  };
-  const double lead = (miss.score - heap_.front().score) / use_;
-  return lead * hits_per_lead * costs.compute > time_with(uploads_.size() + 1) - time_with(uploads_.size());
+double ExpertPolicy::added_time(const Costs& costs) const {
+  const size_t left = misses_.size() - uploads_.size();
+  return costs.layer_time(uploads_.size() + 1, left - 1) - costs.layer_time(uploads_.size(), left);
 }
 
-ExpertPolicy::Decision ExpertPolicy::decide(size_t layer, std::span<const int32_t> choices, const Rule& rule) {
+/// Nobody contends for it, so an upload pays if the expert comes often enough, however far off that is. To upload once
+/// the host has spent that time on it takes at most twice as long as knowing the future would.
+bool ExpertPolicy::has_earned_a_free_slot(const Entry& miss, const Costs& costs) const {
+  return static_cast<double>(miss.turns_on_host) * costs.compute >= added_time(costs);
+}
+
+/// Against the added time stand the hits that the change gains or loses later.
+bool ExpertPolicy::is_worth_a_slot(const Entry& miss, const Costs& costs) const {
+  const double lead = (miss.score - heap_.front().score) / use_;
+  return lead * hits_per_lead * costs.compute > added_time(costs);
+}
+
+ExpertPolicy::Decision ExpertPolicy::decide(size_t layer, std::span<const int32_t> choices, const Rule& rule,
+                                            const std::optional<Costs>& growth) {
   begin_turn();
   const size_t first = first_entries_[layer];
   size_t hits = 0;
@@ -109,7 +125,8 @@ ExpertPolicy::Decision ExpertPolicy::decide(size_t layer, std::span<const int32_
   if (share != nullptr) owed_uploads_ += (1 - share->for_host) * static_cast<double>(homeless);
   for (const size_t index : misses_) {
     Entry& miss = entries_[index];
-    if (used_slots_ < slots_) {
+    if (!is_full()) {
+      if (growth && !has_earned_a_free_slot(miss, *growth)) continue;
       miss.slot = used_slots_++;
     } else if (find_victim() &&
                (share != nullptr ? owed_uploads_ >= 1 : is_worth_a_slot(miss, std::get<Costs>(rule)))) {
@@ -120,6 +137,10 @@ ExpertPolicy::Decision ExpertPolicy::decide(size_t layer, std::span<const int32_
     }
     in_use_.push_back(index);
     uploads_.push_back({index - first, miss.slot});
+  }
+  for (const size_t index : misses_) {
+    Entry& miss = entries_[index];
+    miss.turns_on_host = miss.slot == no_slot ? miss.turns_on_host + 1 : 0;
   }
   owed_uploads_ -= std::floor(owed_uploads_);
   for (const size_t index : in_use_) push({entries_[index].score, index});

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <variant>
 #include <vector>
@@ -17,6 +18,9 @@ class ExpertPolicy {
     double compute = 0;  // on the host
     double upload = 0;
     double staging = 0;  // the part of an upload that keeps the host from computing
+
+    /// The host and the bus work side by side.
+    double layer_time(size_t uploaded, size_t computed) const;
   };
   struct FixedShare {
     double for_host = 0;
@@ -39,8 +43,12 @@ class ExpertPolicy {
   ExpertPolicy(std::span<const size_t> experts, size_t slots);
 
   /// For one layer of one step. A negative choice stands for none. No expert that it chose makes way for another.
-  Decision decide(size_t layer, std::span<const int32_t> choices, const Rule& rule);
+  /// With `growth`, a miss must earn even a free slot at those costs.
+  Decision decide(size_t layer, std::span<const int32_t> choices, const Rule& rule,
+                  const std::optional<Costs>& growth = {});
+  void add_slots(size_t count);
   void empty_slots();
+  bool is_full() const { return used_slots_ == slots_; }
   bool holds(size_t layer, size_t expert) const { return entries_[first_entries_[layer] + expert].slot != no_slot; }
 
  private:
@@ -50,6 +58,7 @@ class ExpertPolicy {
     double score = 0;
     uint64_t last_turn = 0;
     size_t slot = no_slot;
+    size_t turns_on_host = 0;  // since it last had a slot
   };
   /// A held expert, with a score that it once had. Hits are many, so they leave this as it is.
   struct Tenant {
@@ -62,6 +71,9 @@ class ExpertPolicy {
   void begin_turn();
   /// Brings the lowest score that is not in use to the top of the heap. False if all are in use.
   bool find_victim();
+  /// Of the layer, with one more upload. It is below 0 where the bus takes work off a busy host.
+  double added_time(const Costs& costs) const;
+  bool has_earned_a_free_slot(const Entry& miss, const Costs& costs) const;
   bool is_worth_a_slot(const Entry& miss, const Costs& costs) const;
   void push(Tenant tenant);
   Tenant pop();

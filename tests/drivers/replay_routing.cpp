@@ -27,6 +27,8 @@ namespace puna {
 namespace {
 
 constexpr size_t text_tokens = 1024;
+constexpr ExpertPolicy::Costs fast_bus{.compute = 1, .upload = 2};
+constexpr ExpertPolicy::Costs slow_bus{.compute = 1, .upload = 8, .staging = 4};
 
 std::ifstream open_file(const char* path) {
   std::ifstream file(path);
@@ -155,6 +157,41 @@ std::string describe_policy(const Trace& trace, size_t slots, const ExpertPolicy
   return fmt::format("{:.1f} ({:.1f})", trace.percent(hits), trace.percent(uploads));
 }
 
+struct Start {
+  size_t uploads = 0;
+  double time = 0;
+};
+
+/// The first tokens, in a cache that has room for every expert.
+Start replay_start(const Trace& trace, size_t tokens, const ExpertPolicy::Costs& costs, bool grows) {
+  ExpertPolicy policy(std::vector(trace.layers, trace.experts), trace.layers * trace.experts);
+  Start start;
+  for (const Turn& turn : std::span(trace.turns).first(tokens * trace.layers)) {
+    const ExpertPolicy::Decision decision =
+        policy.decide(turn.layer, turn.choices, costs, grows ? std::optional(costs) : std::nullopt);
+    start.uploads += decision.uploads.size();
+    start.time += costs.layer_time(decision.uploads.size(), decision.left_to_host);
+  }
+  return start;
+}
+
+void replay_growth(const Trace& trace) {
+  fmt::print(
+      "\nThe share of all experts that a growing cache holds. In brackets is the time that its misses have cost, "
+      "against that of a cache which uploads every miss.\n\n");
+  fmt::print("| Tokens | Upload 2 | Upload 8 | Upload 32 |\n|---|---|---|---|\n");
+  for (size_t tokens = 4; tokens <= trace.tokens(); tokens *= 4) {
+    fmt::print("| {} |", tokens);
+    for (const ExpertPolicy::Costs& costs :
+         {fast_bus, slow_bus, ExpertPolicy::Costs{.compute = 1, .upload = 32, .staging = 4}}) {
+      const Start grown = replay_start(trace, tokens, costs, true);
+      fmt::print(" {}% ({:.2f}) |", 100 * grown.uploads / (trace.layers * trace.experts),
+                 grown.time / replay_start(trace, tokens, costs, false).time);
+    }
+    fmt::print("\n");
+  }
+}
+
 void replay(const Trace& trace) {
   const size_t all = trace.layers * trace.experts;
   fmt::print("{} tokens, {} layers of {} experts. Hits in percent of uses, with uploads in brackets.\n\n",
@@ -167,14 +204,13 @@ void replay(const Trace& trace) {
                trace.percent(least_recent_hits(trace, slots, 1)),
                trace.percent(least_recent_hits(trace, slots, trace.layers)),
                describe_policy(trace, slots, ExpertPolicy::FixedShare{0}),
-               describe_policy(trace, slots, ExpertPolicy::FixedShare{0.9}),
-               describe_policy(trace, slots, ExpertPolicy::Costs{.compute = 1, .upload = 2}),
-               describe_policy(trace, slots, ExpertPolicy::Costs{.compute = 1, .upload = 8, .staging = 4}),
-               trace.percent(optimal_hits(trace, slots)));
+               describe_policy(trace, slots, ExpertPolicy::FixedShare{0.9}), describe_policy(trace, slots, fast_bus),
+               describe_policy(trace, slots, slow_bus), trace.percent(optimal_hits(trace, slots)));
   }
   fmt::print(
       "\nWith `auto`, an upload takes 2 times the CPU's time for an expert, or 8 times with half of that on the "
       "CPU.\n");
+  replay_growth(trace);
 }
 
 }  // namespace

@@ -130,19 +130,21 @@ def test_a_context_that_would_fill_the_card_leaves_room_for_the_expert_cache(ser
     endless = ("--override-kv", "qwen3moe.context_length=int:1000000")
     server = serve(FIXTURES / "qwen3moe", *endless, "-cmoe", "--device-ram", "30", environment=emulator)
     log = server.stop()
-    cached, every = re.search(r"caches (\d+) of the CPU's (\d+)", log).groups()
+    cached, every = re.search(r"caches up to (\d+) of the CPU's (\d+)", log).groups()
     assert cached == every and "the context is" in log
 
 
 def test_a_server_counts_the_hits_of_its_expert_cache_and_gives_a_draft_model_none(serve, emulator):
     drafts = ("--spec-type", "draft-simple", "-md", FIXTURES / "qwen3moe", "-cmoed")
     server = serve(FIXTURES / "qwen3moe", "-c", "64", "-cmoe", "--metrics", *drafts, environment=emulator)
-    assert server.metric("expert_cache_hits_total") == 0 < server.metric("expert_cache_capacity_bytes")
+    first_size = server.metric("expert_cache_capacity_bytes")
+    assert server.metric("expert_cache_hits_total") == 0 < first_size
     server.post("/completion", prompt="hello", n_predict=16, temperature=0, ignore_eos=True)
     hits, uploads, left = (server.metric(f"expert_cache_{name}_total") for name in ("hits", "uploads", "cpu"))
-    assert hits > 0 and uploads > 0 and left == 0
-    assert server.metric("expert_cache_hit_ratio") == pytest.approx(hits / (hits + uploads))
-    assert 0 < server.metric("expert_cache_uploaded_bytes_total") <= server.metric("expert_cache_capacity_bytes")
+    assert hits > 0 and uploads > 0 and left > 0
+    assert server.metric("expert_cache_hit_ratio") == pytest.approx(hits / (hits + uploads + left))
+    assert server.metric("expert_cache_uploaded_bytes_total") % uploads == 0
+    assert server.metric("expert_cache_capacity_bytes") > first_size
     assert server.stop().count("CUDA0 caches") == 1
 
 

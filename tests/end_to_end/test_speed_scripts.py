@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import subprocess
 import sys
 from pathlib import Path
 from xml.etree import ElementTree
@@ -88,3 +89,12 @@ def test_puna_can_be_its_own_peer(puna, tmp_path):
     model = run(puna, "convert", "--synthetic", "tiny:Q8_0", "-o", tmp_path).strip()
     flags = ["--puna", puna, "--peer", shlex.join([str(puna), "bench"]), "--rounds", "1", "-d", "40", "-n", "2"]
     assert "| decode 2 at depth 40 |" in run(sys.executable, SCRIPTS / "compare_speed.py", model, *flags)
+
+
+def test_a_replay_of_routing_counts_hits_as_theory_gives_them(build_folder, tmp_path):
+    # With two slots, a round of three experts always misses under LRU. Knowing the future, two of each three hit.
+    (tmp_path / "trace").write_text("0 0\n0 1\n0 3\n" * 10)
+    table = subprocess.run([build_folder / "replay_routing", tmp_path / "trace"], capture_output=True, check=True)
+    rows = {line.split()[1]: line.split("|")[2:-1] for line in table.stdout.decode().splitlines() if "% |" in line}
+    assert [float(rows["50%"][column]) for column in (0, -1)] == [0, 60]
+    assert [float(rows["75%"][column]) for column in (0, -1)] == [90, 90]

@@ -69,7 +69,7 @@ def test_the_layers_are_loaded(answer):
 
 # A subgroup has a thread for each 32 bits of the vectors.
 @pytest.mark.long
-@pytest.mark.parametrize(("vector_bits", "disguise"), [(256, DEMANDING), (128, "")])
+@pytest.mark.parametrize(("vector_bits", "disguise"), [(256, DEMANDING), (512, "")])
 @pytest.mark.parametrize("tests", ["All/*", "-All/*"])
 def test_ops_and_models_match_the_reference(call, build_folder, tests, vector_bits, disguise):
     flags = (f"--gtest_filter={tests}", "--gtest_brief=1")
@@ -79,10 +79,12 @@ def test_ops_and_models_match_the_reference(call, build_folder, tests, vector_bi
     assert int(re.search(r"PASSED  \] (\d+) tests", output)[1]) > 80
 
 
-def test_a_sample_of_the_ops(call, build_folder):
+@pytest.mark.parametrize("vector_bits", [256, pytest.param(128, marks=pytest.mark.long)])
+def test_a_sample_of_the_ops(call, build_folder, vector_bits):
     cases = ["linear_Q4_K", "embed_IQ2_XS", "experts_F32", "attention_windowed", "delta_rule", "convolutions", "routes"]
     flag = "--gtest_filter=" + ":".join(f"*.MatchTheReference/{case}" for case in cases)
-    assert f"PASSED  ] {len(cases)} tests" in call(flag, program=build_folder / "test_gpu", disguise=DEMANDING)[0]
+    settings = {"disguise": DEMANDING, "LP_NATIVE_VECTOR_WIDTH": str(vector_bits)}
+    assert f"PASSED  ] {len(cases)} tests" in call(flag, program=build_folder / "test_gpu", **settings)[0]
 
 
 def test_a_sample_of_the_expert_cache(call, build_folder):
@@ -125,6 +127,18 @@ def test_two_devices_share_a_model(answer, two_devices, mode):
     text, log = answer("-sm", mode, **two_devices)
     assert "Vulkan0 holds" in log and "Vulkan1 holds" in log
     assert text == answer("-dev", "none")[0]
+
+
+def test_a_gpu_with_two_drivers_is_listed_once(call, two_devices):
+    assert "Vulkan1" in call("run", "--list-devices", **two_devices)[0]
+    listing = call("run", "--list-devices", **two_devices | {"GGML_VK_VISIBLE_DEVICES": ""})[0]
+    assert "Vulkan0" in listing and "Vulkan1" not in listing
+
+
+def test_a_step_that_might_take_long_is_sent_in_pieces(answer):
+    flags = ("-p", "a long prompt, " * 25, "-c", "1000000")
+    text, log = answer(*flags, "-dev", "Vulkan0", "-v", disguise=DEMANDING)
+    assert re.search(r"goes to Vulkan0 in \d pieces", log) and text == answer(*flags, "-dev", "none")[0]
 
 
 @pytest.mark.long

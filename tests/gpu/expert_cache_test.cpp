@@ -10,7 +10,11 @@ namespace puna::testing {
 namespace {
 
 ExpertCacheOptions counted(std::optional<size_t> bytes, std::optional<double> cpu_share = {}) {
-  return {bytes, cpu_share, std::make_shared<ExpertCacheCounts>()};
+  // Each reading is a second after the last, so that no test depends on the machine's speeds.
+  const auto clock = [now = std::chrono::steady_clock::time_point()]() mutable {
+    return now += std::chrono::seconds(1);
+  };
+  return {bytes, cpu_share, std::make_shared<ExpertCacheCounts>(), clock};
 }
 
 /// Keeps the experts of what a harness has recorded on a CPU, with a cache of so many slots of the first op's size.
@@ -132,6 +136,7 @@ TEST_P(CachedModel, MatchesTheCpuAlone) {
   const std::vector<float> expected = Cached(GetParam(), {.gpus = std::vector<std::string>()}).logits(tokens);
   Cached whole(GetParam(), with_cache(counted(SIZE_MAX)));
   EXPECT_LE(relative_error({whole.logits(tokens)}, {expected}), 0.02);
+  EXPECT_LE(relative_error({Cached(GetParam(), with_cache(counted({}))).logits(tokens)}, {expected}), 0.02);
   // The second has the first layer's other ops on the CPU too.
   for (const std::optional<size_t> layers : {std::optional<size_t>(), std::optional<size_t>(2)}) {
     HardwareOptions options = with_cache(counted(whole.cached_bytes() / 3, 0.5));
@@ -152,27 +157,94 @@ TEST(ExpertCache, RepeatsARunExactlyWithAGivenSizeAndShare) {
   EXPECT_TRUE(logits() == logits());
 }
 
-TEST(ExpertCache, TakesWhatIsLeftAndThePlanSaysSo) {
-  const std::string model = "tiny-moe:Q8_0";
-  const Cached whole(model, with_cache(counted(SIZE_MAX)));
-  const size_t all = whole.cached_bytes();
-  if (first_gpu().is_integrated()) {
-    EXPECT_EQ(Cached(model, with_cache(counted({}))).cached_bytes(), 0);
-    return;
+/// A cache with no given size, on a GPU that has room for half of the experts.
+class GrowingCache : public ::testing::Test {
+ protected:
+  static constexpr auto model = "tiny-moe:Q8_0";
+
+  void SetUp() override {
+    const Cached whole(model, with_cache(counted(SIZE_MAX)));
+    all_bytes = whole.cached_bytes();
+    slot_bytes = ExpertLayout(whole.decoder->plan(), 0).banks.front().slot_bytes;
+    options.most_gpu_bytes = whole.budget.on_gpu - all_bytes / 2;
+    if (!first_gpu().is_integrated()) return;
+    EXPECT_EQ(Cached(model, options).cached_bytes(), 0);
+    GTEST_SKIP() << "an integrated GPU has a cache only of a given size";
   }
-  EXPECT_EQ(Cached(model, with_cache(counted({}))).cached_bytes(), all);
-  EXPECT_EQ(Cached(model, with_cache(counted(0))).cached_bytes(), 0);
+
+  static void step(Cached& cached, unsigned seed) { all_logits(*cached.decoder, random_tokens(1, seed), 1); }
+
+  static void grow_to(Cached& cached, size_t bytes, unsigned most_steps) {
+    for (unsigned seed = 0; cached.cached_bytes() < bytes; ++seed) {
+      ASSERT_LT(seed, most_steps);
+      step(cached, seed);
+    }
+  }
 
   HardwareOptions options = with_cache(counted({}));
-  options.most_gpu_bytes = whole.budget.on_gpu - all / 2;
-  const Cached half(model, options);
-  const size_t slot = ExpertLayout(half.decoder->plan(), 0).banks.front().slot_bytes;
-  EXPECT_LE(half.cached_bytes(), all / 2);
-  EXPECT_GE(half.cached_bytes() + slot, all / 2);
-  EXPECT_EQ(half.budget.on_gpu, whole.budget.on_gpu - all + half.cached_bytes());
+  size_t all_bytes = 0;
+  size_t slot_bytes = 0;
+};
 
-  options.offload.expert_cache = counted(all);
+TEST_F(GrowingCache, StartsSmallAndEndsWhereThePlanSays) {
+  Cached cached(model, options);
+  EXPECT_EQ(cached.cached_bytes(), slot_bytes);
+  const size_t planned = all_bytes / 2 - (options.most_gpu_bytes - cached.budget.on_gpu);
+  EXPECT_LE(planned, all_bytes / 2);
+  EXPECT_GE(planned + slot_bytes, all_bytes / 2);
+  grow_to(cached, planned, 30);
+  EXPECT_GT(options.offload.expert_cache.counts->left_to_host, 0);
+  for (unsigned seed = 0; seed < 4; ++seed) step(cached, seed);
+  EXPECT_EQ(cached.cached_bytes(), planned);
+
+  options.offload.expert_cache = counted(all_bytes);
   EXPECT_THROW(Cached(model, options), Error);
+}
+
+TEST_F(GrowingCache, WaitsForMemoryThatSomethingElseHasTaken) {
+  Cached cached(model, options);
+  Device& gpu = *cached.hardware.devices().front();
+  std::unique_ptr<Buffer> other = gpu.allocate(gpu.free_bytes() - slot_bytes / 2);
+  for (unsigned seed = 0; seed < 4; ++seed) step(cached, seed);
+  EXPECT_EQ(cached.cached_bytes(), slot_bytes);
+  other.reset();
+  grow_to(cached, 2 * slot_bytes, 256);
+}
+
+TEST_F(GrowingCache, StaysSmallWhileUploadsTakeFarLongerThanTheCpu) {
+  // An upload is counted before it is timed, and the clock jumps while that count is new to it.
+  ExpertCacheOptions& cache = options.offload.expert_cache;
+  cache.clock = [counts = cache.counts, seen = uint64_t{0}, slow_readings = 0,
+                 now = std::chrono::steady_clock::time_point()]() mutable {
+    if (std::exchange(seen, counts->uploads) != counts->uploads) slow_readings = 3;
+    return now += std::chrono::seconds(slow_readings-- > 0 ? 1000 : 1);
+  };
+  Cached cached(model, options);
+  for (unsigned seed = 0; seed < 30; ++seed) step(cached, seed);
+  EXPECT_EQ(cache.counts->uploads, 1);
+  EXPECT_EQ(cached.cached_bytes(), 2 * slot_bytes);
+}
+
+TEST_F(GrowingCache, GoesOnWhenTheDriverRefusesMemoryThatItReportsAsFree) {
+  if (describe_gpu(first_gpu().name()).model != "Emulator") GTEST_SKIP() << "only the emulator can be made to refuse";
+  Cached cached(model, options);
+  setenv("PUNA_EMULATOR_FAULT", "no-memory", 1);
+  for (unsigned seed = 0; seed < 4; ++seed) EXPECT_NO_THROW(step(cached, seed));
+  unsetenv("PUNA_EMULATOR_FAULT");
+  EXPECT_EQ(cached.cached_bytes(), slot_bytes);
+  EXPECT_GT(options.offload.expert_cache.counts->uploads, 0);
+}
+
+/// Each model of a server opens the GPU for itself.
+TEST(Gpu, KnowsWhatAnotherModelHasTakenSinceItWasOpened) {
+  if (first_gpu().name().starts_with("Vulkan")) GTEST_SKIP() << "not every driver reports what is in use";
+  constexpr size_t taken = size_t{64} << 20;
+  const Hardware hardware(on_gpu());
+  const Device& gpu = *hardware.devices().front();
+  const size_t free = gpu.free_bytes();
+  const std::unique_ptr<Buffer> other = first_gpu().allocate(taken);
+  EXPECT_EQ(gpu.free_bytes(), free);
+  EXPECT_LE(gpu.unclaimed_bytes(), free - taken);
 }
 
 }  // namespace

@@ -100,6 +100,44 @@ TEST(ExpertPolicy, PaysForASlowUploadOnceAnExpertHasProvedItself) {
   EXPECT_TRUE(policy.holds(0, 1));
 }
 
+TEST(ExpertPolicy, GrowsOnceTheHostHasSpentTheTimeOfAnUpload) {
+  const auto turns_on_host = [](const Costs& costs) {
+    ExpertPolicy policy = one_layer(8);
+    size_t turns = 0;
+    while (policy.decide(0, Choices{1}, FixedShare{0}, costs).left_to_host > 0) ++turns;
+    return turns;
+  };
+  EXPECT_EQ(turns_on_host({.compute = 2, .upload = 1}), 0);
+  EXPECT_EQ(turns_on_host({.compute = 1, .upload = 8}), 7);
+  EXPECT_EQ(turns_on_host({.compute = 1, .upload = 500}), 499);
+}
+
+TEST(ExpertPolicy, GrowsAtOnceByWhatTheBusCarriesWhileTheHostComputes) {
+  const Costs costs{.compute = 1, .upload = 3};
+  EXPECT_EQ(one_layer(8).decide(0, Choices{0, 1, 2, 3, 4, 5, 6, 7}, costs, costs).uploads.size(), 2);
+}
+
+/// Its score stays too low to drive another expert out.
+TEST(ExpertPolicy, GrowsForAnExpertThatComesSeldomButKeepsComing) {
+  ExpertPolicy policy = one_layer(8);
+  const Costs slow{.compute = 1, .upload = 8, .staging = 8};
+  for (size_t round = 0; round < 8; ++round) {
+    EXPECT_FALSE(policy.holds(0, 1));
+    policy.decide(0, Choices{1}, slow, slow);
+    repeat(policy, 200, {0});
+  }
+  EXPECT_TRUE(policy.holds(0, 1));
+}
+
+TEST(ExpertPolicy, UsesAddedSlotsBeforeAnyExpertMakesWay) {
+  ExpertPolicy policy = one_layer(1);
+  repeat(policy, 1, {0});
+  EXPECT_TRUE(policy.is_full());
+  policy.add_slots(2);
+  repeat(policy, 1, {1});
+  EXPECT_TRUE(policy.holds(0, 0) && policy.holds(0, 1) && !policy.is_full());
+}
+
 TEST(ExpertPolicy, HoldsExactlyWhatItsUploadsHavePutInTheSlots) {
   const std::vector<size_t> experts = {5, 12, 9};
   std::minstd_rand random;
@@ -115,7 +153,8 @@ TEST(ExpertPolicy, HoldsExactlyWhatItsUploadsHavePutInTheSlots) {
       Choices choices(1 + random() % 6);
       for (int32_t& choice : choices) choice = static_cast<int32_t>(random() % experts[layer]);
       const std::array<ExpertPolicy::Rule, 3> rules = {FixedShare{0}, FixedShare{0.6}, Costs{1, 2}};
-      const ExpertPolicy::Decision decision = policy.decide(layer, choices, rules[random() % rules.size()]);
+      const std::optional<Costs> growth = random() % 2 == 0 ? std::optional(Costs{1, 5}) : std::nullopt;
+      const ExpertPolicy::Decision decision = policy.decide(layer, choices, rules[random() % rules.size()], growth);
       for (const auto& [expert, slot] : decision.uploads) {
         ASSERT_LT(slot, slots);
         tenants[slot] = {layer, expert};

@@ -4,6 +4,7 @@
 
 #include "backends/cuda/encoder.h"
 #include "backends/cuda/link.h"
+#include "backends/gpu_room.h"
 #include "backends/op_cost.h"
 #include "base/error.h"
 
@@ -116,21 +117,28 @@ bool fits_kernels(const Op& op) {
          used.reads.front().width / shape.key_size <= most_side / 3;
 }
 
+std::unique_ptr<Gpu> open_with_kernels(size_t index) {
+  auto gpu = std::make_unique<Gpu>(index);
+  gpu->load_kernels();
+  return gpu;
+}
+
 class CudaDevice final : public Device {
  public:
-  CudaDevice(size_t index, const GpuOptions& options) : gpu_(std::make_unique<Gpu>(index)), options_(options) {
-    gpu_->load_kernels();
-    // Plans are made from one reading, whatever other programs do meanwhile.
-    const size_t free = gpu_->report_memory().free;
-    room_ = std::min(free - std::min(free, options.margin), options.most_bytes);
-  }
+  CudaDevice(size_t index, const GpuOptions& options)
+      : gpu_(open_with_kernels(index)), options_(options), room_(options, gpu_->report_memory().free) {}
 
   Gpu& gpu() const { return *gpu_; }
   std::string name() const override { return gpu_->name(); }
   bool is_host() const override { return false; }
   bool is_integrated() const override { return gpu_->is_integrated(); }
   bool supports(const Op& op) const override { return fits_kernels(op); }
-  size_t free_bytes() const override { return room_ - std::min(room_, gpu_->taken_bytes()); }
+  size_t free_bytes() const override { return room_.free_bytes(gpu_->taken_bytes()); }
+  size_t unclaimed_bytes() const override {
+    return room_.unclaimed_bytes(gpu_->taken_bytes(), gpu_->report_memory().free);
+  }
+  std::string identity() const override { return gpu_->identity(); }
+  void share_among(size_t processes) override { room_.share_among(processes); }
   void finish() override { gpu_->finish(); }
 
   size_t block_bytes(const StreamShape& shape) const override {
@@ -188,7 +196,7 @@ class CudaDevice final : public Device {
 
   std::unique_ptr<Gpu> gpu_;
   GpuOptions options_;
-  size_t room_ = 0;
+  GpuRoom room_;
   Weights weights_;
   std::vector<Memory> weight_memory_;
 };

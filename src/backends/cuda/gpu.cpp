@@ -50,6 +50,12 @@ int Gpu::attribute(CUdevice_attribute which) const {
   return value;
 }
 
+std::string Gpu::identity() const {
+  CUuuid uuid{};
+  check(driver().cuDeviceGetUuid_v2(&uuid, device_), "describe the GPU");
+  return {uuid.bytes, sizeof(uuid.bytes)};
+}
+
 std::string Gpu::model() const {
   std::array<char, 256> text{};
   check(driver().cuDeviceGetName(text.data(), text.size() - 1, device_), "describe the GPU");

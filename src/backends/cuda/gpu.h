@@ -34,6 +34,8 @@ class Gpu {
   size_t index() const { return index_; }
   CUstream queue() const { return stream_.get(); }
   std::string model() const;
+  /// The bytes of its UUID.
+  std::string identity() const;
   bool is_integrated() const { return attribute(CU_DEVICE_ATTRIBUTE_INTEGRATED) != 0; }
   size_t multiprocessors() const { return multiprocessors_; }
 

@@ -1,9 +1,8 @@
 #include "backends/vulkan/card.h"
 
 #include <algorithm>
-#include <ranges>
 #include <span>
-#include <tuple>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -87,10 +86,13 @@ void choose_queue(Card& card) {
 void examine(Card& card) {
   if (card.properties.apiVersion < VK_API_VERSION_1_3) fail("its driver is older than Vulkan 1.3");
   VkPhysicalDeviceVulkan13Properties newer{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_PROPERTIES};
+  VkPhysicalDeviceDriverProperties driver{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES,
+                                          .pNext = &newer};
   VkPhysicalDeviceVulkan11Properties older{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES,
-                                           .pNext = &newer};
+                                           .pNext = &driver};
   VkPhysicalDeviceProperties2 properties{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, .pNext = &older};
   vk().vkGetPhysicalDeviceProperties2(card.handle, &properties);
+  card.identity.assign(std::begin(older.deviceUUID), std::end(older.deviceUUID));
   constexpr VkSubgroupFeatureFlags operations = VK_SUBGROUP_FEATURE_ARITHMETIC_BIT | VK_SUBGROUP_FEATURE_SHUFFLE_BIT;
   if ((older.subgroupSupportedOperations & operations) != operations) fail("its subgroups cannot add and shuffle");
 
@@ -108,7 +110,8 @@ void examine(Card& card) {
   VkPhysicalDeviceVulkan12Features features{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
   VkPhysicalDeviceFeatures2 all{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, .pNext = &features};
   vk().vkGetPhysicalDeviceFeatures2(card.handle, &all);
-  if (features.shaderFloat16 == VK_TRUE) card.matrix_unit = find_matrix_unit(card);
+  if (features.shaderFloat16 == VK_TRUE && trusts_matrix_units(driver.driverID, newer.minSubgroupSize))
+    card.matrix_unit = find_matrix_unit(card);
   choose_queue(card);
 }
 
@@ -131,7 +134,8 @@ std::vector<Card> find_cards() {
     Card card{devices[index], properties.properties, class_of(properties.properties.deviceType)};
     try {
       examine(card);
-      found.push_back(card);
+      // With two drivers, the loader lists a GPU twice, and its memory would be counted twice.
+      if (visible || std::ranges::count(found, card.identity, &Card::identity) == 0) found.push_back(card);
     } catch (const Error& error) {
       reason = fmt::format("{} cannot be used: {}", static_cast<const char*>(card.properties.deviceName), error.what());
       log::debug("{}", reason);
@@ -147,23 +151,7 @@ std::vector<Card> find_cards() {
 MemoryTypes Card::choose_memory(uint32_t allowed) const {
   VkPhysicalDeviceMemoryProperties2 answer{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2};
   vk().vkGetPhysicalDeviceMemoryProperties2(handle, &answer);
-  const VkPhysicalDeviceMemoryProperties& memory = answer.memoryProperties;
-  constexpr VkMemoryPropertyFlags mapped = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
-  constexpr VkMemoryPropertyFlags local = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
-  constexpr VkMemoryPropertyFlags cached = VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
-  // The types are listed best first. An integrated GPU's own heap may be a small part of what it can use.
-  const auto choose = [&](VkMemoryPropertyFlags needed, VkMemoryPropertyFlags liked) {
-    return std::ranges::max(std::views::iota(0U, memory.memoryTypeCount), {}, [&](uint32_t index) {
-      const auto [flags, heap] = memory.memoryTypes[index];
-      const bool is_fit =
-          (allowed >> index & 1) != 0 && (flags & needed) == needed && (flags & ~(mapped | local | cached)) == 0;
-      const bool is_wrong_side = !is_unified() && ((flags ^ needed) & local) != 0;
-      return std::tuple(is_fit, !is_wrong_side, (flags & liked) != 0, memory.memoryHeaps[heap].size,
-                        (flags & local) != 0);
-    });
-  };
-  return {
-      .own = choose(is_unified() ? mapped : local, 0), .upload = choose(mapped, 0), .download = choose(mapped, cached)};
+  return vulkan::choose_memory(answer.memoryProperties, is_unified(), allowed);
 }
 
 Card::Memory Card::report_memory() const {

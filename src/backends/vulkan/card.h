@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "backends/devices.h"
-#include "backends/vulkan/library.h"
+#include "backends/vulkan/driver_choices.h"
 
 namespace puna::vulkan {
 
@@ -14,12 +14,6 @@ struct MatrixUnit {
   uint32_t items;
   uint32_t rows;
   uint32_t columns;
-};
-
-struct MemoryTypes {
-  uint32_t own;
-  uint32_t upload;
-  uint32_t download;
 };
 
 /// A physical device that has all that the shaders need.
@@ -38,6 +32,7 @@ struct Card {
   VkPhysicalDevice handle;
   VkPhysicalDeviceProperties properties;
   GpuClass kind;
+  std::string identity;  // the bytes of its UUID
   uint32_t queue_family;
   bool has_timestamps;
   uint32_t subgroup_size;

@@ -5,9 +5,11 @@
 #include <iterator>
 #include <mutex>
 
+#include "backends/gpu_room.h"
 #include "backends/op_cost.h"
 #include "backends/vulkan/encoder.h"
 #include "backends/vulkan/queue.h"
+#include "base/log.h"
 
 namespace puna::vulkan {
 namespace {
@@ -123,6 +125,8 @@ class VulkanSegment final : public Segment {
       pieces.push_back(gpu_.queue.record(recording(rest.first(count), rows)));
       rest = rest.subspan(count);
     }
+    if (pieces.size() > 1)
+      log::debug("a step of {} tokens goes to {} in {} pieces", rows.tokens, device_.name(), pieces.size());
     return pieces;
   }
 
@@ -169,16 +173,20 @@ bool fits_shaders(const Op& op) {
 class VulkanDevice final : public Device {
  public:
   VulkanDevice(size_t index, const GpuOptions& options)
-      : card_(cards().at(index)), gpu_(card_, fmt::format("Vulkan{}", index)), options_(options) {
-    // Plans are made from one reading, whatever other programs do meanwhile.
-    const size_t free = card_.report_memory().free;
-    room_ = std::min(free - std::min(free, options.margin), options.most_bytes);
-  }
+      : card_(cards().at(index)),
+        gpu_(card_, fmt::format("Vulkan{}", index)),
+        options_(options),
+        room_(options, card_.report_memory().free) {}
 
   std::string name() const override { return gpu_.context.name; }
   bool is_host() const override { return false; }
   bool is_integrated() const override { return card_.kind == GpuClass::integrated; }
-  size_t free_bytes() const override { return room_ - std::min(room_, gpu_.taken_bytes); }
+  size_t free_bytes() const override { return room_.free_bytes(gpu_.taken_bytes); }
+  size_t unclaimed_bytes() const override {
+    return room_.unclaimed_bytes(gpu_.taken_bytes, card_.report_memory().free);
+  }
+  std::string identity() const override { return card_.identity; }
+  void share_among(size_t processes) override { room_.share_among(processes); }
   size_t most_buffer_bytes() const override { return card_.most_buffer_bytes; }
 
   void finish() override {
@@ -242,7 +250,7 @@ class VulkanDevice final : public Device {
   const Card& card_;
   Gpu gpu_;
   GpuOptions options_;
-  size_t room_ = 0;
+  GpuRoom room_;
 };
 
 }  // namespace

@@ -1,7 +1,8 @@
 // Stands in for NVIDIA's driver, with two cards: one of an H100's width, and one so narrow that no work is split.
 //   PUNA_EMULATOR_MIB     the memory of each (4096)
 //   PUNA_EMULATOR_FAULT   old-driver, no-code, wrong-results, crowded (it has a tenth of the memory that it reports
-//                         free), no-pinning, no-graphs (memory for them runs out) or no-cards
+//                         free), no-memory, no-pinning, no-graphs (memory for them runs out) or no-cards
+//   PUNA_EMULATOR_SERIES  a letter in their UUIDs, so that two processes can have cards of their own (a)
 //   PUNA_EMULATOR_COUNTS  if set, it says what each card has done when that is closed
 #pragma GCC visibility push(default)
 #include <cuda.h>
@@ -108,6 +109,10 @@ CUresult cuDeviceGetName(char* name, int length, CUdevice /*device*/) {
   return valid_if(std::snprintf(name, static_cast<size_t>(length), "Emulator") < length);
 }
 
+CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice device) {
+  return give(uuid, {{static_cast<char>(device), setting("PUNA_EMULATOR_SERIES", "a").front()}});
+}
+
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
   if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) return give(value, 9);
   if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR) return give(value, 0);
@@ -171,6 +176,7 @@ CUresult cuMemGetInfo(size_t* free, size_t* total) {
 CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
   return on_card([&](Card& card) {
     if (bytes == 0) return CUDA_ERROR_INVALID_VALUE;
+    if (has_fault("no-memory")) return CUDA_ERROR_OUT_OF_MEMORY;
     if (card.taken_bytes() + bytes > total_bytes() / (has_fault("crowded") ? 10 : 1)) return CUDA_ERROR_OUT_OF_MEMORY;
     return give(address, reinterpret_cast<CUdeviceptr>(card.allocate(bytes)));
   });
