@@ -99,6 +99,8 @@ size_t host_cores() {
   return std::clamp<size_t>(read_group_limits().processors.value_or(cores), 1, std::max<size_t>(cores, 1));
 }
 
+int process_id() { return getpid(); }
+
 std::string host_name() {
   std::array<char, 256> name{};
   gethostname(name.data(), name.size() - 1);

@@ -27,6 +27,7 @@ size_t free_memory();
 void return_free_memory();
 std::string processor_name();
 std::string host_name();
+int process_id();
 
 struct ArmFeatures {
   bool dot_product = false;

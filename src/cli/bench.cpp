@@ -1,5 +1,6 @@
 #include "tools/bench.h"
 
+#include <algorithm>
 #include <map>
 
 #include "base/error.h"
@@ -12,6 +13,7 @@
 #include "cli/shared_options.h"
 #include "cli/split_options.h"
 #include "cli/verbs.h"
+#include "cluster/ranks.h"
 #include "models/open_checkpoint.h"
 #include "models/synthetic.h"
 #include "runtime/team.h"
@@ -191,6 +193,15 @@ Setter store_format(Format& format) {
   };
 }
 
+/// Ranks join once or never, so the first split decides for all.
+SplitOptions choose_first_split(const std::vector<BenchSetup>& setups) {
+  const auto is_alone = [](const BenchSetup& setup) { return setup.hardware.split.mode == cluster::SplitMode::none; };
+  if (cluster::read_launch().ranks > 1 && std::ranges::any_of(setups, is_alone) &&
+      !std::ranges::all_of(setups, is_alone))
+    fail_usage("-sm none leaves each rank to itself, so it cannot be in one list with other modes");
+  return setups.front().hardware.split;
+}
+
 }  // namespace
 
 void bench(OptionTable& options) {
@@ -229,7 +240,7 @@ void bench(OptionTable& options) {
   if (lists_devices) return write_output(describe_devices());
 
   const std::vector<BenchCase> cases = sweep.cases();
-  setup.hardware.split = sweep.setups(setup).front().hardware.split;
+  setup.hardware.split = choose_first_split(sweep.setups(setup));
   setup.hardware.cpu.threads = options.given("-t") ? static_cast<size_t>(sweep.threads.front()) : 0;
   const bool is_follower = join_ranks(options, setup.hardware);
   if (setup.hardware.split.ranks && !options.given("-t"))

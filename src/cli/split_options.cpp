@@ -69,13 +69,14 @@ void add_rank_options(OptionTable& options, SplitOptions& split) {
 bool join_ranks(const OptionTable& options, HardwareOptions& hardware) {
   const cluster::Launch launch = cluster::read_launch();
   SplitOptions& split = hardware.split;
-  if (launch.ranks < 2 || split.mode == cluster::SplitMode::none) return false;
-  split.ranks = cluster::link_ranks(split.patience);
-  split.host_rank = launch.host_rank;
+  if (launch.ranks < 2) return false;
   // Here they are of use without a GPU.
   std::erase_if(hardware.gpu_flags, [&](const std::string& flag) {
     return flag == options.given_as("-sm") || flag == options.given_as("-ts");
   });
+  if (split.mode == cluster::SplitMode::none) return false;
+  split.ranks = cluster::link_ranks(split.patience);
+  split.host_rank = launch.host_rank;
   const std::string own = fmt::format("`puna {}` of version {}", options.verb(), version());
   try {
     cluster::Meeting(split.ranks.get()).require_same(own, [&](const std::string& other) {

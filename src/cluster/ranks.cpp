@@ -32,6 +32,13 @@ int to_count(size_t bytes) {
   return static_cast<int>(bytes);
 }
 
+/// mpirun ends the other ranks.
+[[noreturn]] void end_job(const std::string& reason) {
+  log::set_level(log::Level::error);
+  log::write(log::Level::error, reason);
+  std::_Exit(1);
+}
+
 /// The library's own waits keep a core busy for ever. Any failure of one of its calls ends the job.
 class RankLink final : public Link {
  public:
@@ -84,11 +91,7 @@ class RankLink final : public Link {
     wait(transfer_nap, [&] { return are_done(requests_); });
   }
 
-  std::string abandon(const std::string& reason) override {
-    log::set_level(log::Level::error);
-    log::write(log::Level::error, reason);
-    std::_Exit(1);
-  }
+  std::string abandon(const std::string& reason) override { end_job(reason); }
 
  private:
   struct Letter {
@@ -210,6 +213,26 @@ class RankLink final : public Link {
   std::thread keeper_;
 };
 
+/// The library waits with no limit until every rank has called it, and no pulse can pass before then.
+void watch_joining(const std::stop_token& has_joined, std::chrono::seconds patience) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any never;
+  for (auto waited = 0ms; waited <= patience; waited += pulse_period) {
+    if (never.wait_for(lock, has_joined, pulse_period, [&] { return has_joined.stop_requested(); })) return;
+  }
+  end_job(fmt::format(
+      "not all ranks have joined within {} s, so the job ends; see --rank-timeout, and give none of them -sm none",
+      patience.count()));
+}
+
+int join_job(const OpenMpi& mpi, std::chrono::seconds patience) {
+  const std::jthread watch = patience > 0s ? std::jthread(watch_joining, patience) : std::jthread();
+  int thread_support = 0;
+  mpi.init_thread(nullptr, nullptr, OpenMpi::thread_serialized, &thread_support);
+  return thread_support;
+}
+
 size_t read_number(const char* variable, size_t fallback) {
   const char* text = std::getenv(variable);
   return text == nullptr ? fallback : std::strtoul(text, nullptr, 10);
@@ -225,9 +248,8 @@ Launch read_launch() {
 
 std::unique_ptr<Link> link_ranks(std::chrono::seconds patience) {
   const OpenMpi mpi;
-  int provided = 0;
-  mpi.init_thread(nullptr, nullptr, OpenMpi::thread_serialized, &provided);
-  if (provided < OpenMpi::thread_serialized) fail("this build of Open MPI cannot be used from several threads");
+  if (join_job(mpi, patience) < OpenMpi::thread_serialized)
+    fail("this build of Open MPI cannot be used from several threads");
   int rank = 0;
   int size = 0;
   mpi.comm_rank(mpi.world, &rank);

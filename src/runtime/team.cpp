@@ -34,8 +34,6 @@ std::string describe(const Program& program) {
 }
 
 void check_ranks(const SplitOptions& split) {
-  if (split.mode == SplitMode::none)
-    fail_usage("-sm none leaves each rank to itself, so it cannot be in one list with other modes");
   const std::vector<double>& given = split.proportions;
   if (!given.empty() && (given.size() != split.ranks->members() || std::ranges::min(given) == 0))
     fail_usage("--tensor-split should have a number above 0 for each of the {} ranks, but is {}",
@@ -57,6 +55,13 @@ std::vector<double> compare_ranks(const Meeting& meeting, const cluster::Link& r
   return proportions;
 }
 
+/// A host may have more ranks than GPUs, and each rank would count on all of its GPU's memory.
+void share_gpu(const Meeting& meeting, const Hardware& hardware) {
+  Device& device = *hardware.devices().front();
+  const std::string own = host_name() + " " + device.identity();
+  device.share_among(static_cast<size_t>(std::ranges::count(meeting.gather_text(own), own)));
+}
+
 std::string identify(const Recordable& model, const Program& whole) {
   return fmt::format("{} {}", hash_weights(*model.checkpoint, most_compared_bytes), describe(whole));
 }
@@ -69,8 +74,9 @@ void report_ranks(const Meeting& meeting, const Plan& plan) {
   }
   size_t bytes = 0;
   for (const Weight& weight : weights) bytes += weight->bytes();
-  const std::vector<std::string> lines = meeting.gather_text(
-      fmt::format("rank {}, on {}, holds {} of weights", meeting.member(), host_name(), format_bytes(bytes)));
+  const std::vector<std::string> lines =
+      meeting.gather_text(fmt::format("rank {}, on {}, holds {} of weights in process {}", meeting.member(),
+                                      host_name(), format_bytes(bytes), process_id()));
   for (const std::string& line : std::span(lines).first(meeting.member() == 0 ? lines.size() : 0))
     log::info("{}", line);
 }
@@ -199,6 +205,7 @@ std::unique_ptr<Decoder> Team::load(const Recordable& model, Program whole, Load
     for (size_t rank = 1; rank < link->members(); ++rank)
       link->post(rank, cluster::Topic::orders, std::as_bytes(std::span(&loading, 1)));
     proportions_ = compare_ranks(meeting, *link, split.proportions, [&] { return identify(model, whole); });
+    share_gpu(meeting, hardware_);
   }
   PlannedShare share =
       plan_share(meeting, hardware_, model, std::move(whole), loading, {proportions_, split.ranks ? "ranks" : "GPUs"});
@@ -238,6 +245,7 @@ bool follow_leader(const HardwareOptions& options, const std::function<Recordabl
       whole = model.record(loading);
       return identify(model, whole);
     });
+    share_gpu(meeting, *hardware);
     PlannedShare share = plan_share(meeting, *hardware, model, std::move(whole), loading, {proportions, "ranks"});
     checkpoint = {};
     follow(*load_share(meeting, *hardware, std::move(share), link, [](const Plan& /*plan*/) { return nullptr; }));

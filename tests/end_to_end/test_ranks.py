@@ -68,6 +68,7 @@ def test_layers_give_the_bits_of_one_process_and_tensors_are_within_rounding(ser
         server = serve_ranks(ranks, FIXTURES / model, *SMALL_STEPS, "-sm", mode)
         properties = server.get("/props")
         assert (properties["ranks"], properties["split_mode"]) == (ranks, mode)
+        assert re.findall(r"of weights in process (\d+)", server.log) == list(map(str, server.ranks))
         assert np.abs(scores(server) - expected).max() <= tolerance
 
 
@@ -155,6 +156,43 @@ def test_a_rank_of_another_version_or_verb_is_refused(puna, tmp_path):
 )
 def test_a_split_that_cannot_be_made_is_refused_once(puna, ranks, flags, message):
     assert refusal(finish(*mpirun(ranks), puna, "run", FIXTURES / "llama", *GREEDY, *flags.split())).count(message) == 1
+
+
+@pytest.mark.parametrize("modes", ["none,layer", "layer,none"])
+def test_bench_refuses_to_run_ranks_both_alone_and_together(puna, modes):
+    done = finish(*mpirun(2), puna, "bench", "--synthetic", "tiny:Q8_0", "-p", "2", "-n", "0", "-sm", modes)
+    assert "-sm none leaves each rank to itself" in refusal(done)
+
+
+def test_ranks_that_are_told_to_work_alone_each_answer(puna):
+    expected = finish(puna, "run", FIXTURES / "llama", *GREEDY).stdout
+    done = finish(*mpirun(2), puna, "run", FIXTURES / "llama", *GREEDY, "-sm", "none")
+    assert sorted(done.stdout) == sorted(2 * expected) and "ignoring" not in done.stderr
+
+
+def test_the_job_fails_when_a_rank_never_joins(puna):
+    first = (*mpirun(1), puna, "run", FIXTURES / "llama", *GREEDY, "--rank-timeout", "1")
+    assert "not all ranks have joined within 1 s" in refusal(finish(*first, ":", "-np", "1", "sleep", "1000"))
+
+
+def test_ranks_on_one_gpu_divide_its_memory(puna, build_folder):
+    if not (build_folder / "emulator").is_dir():
+        pytest.skip("this build has no CUDA back end")
+
+    def context(second_card, second_series="a"):
+        # Alone on a card, each would take all that it has for an endless context.
+        model = (FIXTURES / "llama", "--override-kv", "llama.context_length=int:100000000", "-sm", "tensor")
+        emulated = ("env", f"LD_LIBRARY_PATH={build_folder / 'emulator'}", "PUNA_EMULATOR_MIB=1100")
+        flags = (puna, "run", *model, *GREEDY, "-n", "1", "-c", "0", "-dev")
+        second = (*emulated, f"PUNA_EMULATOR_SERIES={second_series}", *flags, second_card)
+        done = finish(*mpirun(1), *emulated, *flags, "CUDA0", ":", "-np", "1", *second)
+        assert done.returncode == 0, done.stderr
+        return int(re.search(r"the context is (\d+)", done.stderr)[1])
+
+    apart = context("CUDA1")
+    assert context("CUDA0") <= apart / 2
+    # As when a launcher shows each rank only its own card.
+    assert context("CUDA0", "b") == apart
 
 
 def test_ranks_serve_one_named_model(puna):
