@@ -12,12 +12,15 @@ namespace puna {
 class GpuRoom {
  public:
   GpuRoom(const GpuOptions& options, size_t reported_free)
-      : margin_(options.margin), most_bytes_(options.most_bytes), first_spare_(beyond_margin(reported_free)) {}
+      : margin_(options.margin), most_bytes_(options.most_bytes), spare_(beyond_margin(reported_free)) {}
 
-  void share_among(size_t processes) { processes_ = processes; }
+  /// It takes a new reading, since to open the GPU has cost the other processes memory too.
+  void share_among(size_t processes, size_t taken, size_t reported_free) {
+    spare_ = beyond_margin(reported_free + taken) / processes;
+  }
 
   size_t free_bytes(size_t taken) const {
-    const size_t room = std::min(first_spare_ / processes_, most_bytes_);
+    const size_t room = std::min(spare_, most_bytes_);
     return room - std::min(room, taken);
   }
   size_t unclaimed_bytes(size_t taken, size_t reported_free) const {
@@ -29,8 +32,7 @@ class GpuRoom {
 
   size_t margin_;
   size_t most_bytes_;
-  size_t first_spare_;
-  size_t processes_ = 1;
+  size_t spare_;
 };
 
 }  // namespace puna

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "base/units.h"
 
 namespace puna {
@@ -40,15 +41,17 @@ std::string as_text(std::string text, std::string_view name) {
 void remove_abandoned_copies(const std::filesystem::path& path) {
   namespace files = std::filesystem;
   const std::string start = path.filename().string() + ".";
-  std::error_code ignored;
-  for (const files::directory_entry& entry :
-       files::directory_iterator(files::absolute(path, ignored).parent_path(), ignored)) {
-    const std::string stem = entry.path().stem();
-    const bool is_copy = entry.path().extension() == ".partial" && stem.starts_with(start) &&
-                         stem.size() > start.size() &&
-                         stem.find_first_not_of("0123456789", start.size()) == std::string::npos;
-    if (is_copy && entry.last_write_time(ignored) < files::file_time_type::clock::now() - std::chrono::hours(1))
-      files::remove(entry, ignored);
+  try {
+    for (const files::directory_entry& entry : files::directory_iterator(files::absolute(path).parent_path())) {
+      const std::string stem = entry.path().stem();
+      const bool is_copy = entry.path().extension() == ".partial" && stem.starts_with(start) &&
+                           stem.size() > start.size() &&
+                           stem.find_first_not_of("0123456789", start.size()) == std::string::npos;
+      if (is_copy && entry.last_write_time() < files::file_time_type::clock::now() - std::chrono::hours(1))
+        files::remove(entry);
+    }
+  } catch (const files::filesystem_error& error) {
+    log::debug("{}", error.what());
   }
 }
 

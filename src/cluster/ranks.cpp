@@ -23,6 +23,8 @@ constexpr int pulse_tag = 2;
 constexpr int farewell_tag = 3;
 
 constexpr auto pulse_period = 250ms;
+/// To start the library takes a busy host far longer than to send a pulse.
+constexpr auto least_joining = 10s;
 /// A network goes on with a long message only while the library is called.
 constexpr auto transfer_nap = 200us;
 constexpr auto idle_nap = 10ms;
@@ -227,7 +229,8 @@ void watch_joining(const std::stop_token& has_joined, std::chrono::seconds patie
 }
 
 int join_job(const OpenMpi& mpi, std::chrono::seconds patience) {
-  const std::jthread watch = patience > 0s ? std::jthread(watch_joining, patience) : std::jthread();
+  const std::jthread watch =
+      patience > 0s ? std::jthread(watch_joining, std::max(patience, least_joining)) : std::jthread();
   int thread_support = 0;
   mpi.init_thread(nullptr, nullptr, OpenMpi::thread_serialized, &thread_support);
   return thread_support;

@@ -59,7 +59,10 @@ std::vector<double> compare_ranks(const Meeting& meeting, const cluster::Link& r
 void share_gpu(const Meeting& meeting, const Hardware& hardware) {
   Device& device = *hardware.devices().front();
   const std::string own = host_name() + " " + device.identity();
-  device.share_among(static_cast<size_t>(std::ranges::count(meeting.gather_text(own), own)));
+  const auto ranks = static_cast<size_t>(std::ranges::count(meeting.gather_text(own), own));
+  meeting.attempt([&] {
+    if (ranks > 1) device.share_among(ranks);
+  });
 }
 
 std::string identify(const Recordable& model, const Program& whole) {

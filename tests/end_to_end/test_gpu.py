@@ -143,7 +143,7 @@ def test_a_server_counts_the_hits_of_its_expert_cache_and_gives_a_draft_model_no
     hits, uploads, left = (server.metric(f"expert_cache_{name}_total") for name in ("hits", "uploads", "cpu"))
     assert hits > 0 and uploads > 0 and left > 0
     assert server.metric("expert_cache_hit_ratio") == pytest.approx(hits / (hits + uploads + left))
-    assert server.metric("expert_cache_uploaded_bytes_total") % uploads == 0
+    assert server.metric("expert_cache_uploaded_bytes_total") == uploads * first_size
     assert server.metric("expert_cache_capacity_bytes") > first_size
     assert server.stop().count("CUDA0 caches") == 1
 

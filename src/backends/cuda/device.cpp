@@ -138,7 +138,9 @@ class CudaDevice final : public Device {
     return room_.unclaimed_bytes(gpu_->taken_bytes(), gpu_->report_memory().free);
   }
   std::string identity() const override { return gpu_->identity(); }
-  void share_among(size_t processes) override { room_.share_among(processes); }
+  void share_among(size_t processes) override {
+    room_.share_among(processes, gpu_->taken_bytes(), gpu_->report_memory().free);
+  }
   void finish() override { gpu_->finish(); }
 
   size_t block_bytes(const StreamShape& shape) const override {

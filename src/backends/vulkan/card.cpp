@@ -135,7 +135,9 @@ std::vector<Card> find_cards() {
     try {
       examine(card);
       // With two drivers, the loader lists a GPU twice, and its memory would be counted twice.
-      if (visible || std::ranges::count(found, card.identity, &Card::identity) == 0) found.push_back(card);
+      if (!visible && std::ranges::count(found, card.identity, &Card::identity) > 0)
+        fail("it is listed twice; GGML_VK_VISIBLE_DEVICES={} chooses this driver", index);
+      found.push_back(card);
     } catch (const Error& error) {
       reason = fmt::format("{} cannot be used: {}", static_cast<const char*>(card.properties.deviceName), error.what());
       log::debug("{}", reason);

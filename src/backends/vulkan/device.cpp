@@ -186,7 +186,9 @@ class VulkanDevice final : public Device {
     return room_.unclaimed_bytes(gpu_.taken_bytes, card_.report_memory().free);
   }
   std::string identity() const override { return card_.identity; }
-  void share_among(size_t processes) override { room_.share_among(processes); }
+  void share_among(size_t processes) override {
+    room_.share_among(processes, gpu_.taken_bytes, card_.report_memory().free);
+  }
   size_t most_buffer_bytes() const override { return card_.most_buffer_bytes; }
 
   void finish() override {
